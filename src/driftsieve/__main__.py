@@ -1,0 +1,6 @@
+"""`python -m driftsieve`."""
+
+from driftsieve.cli.app import main
+
+if __name__ == "__main__":
+    main()

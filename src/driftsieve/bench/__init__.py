@@ -1,0 +1,1 @@
+"""Experiments: the only code that holds true labels."""

@@ -1,0 +1,41 @@
+"""State as a tree of arrays and JSON values."""
+
+import copy
+from typing import Any, ClassVar, TypeAlias
+
+from driftsieve.core.space import Space
+
+State: TypeAlias = dict[str, Any]
+
+
+class Stateful:
+    """An object whose whole state is the attributes that `saved` names.
+
+    Each is an array, a JSON value, a list or dict of those, or another `Stateful`. A subclass lists only what it adds.
+    """
+
+    saved: ClassVar[tuple[str, ...]] = ()
+
+    def _parts(self) -> dict[str, Any]:
+        names = (name for base in reversed(type(self).__mro__) for name in vars(base).get("saved", ()))
+        return {name: getattr(self, name) for name in names}
+
+    def state(self) -> State:
+        """A snapshot that later learning leaves unchanged."""
+        return {
+            name: part.state() if isinstance(part, Stateful) else copy.deepcopy(part)
+            for name, part in self._parts().items()
+        }
+
+    def restore(self, state: State) -> None:
+        for name, part in self._parts().items():
+            if isinstance(part, Stateful):
+                part.restore(state[name])
+            else:
+                setattr(self, name, copy.deepcopy(state[name]))
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        """Make room for appended classes and features."""
+        for part in self._parts().values():
+            if isinstance(part, Stateful):
+                part.grow(n_classes, space)

@@ -1,0 +1,1 @@
+"""Reading users' files and public data sets, and corrupting labels for experiments."""

@@ -1,0 +1,156 @@
+"""Reading a file as a series of tables of bounded size. The format is told from the content, not the name."""
+
+import bz2
+import codecs
+import gzip
+import hashlib
+import io
+import json
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, TextIO
+
+import numpy as np
+import polars as pl
+
+from driftsieve.core.errors import InputError, quote
+from driftsieve.data import cells, delimited
+from driftsieve.data.table import Table
+
+MAX_COLUMNS = 20_000
+CHUNK_CELLS = 400_000
+
+_UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNREADABLE = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError)
+
+
+def _as_windows_1252(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
+
+
+@dataclass
+class Source:
+    """One input. `wanted` names columns that its header should hold; `name` is what messages call it."""
+
+    path: Path
+    name: str
+    wanted: Collection[str] = ()
+    decimal: str | None = None
+    progress: float = 0.0
+    """The share that has been read."""
+
+    def digest(self) -> str:
+        with self._explained(), self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def tables(self, multiple: int = 1) -> Iterator[Table]:
+        """At least one table, which is empty only if the file has no rows. All but the last hold a multiple of rows."""
+        with self._explained(), self.path.open("rb") as file:
+            magic, size = file.peek(8)[:8], max(self.path.stat().st_size, 1)
+            if magic.startswith(b"PAR1"):
+                yield from self._parquet(multiple)
+            elif magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+                yield from self._sheet(multiple)
+            else:
+                unpack = next((opener for mark, opener in _UNPACKERS.items() if magic.startswith(mark)), None)
+                for table in self._text(unpack(file) if unpack else file, multiple):
+                    self.progress = file.tell() / size
+                    yield table
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise InputError(f"{self.name} does not exist. Check the path.") from None
+        except _UNREADABLE as error:
+            reason = (getattr(error, "strerror", None) or str(error)).splitlines()[0]
+            raise InputError(f"{self.name} cannot be read: {reason}. Check that it is whole, and a table.") from None
+
+    def _chunk_rows(self, n_columns: int, multiple: int) -> int:
+        if n_columns > MAX_COLUMNS:
+            raise InputError(f"{self.name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Leave some out.")
+        return max(min(CHUNK_CELLS // max(n_columns, 1), 20_000) // multiple, 1) * multiple
+
+    def _parquet(self, multiple: int) -> Iterator[Table]:
+        scan = pl.scan_parquet(self.path, glob=False).drop("__index_level_0__", strict=False)
+        total, step = scan.select(pl.len()).collect().item(), self._chunk_rows(len(scan.collect_schema()), multiple)
+        for start in range(0, max(total, 1), step):
+            frame = scan.slice(start, step).collect()
+            self.progress = (start + len(frame)) / max(total, 1)
+            yield Table(frame.to_dict(), start + 1 + np.arange(len(frame)), self.name, folder=self.path.parent)
+
+    def _sheet(self, multiple: int) -> Iterator[Table]:
+        import fastexcel
+
+        try:
+            sheet = fastexcel.read_excel(self.path.read_bytes()).load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
+        except fastexcel.FastExcelError:
+            raise InputError(f"{self.name} is an archive, but not a workbook that can be read. Unpack it first.") from None
+        records = ((line, [cell or "" for cell in row]) for line, row in enumerate(sheet.to_polars().iter_rows(), 1))
+        yield from self._chunks(*delimited.under_header(records, self.wanted, self.name), multiple, ".", "row")
+
+    def _text(self, stream: IO[bytes], multiple: int) -> Iterator[Table]:
+        start = stream.peek(1024)[:1024]  # type: ignore[attr-defined]
+        wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if b"\0" in start and not wide:
+            raise InputError(f"{self.name} is not text. Save it as CSV in UTF-8, JSON Lines, Parquet or .xlsx.")
+        text = io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", "strict" if wide else "windows-1252", "")
+        if start.removeprefix(codecs.BOM_UTF8).replace(b"\0", b"").lstrip(b"\xff\xfe[ \t\r\n").startswith(b"{"):
+            yield from self._json(text, multiple)
+        else:
+            records, delimiter = delimited.split_text(text, self.wanted, self.name)
+            usual = None if delimiter == ";" else "."
+            yield from self._chunks(*delimited.under_header(records, self.wanted, self.name), multiple, usual, "line")
+
+    def _chunks(
+        self, names: list[str], records: Iterator[delimited.Record], multiple: int, usual_mark: str | None, unit: str
+    ) -> Iterator[Table]:
+        step, mark, first = self._chunk_rows(len(names), multiple), self.decimal, True
+        while (chunk := list(islice(records, step))) or first:
+            by_column = zip(*(row for _, row in chunk), strict=True) if chunk else [()] * len(names)
+            columns = {
+                name: pl.Series(name, values, pl.String) for name, values in zip(names, by_column, strict=True) if name
+            }
+            if first or usual_mark is None:
+                mark = mark or cells.decimal_mark(values.head(1000) for values in columns.values()) or usual_mark
+            lines = np.array([line for line, _ in chunk], np.int64)
+            yield Table(columns, lines, self.name, unit, from_text=True, decimal=mark, folder=self.path.parent)
+            first = False
+
+    def _json(self, text: TextIO, multiple: int) -> Iterator[Table]:
+        objects, names = self._objects(text), dict[str, None]()
+        while chunk := list(islice(objects, self._chunk_rows(40, multiple))):
+            names.update((name, None) for _, row in chunk for name in row)
+            self._chunk_rows(len(names), multiple)
+            columns = {name: pl.Series(name, [_json_cell(row.get(name)) for _, row in chunk], pl.String) for name in names}
+            lines = np.array([line for line, _ in chunk])
+            yield Table(columns, lines, self.name, "line", from_text=True, folder=self.path.parent)
+
+    def _objects(self, text: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
+        """One object a line, or the objects of one array."""
+        for line, content in enumerate(text, 1):
+            if not content.strip():
+                continue
+            is_array = content.lstrip().startswith("[")
+            try:
+                parsed = json.loads(content + text.read() if is_array else content, parse_float=str, parse_int=str)
+            except (json.JSONDecodeError, RecursionError) as error:
+                raise InputError(f"{self.name}, line {line}: this is not JSON ({error}). Give one object a line.") from None
+            for offset, row in enumerate(parsed if is_array else [parsed]):
+                if not isinstance(row, dict):
+                    raise InputError(f"{self.name}, line {line}: {quote(row)} is not an object. Give one object a line.")
+                yield line + offset, row
+
+
+def _json_cell(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)

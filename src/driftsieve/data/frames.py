@@ -1,0 +1,69 @@
+"""Tables from objects in memory."""
+
+import datetime
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftsieve.core.errors import InputError
+from driftsieve.data.table import Table, check_names, is_gap
+
+
+def _series(values: Any) -> pl.Series:
+    """One column, from an array or a pandas series. This does not need pyarrow, as polars' own conversion does."""
+    if hasattr(values, "dt") and getattr(values.dt, "tz", None) is not None:
+        values = values.dt.tz_localize(None)
+    if str(values.dtype) == "category":
+        return _series(values.astype(object)).cast(pl.String).cast(pl.Categorical)
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Give the real and imaginary parts as two columns.")
+    if array.dtype.kind in "mM":
+        return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
+    if array.dtype.kind in "biuf":
+        return pl.Series(array.astype(np.float64) if array.dtype.kind == "f" else array)
+    cells = [None if is_gap(cell) else cell.item() if isinstance(cell, np.generic) else cell for cell in array.tolist()]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if kinds == {bool} or kinds == {datetime.date}:
+        return pl.Series(cells)
+    if all(issubclass(kind, Real) for kind in kinds):
+        return pl.Series([None if cell is None else float(cell) for cell in cells], dtype=pl.Float64)
+    if any(issubclass(kind, dict | list | set | np.ndarray) for kind in kinds):
+        raise TypeError("Each cell of the argument must be a string, a number, a boolean or a date.")
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def from_columns(names: Sequence[str], columns: Sequence[pl.Series], length: int, **details: Any) -> Table:
+    check_names(names, details.get("source", "the data"))
+    return Table(dict(zip(names, columns, strict=True)), np.arange(length), **details)
+
+
+def as_table(data: Any) -> Table:
+    """A pandas or polars frame, a dict of columns, a list of dicts, or anything like a two-dimensional array."""
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict)):
+        data = pl.DataFrame(data, strict=False, infer_schema_length=None)
+    if isinstance(data, pl.DataFrame):
+        return from_columns(data.columns, data.get_columns(), len(data))
+    if hasattr(data, "iloc") and data.ndim == 2:
+        unnamed = list(data.columns) == list(range(data.shape[1]))
+        names = [f"x{name}" if unnamed else str(name) for name in data.columns]
+        return from_columns(names, [_series(cells) for _, cells in data.items()], len(data), positional=unnamed)
+    return from_array(data.toarray() if hasattr(data, "toarray") else data)
+
+
+def from_array(data: Any, **details: Any) -> Table:
+    array = np.array(data, dtype=object) if isinstance(data, list | tuple) else np.asarray(data)
+    if array.ndim != 2:
+        raise InputError(
+            f"Expected a 2D array of rows and columns, but its shape is {array.shape}. "
+            "Reshape your data with reshape(-1, 1) for one column, or reshape(1, -1) for one row."
+        )
+    if not array.shape[1]:
+        raise InputError(f"Found 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
+    names = [f"x{index}" for index in range(array.shape[1])]
+    return from_columns(names, [_series(cells) for cells in array.T], len(array), positional=True, **details)

@@ -1,0 +1,101 @@
+"""Rows of named cells, with where they came from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.errors import InputError, listing, quote
+
+
+def fold(name: str) -> str:
+    """A column name without the case and spacing that vary between exports."""
+    return " ".join(name.split()).casefold()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Consecutive rows of one input."""
+
+    columns: dict[str, pl.Series]
+    places: Array
+    """Each row's line in a text file, or else its row number."""
+    source: str = "the data"
+    unit: str = "row"
+    from_text: bool = False
+    """The cells are strings as they were typed, so their types are ours to work out."""
+    decimal: str | None = "."
+    """The decimal mark of numbers in strings, or None where the file does not show it."""
+    positional: bool = False
+    """The columns had no names."""
+    folder: Path = field(default_factory=Path)
+    """What relative paths in cells are relative to."""
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, rows: slice) -> "Table":
+        return replace(self, columns={name: cells[rows] for name, cells in self.columns.items()}, places=self.places[rows])
+
+    def where(self, row: int) -> str:
+        return f"{self.source}, {self.unit} {self.places[row]}"
+
+    def find(self, name: str) -> str | None:
+        """This table's spelling of a column name."""
+        if name in self.columns:
+            return name
+        matches = [own for own in self.columns if fold(own) == fold(name)]
+        return matches[0] if len(matches) == 1 else None
+
+    def column(self, name: str, role: str = "column") -> pl.Series:
+        own = self.find(name)
+        if own is None:
+            raise InputError(f"{self.source} has no {role} {quote(name)}. Its columns are {listing(self.columns, 12)}.")
+        return self.columns[own]
+
+    def without(self, names: Iterable[str | None]) -> "Table":
+        dropped = {self.find(name) for name in names if name is not None}
+        return replace(self, columns={name: cells for name, cells in self.columns.items() if name not in dropped})
+
+    def labels(self, name: str, role: str = "target column") -> list[Any]:
+        """A column's values as labels. Only an empty cell is no label: `NA` and `None` can be classes."""
+        return as_labels(self.column(name, role).to_list(), strip=self.from_text)
+
+
+def as_labels(values: Sequence[Any], strip: bool = False) -> list[Any]:
+    """Plain Python values, with None for each kind of gap."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.datetime64):
+            value = value.astype("datetime64[us]")
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, str):
+            return (value.strip() if strip else value) if value.strip() else None
+        if isinstance(value, list | dict | np.ndarray):
+            raise InputError(f"Unknown label type: {quote(value)} holds several values. Give one label a row.")
+        return None if is_gap(value) else value
+
+    return [plain(value) for value in values]
+
+
+def is_gap(value: Any) -> bool:
+    """None, NaN, or one of pandas' markers."""
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)
+
+
+def check_names(names: Sequence[str], source: str) -> None:
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"{source} has two columns named {quote(twice)}. Rename one.")
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    """The chunks of one input as one table."""
+    frame = pl.concat([pl.DataFrame(table.columns) for table in tables], how="diagonal_relaxed")
+    places = np.concatenate([table.places for table in tables])
+    return replace(tables[0], columns=frame.to_dict(), places=places)

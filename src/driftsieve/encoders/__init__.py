@@ -1,0 +1,1 @@
+"""From users' cells to the arrays that methods learn from."""

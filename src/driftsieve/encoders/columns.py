@@ -1,0 +1,211 @@
+"""How each type of column becomes features.
+
+A feature's definition never changes once it has been learnt from. Whatever is new, be it a category, a first gap or
+a new range of numbers, takes a new feature that was zero for all earlier rows.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.errors import InputError, quote
+from driftsieve.data import cells
+from driftsieve.data.table import Table
+from driftsieve.encoders.layout import Layout
+
+LIMIT = 12.0
+MAX_RANGES = 4
+DAY = 86_400.0
+
+
+@dataclass
+class Column(ABC):
+    """A column's encoder. Its fields are JSON values."""
+
+    kind: ClassVar[str]
+    name: str
+    gain: float
+
+    @abstractmethod
+    def parse(self, series: pl.Series, table: Table) -> Array:
+        """The cells as values, or an `InputError` that names the first bad one."""
+
+    @abstractmethod
+    def adapt(self, values: Array, layout: Layout) -> None:
+        """Append whatever features these values need."""
+
+    @abstractmethod
+    def write(self, values: Array, x: Array, layout: Layout) -> None:
+        """Fill this column's features in `x`, which starts as zeros."""
+
+    def _refuse(self, series: pl.Series, table: Table, bad: Array, problem: str) -> InputError:
+        row = int(bad.argmax())
+        return InputError(f"{table.where(row)}: column {quote(self.name)} holds {quote(series[row])}, {problem}")
+
+
+def _spread(values: Array, centre: float) -> float:
+    """A scale that outliers move little: from the quartiles, or the mean deviation if most values are equal."""
+    deviations = np.abs(np.clip(values - centre, -1e150, 1e150))
+    typical = float(np.median(deviations)) * 1.48
+    mean = float(deviations.mean()) * 1.25
+    return max(typical, min(mean / 2, 4 * typical)) if typical > 0 else float(np.sqrt((deviations**2).mean()))
+
+
+@dataclass
+class Number(Column):
+    """asinh((value − centre) / scale), and a flag for gaps.
+
+    A column that is constant at first is centred on that constant, so its earlier rows are zero under any later
+    scale. One that moves to where its scale can no longer tell values apart gains a feature for that range alone.
+    """
+
+    kind = "number"
+    flag_marks_gap: bool = True
+    """False for a column that was empty at first: its earlier rows had gaps, and a flag must be zero for them."""
+    flag: int | None = None
+    ranges: list[tuple[int, float | None, float | None]] = field(default_factory=list)
+    """Each feature's position, and the bounds outside which it is zero."""
+
+    def parse(self, series: pl.Series, table: Table) -> Array:
+        values, bad = cells.numbers(series, table.decimal)
+        if bad.any():
+            ambiguous = re.match(cells.EITHER_MARK, str(series[int(bad.argmax())]).strip())
+            problem = (
+                "whose mark may be a decimal or a thousands separator. Say which is the decimal with --decimal."
+                if ambiguous
+                else "but it was numeric so far. Fix the cell or leave it empty; if the column holds codes, "
+                f"start the model with --type {quote(self.name + '=category')}."
+            )
+            raise self._refuse(series, table, bad, problem)
+        return values
+
+    def adapt(self, values: Array, layout: Layout) -> None:
+        gaps = np.isnan(values)
+        present = values[~gaps]
+        if self.flag is None and (gaps if self.flag_marks_gap else ~gaps).any():
+            self.flag = layout.add(self.gain)
+        if not len(present):
+            return
+        if not self.ranges:
+            self.ranges.append((layout.add(self.gain, centre=float(np.median(present))), None, None))
+        slot = self.ranges[0][0]
+        if not layout.scale[slot]:
+            layout.scale[slot] = _spread(present, layout.centre[slot])
+        elif len(self.ranges) < MAX_RANGES and len(present) >= 20:
+            self._follow(present, layout)
+
+    def _follow(self, present: Array, layout: Layout) -> None:
+        """Add a range if the values sit far out on every scale so far, where asinh has flattened them."""
+        middle = float(np.sort(present)[len(present) // 2])
+        for slot, low, high in self.ranges:
+            inside = low is None or high is None or low < middle < high
+            if inside and abs(middle - layout.centre[slot]) < 30 * layout.scale[slot]:
+                return
+        reach = min(abs(middle - layout.centre[slot]) for slot, _, _ in self.ranges) / 2
+        scale = _spread(present, middle)
+        if 0 < scale < reach / 5:
+            self.ranges.append((layout.add(self.gain, centre=middle, scale=scale), middle - reach, middle + reach))
+
+    def write(self, values: Array, x: Array, layout: Layout) -> None:
+        gaps = np.isnan(values)
+        if self.flag is not None:
+            x[:, self.flag] = gaps == self.flag_marks_gap
+        for slot, low, high in self.ranges:
+            if layout.scale[slot]:
+                with np.errstate(over="ignore"):
+                    scaled = np.arcsinh((values - layout.centre[slot]) / layout.scale[slot])
+                inside = ~gaps if low is None else (low < values) & (values < high)
+                x[:, slot] = np.where(inside, scaled.clip(-LIMIT, LIMIT), 0)
+
+
+@dataclass
+class Date(Number):
+    """Time as a number, the hour, weekday and season as points on circles, and a flag for weekends."""
+
+    kind = "date"
+    day_first: bool | None = None
+    calendar: int | None = None
+
+    def parse(self, series: pl.Series, table: Table) -> Array:
+        orders = (True, False) if self.day_first is None else (self.day_first,)
+        readings = {order: cells.dates(series, order) for order in orders}
+        order = min(readings, key=lambda order: readings[order][1].sum())
+        values, bad = readings[order]
+        if bad.any():
+            raise self._refuse(series, table, bad, "but it held dates so far. Write it as 2024-01-31, or leave it empty.")
+        if self.day_first is None:
+            other, other_bad = readings[not order]
+            if other_bad.any():
+                self.day_first = order
+            elif (differs := (values != other) & ~np.isnan(values)).any():
+                if series.drop_nulls().str.contains(r"^\s*\d+\.\d+\.").any():  # dots are never month-first
+                    return values
+                raise self._refuse(
+                    series, table, differs,
+                    f"which may be day-first or month-first. Add --type {quote(self.name + '=date-dmy')} or "
+                    f"{quote(self.name + '=date-mdy')} when you learn, or write dates as 2024-01-31.",
+                )  # fmt: skip
+        return values
+
+    def adapt(self, values: Array, layout: Layout) -> None:
+        super().adapt(values, layout)
+        if self.calendar is None:
+            self.calendar = layout.add(self.gain, 7)
+
+    def write(self, values: Array, x: Array, layout: Layout) -> None:
+        super().write(values, x, layout)
+        if self.calendar is not None:
+            days = values / DAY
+            weekday = (np.floor(days) + 3) % 7  # 1970 began on a Thursday
+            turns = 2 * np.pi * np.column_stack([days % 1, weekday / 7, days / 365.2425 % 1])
+            x[:, self.calendar : self.calendar + 7] = np.nan_to_num(np.column_stack([np.sin(turns), np.cos(turns), weekday >= 5]))
+
+
+@dataclass
+class Category(Column):
+    """One feature each for the first `budget` values. Later ones are hashed to two of `budget` shared features."""
+
+    kind = "category"
+    budget: int = 64
+    slots: dict[str, int] = field(default_factory=dict)
+    shared: int | None = None
+
+    def parse(self, series: pl.Series, table: Table) -> Array:
+        return cells.categories(series)
+
+    def adapt(self, values: Array, layout: Layout) -> None:
+        for value, _ in Counter(values).most_common():
+            if value in self.slots or self.shared is not None:
+                continue
+            if len(self.slots) < self.budget:
+                self.slots[value] = layout.add(self.gain)
+            else:
+                self.shared = layout.add(self.gain, self.budget)
+
+    def write(self, values: Array, x: Array, layout: Layout) -> None:
+        slots = np.array([self.slots.get(value, -1) for value in values], np.int64)
+        x[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
+        if self.shared is not None and (slots < 0).any():
+            from sklearn.utils import murmurhash3_32  # the hash that ONNX Runtime has
+
+            rows = np.flatnonzero(slots < 0)
+            for seed in (0, 1):
+                hashes = np.array([murmurhash3_32(value, seed, positive=True) for value in values[rows]])
+                x[rows, self.shared + hashes % self.budget] += 0.7
+
+
+@dataclass
+class Boolean(Category):
+    """A category in which `yes`, `T` and `1` are all `true`."""
+
+    kind = "boolean"
+
+    def parse(self, series: pl.Series, table: Table) -> Array:
+        spellings = cells.BOOLEANS | {"1": "true", "0": "false"}
+        return np.array([spellings.get(value.lower(), value) for value in cells.categories(series)], dtype=object)

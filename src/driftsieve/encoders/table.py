@@ -1,0 +1,159 @@
+"""From a table to rows of features."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.errors import InputError, alternatives, listing, quote, warn
+from driftsieve.core.space import Space
+from driftsieve.core.state import State, Stateful
+from driftsieve.data.table import Table
+from driftsieve.encoders.columns import Boolean, Category, Column, Date, Number
+from driftsieve.encoders.inference import infer_kind
+from driftsieve.encoders.layout import Layout
+
+CATEGORY_FEATURES = 2048
+_COLUMNS: dict[str, type[Column]] = {column.kind: column for column in (Number, Date, Category, Boolean)}
+DECLARABLE = (*_COLUMNS, "date-dmy", "date-mdy")
+
+
+def text_hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest(), "little", signed=True)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Parsed values by column: checked, but not yet scaled."""
+
+    values: dict[str, Array]
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, rows: Array) -> "Cells":
+        return Cells({name: values[rows] for name, values in self.values.items()}, len(rows))
+
+    def hashes(self) -> Array:
+        """A hash of each row's content that the file's format, its column order and its empty columns do not affect."""
+        total = np.zeros(self.length, np.int64)
+        for name, values in self.values.items():
+            if values.dtype == object:
+                known = {value: text_hash(value) for value in set(values)}
+                bits, present = np.array([known[value] for value in values], np.int64), values != ""
+            else:
+                bits, present = (values + 0.0).view(np.int64), ~np.isnan(values)
+            mixed = (bits ^ text_hash(name)).view(np.uint64)
+            for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 1):  # the SplitMix64 finaliser
+                mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(multiplier)
+            total += mixed.view(np.int64) * present
+        return total
+
+
+class TableEncoder(Stateful):
+    """The columns are those of the first table, matched by name from then on.
+
+    A later table may reorder them or hold others, which are left out, but may not lack one that is in use.
+    """
+
+    def __init__(self) -> None:
+        self.kinds: dict[str, str | None] = {}  # None while a column has been empty
+        self.columns: dict[str, Column] = {}
+        self.layout = Layout()
+
+    @property
+    def space(self) -> Space:
+        return self.layout.space("table")
+
+    def infer(self, table: Table, declared: Mapping[str, str]) -> None:
+        """Give a type to each column that lacks one."""
+        table = self._aligned(table)
+        first = not self.kinds
+        if first:
+            self.kinds = dict.fromkeys(table.columns)
+        known = Table(dict.fromkeys(self.kinds), table.places, "the model")  # type: ignore[arg-type]
+        wishes = {}
+        for name, kind in declared.items():
+            if kind not in DECLARABLE:
+                raise InputError(f"There is no column type {quote(kind)}. {alternatives(kind, DECLARABLE)}")
+            known.column(name, "input column")
+            wishes[known.find(name)] = kind
+        found = {
+            name: wishes.get(name) or infer_kind(table.column(name), table.decimal)
+            for name, kind in self.kinds.items()
+            if kind is None and table.find(name) is not None
+        }
+        self.kinds |= {name: kind and kind.partition("-")[0] for name, kind in found.items()}
+        for name, found_kind in found.items():
+            self._add_column(name, found_kind, late=not first)
+        for name, column in self.columns.items():
+            wish = wishes.get(name, column.kind)
+            if wish.partition("-")[0] != column.kind:
+                raise InputError(f"The model reads column {quote(name)} as {column.kind}. Start a new one to change that.")
+            if isinstance(column, Date) and wish != "date":
+                column.day_first = wish == "date-dmy"
+        if not self.columns:
+            raise InputError(f"{table.source} has no column to learn from, beside the label. Check --ignore and --id.")
+
+    def _add_column(self, name: str, kind: str | None, late: bool) -> None:
+        if kind == "identifier":
+            warn(f"Column {quote(name)} looks like an identifier and is left out. Name it with --id or --ignore.")
+        elif kind == "nested":
+            warn(f"Column {quote(name)} holds lists or objects and is left out.")
+        elif kind is not None:
+            in_use = [other for other in self.kinds.values() if other in _COLUMNS]
+            column = self.columns[name] = _COLUMNS[kind.partition("-")[0]](name, len(in_use) ** -0.5)
+            if isinstance(column, Category):
+                column.budget = int(np.clip(CATEGORY_FEATURES // 2 // max(in_use.count("category"), 1), 8, 64))
+            if isinstance(column, Number):
+                column.flag_marks_gap = not late
+
+    def _aligned(self, table: Table) -> Table:
+        """An array's columns under the model's names."""
+        if not (table.positional and self.kinds):
+            return table
+        if len(table.columns) != len(self.kinds):
+            raise InputError(
+                f"X has {len(table.columns)} features, but StreamClassifier is expecting {len(self.kinds)} features as "
+                "input. An array must hold the model's columns in their first order."
+            )
+        return Table(dict(zip(self.kinds, table.columns.values(), strict=True)), table.places, table.source, table.unit)
+
+    def unknown(self, table: Table) -> list[str]:
+        """The table's columns that the model does not have."""
+        return list(self._aligned(table).without(self.kinds).columns)
+
+    def parse(self, table: Table) -> Cells:
+        table = self._aligned(table)
+        if missing := [name for name in self.columns if table.find(name) is None]:
+            raise InputError(
+                f"{table.source} lacks the column{'s' * (len(missing) > 1)} {listing(missing)}, which the model uses. "
+                "Add what is missing; the cells may be empty."
+            )
+        values = {name: column.parse(table.column(name), table) for name, column in self.columns.items()}
+        return Cells(values, len(table))
+
+    def adapt(self, cells: Cells) -> None:
+        for name, column in self.columns.items():
+            column.adapt(cells.values[name], self.layout)
+
+    def encode(self, cells: Cells) -> Array:
+        x = np.zeros((len(cells), len(self.layout)), np.float32, order="F")
+        for name, column in self.columns.items():
+            column.write(cells.values[name], x, self.layout)
+        return np.ascontiguousarray(x)
+
+    def state(self) -> State:
+        return {
+            "kinds": [[name, kind] for name, kind in self.kinds.items()],
+            "columns": [[column.kind, asdict(column)] for column in self.columns.values()],
+            "layout": asdict(self.layout),
+        }
+
+    def restore(self, state: State) -> None:
+        self.kinds = dict(state["kinds"])
+        self.columns = {fields["name"]: _COLUMNS[kind](**fields) for kind, fields in state["columns"]}
+        self.layout = Layout(**state["layout"])

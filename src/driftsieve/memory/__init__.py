@@ -1,0 +1,1 @@
+"""Bounded stores of rows and of sums over rows."""

@@ -1,0 +1,83 @@
+"""A bounded set of stored rows."""
+
+import numpy as np
+
+from driftsieve.core.arrays import Array, widen
+from driftsieve.core.batch import Batch
+from driftsieve.core.space import Space
+from driftsieve.core.state import Stateful
+
+
+class Buffer(Stateful):
+    """Up to `capacity` un-augmented rows, and any `notes` that a method keeps on each.
+
+    A note with two dimensions has a column per class, and is padded with NaN when a class is added.
+    """
+
+    saved = ("x", "y", "ids", "notes")
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.x: Array = np.zeros((0, 0), np.float32)
+        self.y: Array = np.zeros(0, np.int64)
+        self.ids: Array = np.zeros(0, np.int64)
+        self.notes: dict[str, Array] = {}
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def rows(self) -> Batch:
+        return Batch(self.x, self.y, self.ids)
+
+    @property
+    def room(self) -> int:
+        return self.capacity - len(self)
+
+    def hold(self, rows: Batch, **notes: Array) -> None:
+        """Replace the contents."""
+        if len(rows) > self.capacity:
+            raise ValueError(f"{len(rows)} rows exceed the capacity of {self.capacity}")
+        self.x, self.y, self.ids = rows.x.copy(), rows.y.copy(), rows.ids.copy()
+        self.notes = {name: note.copy() for name, note in notes.items()}
+
+    def append(self, rows: Batch, **notes: Array) -> None:
+        if len(self):
+            notes = {name: np.concatenate([self.notes[name], note]) for name, note in notes.items()}
+        self.hold(self.rows + rows, **notes)
+
+    def keep(self, slots: Array | slice) -> None:
+        self.hold(self.rows[slots], **{name: note[slots] for name, note in self.notes.items()})
+
+    def overwrite(self, slot: int, rows: Batch, row: int, **notes: Array) -> None:
+        """Put one of `rows`, with its notes, in `slot`."""
+        self.x[slot], self.y[slot], self.ids[slot] = rows.x[row], rows.y[row], rows.ids[row]
+        for name, note in notes.items():
+            self.notes[name][slot] = note[row]
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Up to `count` distinct slots."""
+        return rng.choice(len(self), min(count, len(self)), replace=False)
+
+    def relabel(self, rows: Batch) -> Array:
+        """Give stored copies of `rows` their new labels, and return those slots."""
+        slots = np.flatnonzero(np.isin(self.ids, rows.ids))
+        order = np.argsort(rows.ids)
+        self.y[slots] = rows.y[order[np.searchsorted(rows.ids, self.ids[slots], sorter=order)]]
+        return slots
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        if space.is_vector:
+            self.x = widen(self.x, space.width)
+        self.notes = {
+            name: widen(note, n_classes, fill=np.nan) if note.ndim == 2 else note for name, note in self.notes.items()
+        }
+
+
+class Window(Buffer):
+    """The most recent rows."""
+
+    def push(self, rows: Batch, **notes: Array) -> None:
+        last = slice(-self.capacity, None)
+        self.keep(slice(max(len(rows) - self.room, 0), None))
+        self.append(rows[last], **{name: note[last] for name, note in notes.items()})

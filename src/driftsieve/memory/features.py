@@ -1,0 +1,53 @@
+"""Fixed random features for ridge regression, after RanPAC (McDonnell et al., NeurIPS 2023)."""
+
+import numpy as np
+
+from driftsieve.core.arrays import Array, widen
+from driftsieve.core.random import random_stream
+from driftsieve.core.space import Space
+from driftsieve.core.state import Stateful
+
+MAX_LINEAR = 1024
+
+
+class RandomFeatures(Stateful):
+    """φ(x) = [1, x, relu(xP + b)]. An input that is appended leaves φ of every earlier row as it was.
+
+    Inputs past the first `MAX_LINEAR` share linear features, which bounds the sums on wide tables.
+    """
+
+    saved = ("gain", "projection", "offset")
+
+    def __init__(self, count: int, seed: int) -> None:
+        self.seed = seed
+        self.gain: Array = np.zeros(0)
+        self.projection: Array = np.zeros((0, count))
+        self.offset: Array = random_stream(seed, "feature offsets").normal(0, 0.5, count)
+
+    @property
+    def n_linear(self) -> int:
+        """The number of leading features, the bias included, that are linear in x."""
+        return 1 + min(len(self.gain), MAX_LINEAR)
+
+    def __len__(self) -> int:
+        return self.n_linear + len(self.offset)
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        known = len(self.gain)
+        if space.width > known:
+            rows = random_stream(self.seed, "feature projection", known).normal(size=(space.width - known, len(self.offset)))
+            self.projection = np.concatenate([self.projection, rows])
+            self.gain = np.concatenate([self.gain, space.gain[known:]])
+
+    def __call__(self, x: Array) -> Array:
+        features = np.empty((len(x), len(self)))
+        scaled = x * self.gain
+        size = 2 / max(len(self.offset), 1) ** 0.5
+        hidden = scaled @ (size * self.projection)
+        hidden += size * self.offset
+        np.maximum(hidden, 0, out=features[:, self.n_linear :])
+        if scaled.shape[1] > MAX_LINEAR:
+            folds = -(-scaled.shape[1] // MAX_LINEAR)
+            scaled = widen(scaled, folds * MAX_LINEAR).reshape(len(x), folds, MAX_LINEAR).sum(1)
+        features[:, 0], features[:, 1 : self.n_linear] = 1, scaled
+        return features

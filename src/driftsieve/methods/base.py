@@ -1,0 +1,91 @@
+"""The contract that every method meets."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.config import Config
+from driftsieve.core.random import random_stream
+from driftsieve.core.space import Space
+from driftsieve.core.state import Stateful
+
+
+@dataclass
+class Context:
+    """What a method may know of the run. The learner keeps it current."""
+
+    space: Space
+    n_classes: int
+    seed: int = 0
+    step: int = 0
+    device: str = "cpu"
+    body: Any = None
+    """A `torch.nn.Module` from inputs to features, to train in place of the network that the options name."""
+    seconds: dict[str, float] = field(default_factory=dict)
+    """The time that each stage of this timestep took."""
+    measures: dict[str, Any] = field(default_factory=dict)
+    """JSON values that the method reports on this timestep."""
+    _streams: dict[str, np.random.Generator] = field(default_factory=dict)
+
+    def begin(self, step: int) -> None:
+        self.step, self.seconds, self.measures, self._streams = step, {}, {}, {}
+
+    def rng(self, name: str) -> np.random.Generator:
+        """This timestep's random stream of that name. Calls within a timestep continue it."""
+        if name not in self._streams:
+            self._streams[name] = random_stream(self.seed, name, self.step)
+        return self._streams[name]
+
+    @contextmanager
+    def timed(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - start
+
+
+class MethodConfig(Config):
+    buffer_size: int = Field(1000, ge=1)
+    """M: the most rows that the method stores."""
+
+    @property
+    def learns_tasks(self) -> bool:
+        """Whether a whole file is one timestep, rather than being cut into several."""
+        return False
+
+
+class Method(Stateful, ABC):
+    """A learner of batches. A subclass annotates `config` with its own options and lists its state in `saved`.
+
+    The learner calls `grow` before any batch that brings new classes or features, the first included, and also
+    before `restore`.
+    """
+
+    Options: ClassVar[type[MethodConfig]] = MethodConfig
+
+    def __init__(self, config: Any, context: Context) -> None:
+        self.config = config
+        self.context = context
+
+    @abstractmethod
+    def learn(self, batch: Batch) -> Array | None:
+        """Take one timestep. A method that can score the batch's rows without their own labels returns those scores."""
+
+    @abstractmethod
+    def scores(self, x: Array) -> Array:
+        """Class probabilities. A row's scores depend on that row alone, and scoring changes no state."""
+
+    @abstractmethod
+    def relabel(self, revision: Revision) -> None:
+        """Replace learnt labels by reviewed ones."""
+
+    @abstractmethod
+    def stored(self) -> Batch:
+        """Every row that the method holds."""

@@ -1,0 +1,174 @@
+"""CNLDD (Luo, Chen, Zhou and Gong, "A Theoretical Perspective on Streaming Noisy Data with Distribution Shift").
+
+Equation numbers are the paper's. docs/methods.md lists the choices that it leaves open.
+"""
+
+import warnings
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy.special import log_softmax, softmax
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from driftsieve.core.arrays import Array, chunks
+from driftsieve.core.batch import Batch
+from driftsieve.methods.neural import NeuralConfig, NeuralMethod
+from driftsieve.nn.hoc_moments import fit_by_moments
+from driftsieve.ops import hoc
+from driftsieve.ops.cover import covering_radius, two_step_cover
+from driftsieve.ops.density import density_ratio
+from driftsieve.ops.discrepancy import cluster_discrepancies
+from driftsieve.ops.simplex import step_example_weights
+
+_FITTERS: dict[str, hoc.Fitter] = {
+    "em": hoc.fit_by_em,
+    "moments": fit_by_moments,
+    "squared-moments": partial(fit_by_moments, squared=True),
+}
+
+
+class CNLDDConfig(NeuralConfig):
+    new_data_weight: float = Field(0.9, ge=0, le=1)
+    """α: the weight of today's distribution against the past's."""
+    clusters: int = Field(5, ge=1)
+    """K: the clusters of the buffer."""
+    new_share: float = Field(0.3, gt=0, le=1)
+    """ρ: the share of a batch that competes for the buffer."""
+    uniform_pull: float = Field(0.1, ge=0)
+    """λ1: the pull of the row weights q towards uniform."""
+    spread_penalty: float = Field(0.01, ge=0)
+    """λ2: the penalty on ‖q‖₂."""
+    weight_step: float = Field(0.3, ge=0)
+    """The step size of q, in units of 1/N."""
+    identity_blend: float = Field(0.1, gt=0, le=1)
+    """μ: the share of I that is blended into each noise matrix."""
+    head_radius: float = Field(2.0, gt=0, le=50)
+    """The bound on the norm of the linear heads over which discrepancy is taken."""
+    hoc_fit: Literal["em", "moments", "squared-moments"] = "em"
+    """How HOC is fitted: by expectation–maximisation, by its authors' moment matching, or by Eq. 4."""
+    local_noise: bool = True
+    """One noise matrix a neighbourhood, rather than one for all rows."""
+    warm_up: int = Field(2, ge=0)
+    """Rounds in which rows of a class that the buffer lacks have β = 1."""
+    refresh_ratio: bool = True
+    """Recompute β after each round, from the logits of that round."""
+    cover: bool = True
+    """Off, a reservoir replaces the two-step cover (ablation I)."""
+    selective_transfer: bool = True
+    """Off, q stays uniform (ablation II)."""
+    reweight: bool = True
+    """Off, β = 1 (ablation III)."""
+
+
+def row_weights(q: Array, n_old: int, new_data_weight: float) -> Array:
+    """Each row's factor on β·loss in Eq. 17. With no buffer, the new rows carry all the weight."""
+    if not n_old:
+        return q
+    return new_data_weight * q + (1 - new_data_weight) / n_old * (np.arange(len(q)) < n_old)
+
+
+def minibatch_loss(logits: Tensor, labels: Tensor, weights: Tensor, n_rows: int) -> Tensor:
+    """An unbiased estimate of the weighted sum of losses over all `n_rows`."""
+    return n_rows * (weights * cross_entropy(logits, labels, reduction="none")).mean()
+
+
+class CNLDD(NeuralMethod):
+    """Minimises a bound on the error over everything seen, whose terms are noise, shift and the buffer's bias."""
+
+    Options = CNLDDConfig
+    config: CNLDDConfig
+
+    def train(self, batch: Batch) -> None:
+        """One timestep of Algorithm 2."""
+        timed, pool = self.context.timed, self.buffer.rows + batch
+        with timed("features"):
+            features, logits = self.net.outputs(pool.x)
+        with timed("noise"):
+            likelihood = self._label_likelihoods(features, pool.y)
+        with timed("density"):
+            ratio = self._ratio(logits, pool.y, likelihood, rounds_done=0)
+        with timed("clusters"):
+            clusters = self._cluster(features[: len(self.buffer)])
+        with timed("discrepancy"):
+            gaps = np.zeros(0)
+            if len(clusters):
+                gaps = cluster_discrepancies(features, pool.y, ratio, clusters, self.config.head_radius)
+        self._minimise_bound(pool, ratio, likelihood, clusters, gaps)
+        self._update_buffer(pool, batch)
+
+    def _label_likelihoods(self, features: Array, labels: Array) -> Array:
+        config, n_classes = self.config, self.context.n_classes
+        certain = np.eye(n_classes)[labels]
+        if not config.reweight:
+            return certain
+        rng, fit = self.context.rng("hoc"), _FITTERS[config.hoc_fit]
+        estimated = hoc.label_likelihoods(features, labels, n_classes, rng, fit, config.local_noise)
+        return (1 - config.identity_blend) * estimated + config.identity_blend * certain
+
+    def _ratio(self, logits: Array, labels: Array, likelihood: Array, rounds_done: int) -> Array:
+        """β. A class that the network has not met has p ≈ 0, so without a warm-up it would never be learnt."""
+        ratio = density_ratio(softmax(logits, axis=1), labels, likelihood)
+        return np.where(np.isin(labels, self.buffer.y) | (rounds_done >= self.config.warm_up), ratio, 1)
+
+    def _cluster(self, features: Array) -> Array:
+        if not len(features):
+            return np.zeros(0, np.int64)
+        seed = int(self.context.rng("clusters").integers(2**31))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than clusters
+            found = KMeans(min(self.config.clusters, len(features)), n_init=1, random_state=seed).fit_predict(features)
+        return np.unique(found, return_inverse=True)[1]
+
+    def _minimise_bound(self, pool: Batch, ratio: Array, likelihood: Array, clusters: Array, gaps: Array) -> None:
+        """Alternate a pass over the rows with a projected step on q (Eq. 17 and 18)."""
+        config, n, n_old = self.config, len(pool), len(clusters)
+        q, row_gaps = np.full(n, 1 / n), np.concatenate([gaps[clusters], np.zeros(n - n_old)])
+        for done in range(1, config.epochs + 1):
+            with self.context.timed("network"):
+                logits = self._train_round(pool, row_weights(q, n_old, config.new_data_weight) * ratio)
+            with self.context.timed("weights"):
+                losses = -ratio * log_softmax(logits, axis=1)[np.arange(n), pool.y]
+                if config.selective_transfer:
+                    costs = config.new_data_weight * losses + row_gaps
+                    q = step_example_weights(q, costs, config.weight_step, config.uniform_pull, config.spread_penalty)
+                if config.refresh_ratio:
+                    ratio = self._ratio(logits, pool.y, likelihood, done)
+                elif done == config.warm_up:
+                    ratio = np.where(np.isin(pool.y, self.buffer.y), ratio, self._ratio(logits, pool.y, likelihood, done))
+        weighted = row_weights(q, n_old, config.new_data_weight) * losses
+        self.context.measures |= {
+            "buffer_loss": float(weighted[:n_old].sum()),
+            "new_loss": float(weighted[n_old:].sum()),
+            "discrepancy": float(config.new_data_weight * q @ row_gaps),
+            "weight_shift": float(np.abs(q - 1 / n).sum()),
+            "cluster_mass": np.bincount(clusters, q[:n_old]).tolist(),
+            "cluster_discrepancy": gaps.tolist(),
+        }
+
+    def _train_round(self, pool: Batch, weights: Array) -> Array:
+        """One pass in minibatches. Returns the logits that it computed."""
+        order, weight_of = self.context.rng("order").permutation(len(pool)), weights.astype(np.float32)
+        seen = []
+        for part in chunks(len(pool), self.config.minibatch):
+            rows = pool[order[part]]
+            logits = self.net(self.view(rows))
+            self.net.step(minibatch_loss(logits, self.labels(rows), self.views.tensor(weight_of[order[part]]), len(pool)))
+            seen.append(logits.detach())
+        return torch.cat(seen).cpu().numpy()[np.argsort(order)]
+
+    def _update_buffer(self, pool: Batch, batch: Batch) -> None:
+        config = self.config
+        with self.context.timed("buffer"):
+            features = self.net.outputs(pool.x).features
+            if not config.cover or len(pool) <= config.buffer_size:
+                self.buffer.offer(batch, self.context.rng("buffer"))
+            else:
+                self.buffer.hold(pool[two_step_cover(features, len(batch), config.buffer_size, config.new_share)])
+        kept = np.isin(pool.ids, self.buffer.ids)
+        self.context.measures["covering_radius"] = covering_radius(features, features[kept])

@@ -1,0 +1,62 @@
+"""Running a method through timesteps."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.state import State, Stateful
+from driftsieve.methods import registry
+from driftsieve.methods.base import Context, MethodConfig
+
+
+def configure(name: str, options: Mapping[str, Any]) -> MethodConfig:
+    return registry.load(name).Options.parse(options, f"The method {name}")
+
+
+class Driver(Stateful):
+    """A method with its clock. Set `context.space` and `context.n_classes` before a batch that enlarges them."""
+
+    saved = ("method", "steps", "updates", "rows")
+
+    def __init__(self, name: str, config: MethodConfig, context: Context) -> None:
+        self.context = context
+        self.method = registry.load(name)(config, context)
+        self.steps = 0
+        self.updates = 0  # timesteps and corrections, each of which has random streams of its own
+        self.rows = 0
+        self._size: tuple[int, tuple[int, ...]] | None = None
+        self.grow()
+
+    def grow(self) -> None:
+        size = (self.context.n_classes, self.context.space.shape)
+        if size != self._size:
+            self.method.grow(self.context.n_classes, self.context.space)
+            self._size = size
+
+    def _begin(self) -> None:
+        self.grow()
+        self.context.begin(self.updates)
+        self.updates += 1
+
+    def next_ids(self, count: int) -> Array:
+        return self.rows + np.arange(count)
+
+    def learn(self, x: Array, y: Array) -> Array | None:
+        """One timestep. Returns the method's own out-of-sample scores for these rows, if it has any."""
+        self._begin()
+        with self.context.timed("step"):
+            scores = self.method.learn(Batch(x, y, self.next_ids(len(y))))
+        self.steps += 1
+        self.rows += len(y)
+        return scores
+
+    def relabel(self, revision: Revision) -> None:
+        self._begin()
+        self.method.relabel(revision)
+
+    def restore(self, state: State) -> None:
+        self.grow()
+        super().restore(state)

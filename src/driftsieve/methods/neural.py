@@ -1,0 +1,142 @@
+"""What the neural methods share: their options, their network, and the pace of training."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy.special import softmax
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from driftsieve.core.arrays import Array, chunks
+from driftsieve.core.batch import Batch, Revision
+from driftsieve.memory.reservoir import Reservoir
+from driftsieve.methods.base import Context, Method, MethodConfig
+from driftsieve.nn.device import resolve_device, seeded
+from driftsieve.nn.net import Net
+from driftsieve.nn.networks import Classifier, build_body, count_features
+from driftsieve.nn.views import views_for
+
+
+class NeuralConfig(MethodConfig):
+    network: Literal["auto", "linear", "mlp"] = "auto"
+    """`auto` is `mlp` on a table, and `linear` on a pretrained encoder's output."""
+    width: int | None = Field(None, ge=1, le=65536)
+    """The hidden units of `mlp` (256)."""
+    protocol: Literal["drift", "task"] = "drift"
+    """`drift`: every method takes the same number of steps a batch. `task`: a file is a task, passed over in epochs."""
+    epochs: int = Field(5, ge=1)
+    """I: passes a timestep. Under `drift`, a pass is as many steps as the batch and a full buffer need."""
+    minibatch: int = Field(64, ge=1)
+    """Rows a step. Under `drift` half of them are replayed; under `task` as many again."""
+    optimiser: Literal["adam", "sgd"] = "adam"
+    """The optimiser, whose moments carry over between timesteps."""
+    lr: float = Field(0.003, ge=0)
+    """The learning rate."""
+    momentum: float = Field(0.0, ge=0, lt=1)
+    """Momentum, for `sgd`."""
+    weight_decay: float = Field(0.0, ge=0)
+    """The L2 penalty on weights."""
+    view: Literal["auto", "plain", "weak", "strong", "augmix"] = "auto"
+    """The augmentation of training rows. `auto` is `weak` on pixels and `plain` on anything else."""
+
+    @property
+    def learns_tasks(self) -> bool:
+        return self.protocol == "task"
+
+
+def _optimiser(config: NeuralConfig, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    if config.optimiser == "sgd":
+        return torch.optim.SGD(parameters, config.lr, config.momentum, weight_decay=config.weight_decay)
+    return torch.optim.Adam(parameters, config.lr, weight_decay=config.weight_decay, fused=True)
+
+
+class NeuralMethod(Method):
+    """A method with a network and a buffer. A subclass writes `train`; one that never fills the buffer stores nothing."""
+
+    Options: type[NeuralConfig] = NeuralConfig  # type: ignore[misc]
+    config: NeuralConfig
+    saved = ("net", "buffer", "seen")
+
+    def __init__(self, config: NeuralConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self.device = resolve_device(context.device)
+        self.views = views_for(context.space, self.device)
+        self.net = self.new_net("net")
+        self.buffer = Reservoir(config.buffer_size)
+        self.seen = 0
+
+    def new_net(self, name: str, cosine: bool = False) -> Net:
+        """A fresh network, whose initial weights depend on `name`."""
+        config, context = self.config, self.context
+        with seeded(context.rng(f"weights of {name}"), self.device):
+            body = build_body(config.network, context.space, config.width).to(self.device)
+            n_features = count_features(body, self.views.plain(np.zeros((2, *context.space.shape), np.float32)))
+            module = Classifier(body, n_features, context.n_classes, cosine)
+        return Net(module, partial(_optimiser, config), self.views, heavy=not context.space.is_vector)
+
+    @abstractmethod
+    def train(self, batch: Batch) -> None:
+        """One timestep of the method's own algorithm."""
+
+    def learn(self, batch: Batch) -> None:
+        with seeded(self.context.rng("torch"), self.device):
+            self.train(batch)
+        self.seen += len(batch)
+
+    def scores(self, x: Array) -> Array:
+        return softmax(self.net.outputs(x).logits.astype(np.float64), axis=1)
+
+    def relabel(self, revision: Revision) -> None:
+        """A network cannot unlearn, so relabel the buffer and replay the reviewed rows among its rows."""
+        self.buffer.relabel(revision.rows)
+        with seeded(self.context.rng("torch"), self.device):
+            for _ in range(self.config.epochs):
+                for rows in self.shuffled(revision.rows, self.config.minibatch):
+                    self.net.step(self.loss_of(self.net, rows + self.replay() if len(self.buffer) else rows))
+
+    def stored(self) -> Batch:
+        return self.buffer.rows
+
+    def view(self, rows: Batch) -> Tensor:
+        """The training view of the rows."""
+        return getattr(self.views, self.views.default if self.config.view == "auto" else self.config.view)(rows.x)
+
+    def labels(self, rows: Batch) -> Tensor:
+        return self.views.tensor(rows.y)
+
+    def loss_of(self, net: Net, rows: Batch) -> Tensor:
+        """The mean cross-entropy of the rows' training view."""
+        return cross_entropy(net(self.view(rows)), self.labels(rows))
+
+    def shuffled(self, rows: Batch, size: int) -> Iterator[Batch]:
+        """One pass over the rows."""
+        order = self.context.rng("order").permutation(len(rows))
+        return (rows[order[part]] for part in chunks(len(rows), size))
+
+    def cycled(self, rows: Batch, size: int) -> Iterator[Batch]:
+        """Passes over the rows, without end."""
+        while True:
+            yield from self.shuffled(rows, size)
+
+    @property
+    def replay_size(self) -> int:
+        return self.config.minibatch if self.config.learns_tasks else max(self.config.minibatch // 2, 1)
+
+    def replay(self) -> Batch:
+        return self.buffer.rows[self.buffer.draw(self.replay_size, self.context.rng("replay"))]
+
+    def steps_per_epoch(self, batch: Batch) -> int:
+        past = 0 if self.config.learns_tasks else min(self.seen, self.config.buffer_size)
+        return -(-(len(batch) + past) // self.config.minibatch)
+
+    def minibatches(self, batch: Batch) -> Iterator[tuple[int, Batch]]:
+        """The epoch and the new rows of each training step of a timestep."""
+        stream = self.cycled(batch, self.replay_size if len(self.buffer) else self.config.minibatch)
+        for epoch in range(self.config.epochs):
+            for _ in range(self.steps_per_epoch(batch)):
+                yield epoch, next(stream)

@@ -1,0 +1,187 @@
+"""`sieve`: bias, shift and noise, each answered in closed form."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from driftsieve.core.arrays import Array, as_shares, chunks, one_hot, widen
+from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.errors import InputError
+from driftsieve.core.space import Space
+from driftsieve.memory.buffer import Window
+from driftsieve.memory.reservoir import Reservoir
+from driftsieve.methods.base import Context, Method, MethodConfig
+from driftsieve.methods.sieve import forest, neighbours, ridge
+from driftsieve.methods.sieve.mixture import Mixture
+from driftsieve.methods.sieve.remembrance import Remembrance
+from driftsieve.methods.sieve.sifting import sift
+from driftsieve.ops.calibration import UNCALIBRATED, calibrate, fit_sharpness
+from driftsieve.ops.transition import estimate_noise, unmixing
+
+NOISE_ROWS = 5000
+CALIBRATION_ROWS, CALIBRATION_HALF_LIFE = 3000, 1500.0
+JUDGED_ROWS = 1000
+TABLE_FEATURES = 384
+
+
+class SieveConfig(MethodConfig):
+    buffer_size: int = Field(4000, ge=1)
+    """The most rows stored: the latest on a table, or else a sample of the whole stream."""
+    memory: Literal["mixed", "long"] = "mixed"
+    """`mixed` follows drift. `long` keeps the long memory alone, which weighs every row alike, whatever the order."""
+    remembrance: float = Field(0.5, ge=0)
+    """How much accuracy on recent rows may be given up to keep the past. 0 serves the next batch alone."""
+    random_features: int | None = Field(None, ge=0, le=8192)
+    """The number of random ReLU features: by default 384 on tables, and none on a pretrained encoder's output."""
+    correct_noise: bool = True
+    """Whether to estimate the noise matrix and undo it."""
+
+
+class Sieve(Method):
+    """Experts estimate the share of each *observed* label; their mixture is then corrected and calibrated.
+
+    Every expert is an average of labels, so it estimates Tᵀp and one solve with T recovers p. Ridge regressions at
+    three memories are always among them. The buffer is spent in one of two ways. On a table it is a window, for
+    neighbours and trees that follow drift. On a pretrained encoder's output, whose meaning moves little, or with
+    `memory=long`, it is a sample of the whole stream, on which the long memory is sifted.
+    """
+
+    Options = SieveConfig
+    config: SieveConfig
+    saved = (
+        "ridge", "window", "sample", "forest", "mixture", "remembrance", "arrivals", "hindsight", "transition",
+        "sharpness",
+    )  # fmt: skip
+
+    def __init__(self, config: SieveConfig, context: Context) -> None:
+        super().__init__(config, context)
+        if not context.space.is_vector:
+            raise InputError("sieve learns from fixed features. Choose a neural method to train a whole network.")
+        on_table, self.long_only = context.space.kind == "table", config.memory == "long"
+        self.windowed = on_table and not self.long_only
+        n_features = TABLE_FEATURES * on_table if config.random_features is None else config.random_features
+        self.ridge = ridge.RidgeExperts(n_features, self.long_only, context.seed)
+        self.window, self.sample = Window(config.buffer_size), Reservoir(config.buffer_size)
+        self.forest = forest.Forest()
+        self.mixture = Mixture(len(self.ridge) + self.windowed * (3 * neighbours.VOTES + forest.READINGS))
+        self.remembrance = Remembrance(config.remembrance, prefer_long=not self.windowed)
+        # Scores of recent rows, without their inputs: from before each was learnt, and leave-one-out from just after.
+        self.arrivals, self.hindsight = Window(CALIBRATION_ROWS), Window(NOISE_ROWS)
+        self.transition: Array = np.eye(0)
+        self.sharpness: Array = np.array(UNCALIBRATED)
+        self._last_asked: tuple[Array, Array] | None = None
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        for part in (self.ridge, self.window, self.sample, self.forest, self.remembrance):
+            part.grow(n_classes, space)
+        for record in (self.arrivals, self.hindsight):
+            record.notes = {name: widen(scores, n_classes) for name, scores in record.notes.items()}
+        known, grown = len(self.transition), np.eye(n_classes)
+        grown[:known, :known] = self.transition
+        self.transition, self._last_asked = grown, None
+
+    def learn(self, batch: Batch) -> Array:
+        if len(batch) <= max(self.remembrance.rows, 12):
+            return self._step(batch)
+        # A batch larger than all before it: hold a third back, so that the experts are judged on its like.
+        held = self.context.rng("holdout").permutation(len(batch)) < len(batch) // 3
+        left_out = np.empty((len(batch), self.context.n_classes))
+        left_out[~held], left_out[held] = self._step(batch[~held]), self._step(batch[held])
+        return left_out
+
+    def _step(self, batch: Batch) -> Array:
+        if self.remembrance.rows:
+            self._judge(batch)
+        features, untrusted = self.ridge.features(batch.x), np.zeros(len(batch), bool)
+        self.ridge.add(features, batch)
+        if self.windowed:
+            self.window.push(batch, trusted=untrusted)
+            self.forest.learn(self.window.rows, len(batch), self.context.rng("forest"))
+        else:
+            self.sample.offer(batch, self.context.rng("buffer"), trusted=untrusted)
+        left_out = ridge.leave_one_out(self._solve()[: 1 + self.windowed], features, batch)
+        if self.windowed and self.config.correct_noise:
+            self.hindsight.push(_labels_only(batch), scores=left_out.astype(np.float32))
+            self.transition = estimate_noise(self.hindsight.notes["scores"], self.hindsight.y).transition
+        self.remembrance.count(batch.y, left_out.argmax(1))
+        if len(self.arrivals):
+            self._calibrate()
+        return left_out
+
+    def _judge(self, batch: Batch) -> None:
+        """Test the experts on rows that they are about to learn."""
+        rows = batch[:: -(-len(batch) // JUDGED_ROWS)]
+        opinions = self._opinions(rows.x)
+        mixed, long = self.mixture.blend(opinions), opinions[0]
+        self.arrivals.push(_labels_only(rows), mixed=mixed.astype(np.float32), long=long.astype(np.float32))
+        self.mixture.update(opinions, rows.y, elapsed=len(batch))
+
+    def _solve(self) -> list[ridge.Solution]:
+        """Bring every expert up to date with the sums and the buffer."""
+        self._last_asked, refined = None, None
+        if self.windowed:
+            self.forest.fill(*self._window_targets())
+        else:
+            features, trusted = self.ridge.features(self.sample.x), self.sample.notes["trusted"]
+            refined, self.transition = sift(
+                self.ridge.long, features, self.sample.y, trusted, self.transition, self.config.correct_noise
+            )
+        return self.ridge.solve(self.transition, refined)
+
+    def _calibrate(self) -> None:
+        mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y
+        if not self.long_only:
+            self.remembrance.decide(mixed, long, labels)
+        weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / CALIBRATION_HALF_LIFE)
+        shares = (long if self.remembrance.everywhere else mixed) @ unmixing(self.transition)
+        self.sharpness = fit_sharpness(shares, labels, self.transition, weights, self.sharpness)
+
+    def _window_targets(self) -> tuple[Array, Array]:
+        """The window's labels as shares of observed labels, and its rows' ages."""
+        targets, trusted = one_hot(self.window.y, len(self.transition)), self.window.notes["trusted"]
+        targets[trusted] = self.transition[self.window.y[trusted]]
+        return targets, self.window.ids.max() - self.window.ids
+
+    def _positions(self, x: Array) -> list[Array]:
+        """The three spaces in which neighbours are sought: scaled inputs, signed roots, the long memory's scores."""
+        roots = neighbours.signed_roots(x, self.context.space)
+        return [x.astype(np.float64), roots, self.ridge.features(x) @ self.ridge.heads[0]]
+
+    def _opinions(self, x: Array) -> Array:
+        """Each expert's shares of the observed labels, shaped (experts, rows, classes)."""
+        asked = self._last_asked  # a batch is usually scored just before it is learnt
+        if asked is not None and np.array_equal(asked[0], x):
+            return asked[1]
+        opinions = [self.ridge.opinions(x)]
+        if self.windowed:
+            newest_first = slice(None, -neighbours.REACH - 1, -1)
+            targets, ages = (values[newest_first] for values in self._window_targets())
+            for queries, points in zip(self._positions(x), self._positions(self.window.x[newest_first]), strict=True):
+                opinions.append(neighbours.neighbour_votes(queries, points, targets, ages))
+            opinions.append(self.forest.opinions(x) if len(self.forest) else opinions[0][: forest.READINGS])
+        shares = as_shares(np.concatenate(opinions))
+        self._last_asked = (x.copy(), shares)
+        return shares
+
+    def scores(self, x: Array) -> Array:
+        undo = unmixing(self.transition)
+        probabilities = np.empty((len(x), len(undo)))
+        for rows in chunks(len(x), JUDGED_ROWS):
+            opinions = self._opinions(x[rows])
+            shares = self.remembrance.apply(self.mixture.blend(opinions), opinions[0])
+            probabilities[rows] = calibrate(shares @ undo, self.sharpness)
+        return probabilities
+
+    def relabel(self, revision: Revision) -> None:
+        self.ridge.revise(revision)
+        buffer = self.window if self.windowed else self.sample
+        buffer.notes["trusted"][buffer.relabel(revision.rows)] = True
+        self._solve()
+
+    def stored(self) -> Batch:
+        return (self.window if self.windowed else self.sample).rows
+
+
+def _labels_only(batch: Batch) -> Batch:
+    return Batch(batch.x[:, :0], batch.y, batch.ids)

@@ -1,0 +1,39 @@
+"""Weights for the experts, from how they did on rows that they had not yet learnt."""
+
+import numpy as np
+
+from driftsieve.core.arrays import Array, one_hot
+from driftsieve.core.state import Stateful
+from driftsieve.ops.simplex import minimise_quadratic
+
+HALF_LIFE = 1000.0
+
+
+class Mixture(Stateful):
+    """The mean of two weightings, each judged on recent noisy labels.
+
+    Stacking minimises the blend's squared error, and so rewards experts that err differently. Exponential weights
+    count mistakes, and so reward an expert that ranks well although its scores are too timid or too bold.
+    """
+
+    saved = ("products", "mistakes", "rows", "weights")
+
+    def __init__(self, count: int) -> None:
+        self.products: Array = np.zeros((count, count))
+        self.mistakes: Array = np.zeros(count)
+        self.rows = 0.0
+        self.weights: Array = np.full(count, 1 / count)
+
+    def update(self, opinions: Array, labels: Array, elapsed: int) -> None:
+        """Judge `opinions`, shaped (experts, rows, classes), after `elapsed` further rows of the stream."""
+        fade = 0.5 ** (elapsed / HALF_LIFE)
+        errors = (opinions - one_hot(labels, opinions.shape[2])).reshape(len(opinions), -1)
+        self.products = fade * self.products + errors @ errors.T
+        self.mistakes = fade * self.mistakes + (opinions.argmax(2) != labels).sum(1)
+        self.rows = fade * self.rows + len(labels)
+        stacked = minimise_quadratic(self.products / self.rows + 0.3 * self.rows**-0.5 * np.eye(len(opinions)))
+        ranked = np.exp((self.mistakes.min() - self.mistakes) / (0.3 * self.rows**0.5))
+        self.weights = (stacked + ranked / ranked.sum()) / 2
+
+    def blend(self, opinions: Array) -> Array:
+        return np.tensordot(self.weights, opinions, 1)

@@ -1,0 +1,70 @@
+"""Keeping what recent rows do not ask about."""
+
+import numpy as np
+
+from driftsieve.core.arrays import Array, widen
+from driftsieve.core.space import Space
+from driftsieve.core.state import Stateful
+
+ODDS = (1.0, 0.5, 0.25)
+RECENT_ROWS = 1000
+
+
+class Remembrance(Stateful):
+    """Hands rows back to the long memory, as far as recent rows can afford it.
+
+    Recent rows never reward an expert for knowing a class or a domain that they lack, so the mixture alone would
+    forget it. The long memory answers wherever its best absent class, times `odds`, beats its best present one, or,
+    with `prefer_long`, everywhere. The boldest such rule is taken whose loss of agreement with recent labels fits a
+    budget. The budget grows with the absent classes' part of the stream and the length of their absence, so a
+    passing run of one class leaves the mixture in charge.
+
+    A class counts as present when labels and model agree on it, since noise keeps giving out every label.
+    """
+
+    saved = ("total", "recent", "last_present", "rows", "odds", "everywhere")
+
+    def __init__(self, strength: float, prefer_long: bool) -> None:
+        self.strength, self.prefer_long = strength, prefer_long
+        self.total: Array = np.zeros(0)
+        self.recent: Array = np.zeros(0)
+        self.last_present: Array = np.zeros(0)
+        self.rows = 0
+        self.odds = 0.0
+        self.everywhere = prefer_long
+
+    @property
+    def absent(self) -> Array:
+        return self.last_present < self.rows
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        self.total, self.recent = widen(self.total, n_classes), widen(self.recent, n_classes)
+        self.last_present = widen(self.last_present, n_classes, fill=self.rows)
+
+    def count(self, labels: Array, guesses: Array) -> None:
+        agreed = np.bincount(labels[labels == guesses], minlength=len(self.total))
+        self.rows += len(labels)
+        self.total += agreed
+        self.recent = self.recent * 0.5 ** (len(labels) / min(150, self.rows / 20)) + agreed
+        self.last_present[self.recent * self.total.sum() >= 0.2 * self.total * self.recent.sum()] = self.rows
+
+    def decide(self, mixed: Array, long: Array, labels: Array) -> None:
+        """Choose the rule, from the scores that recent rows had on arrival."""
+        away = self.rows - self.last_present
+        since = slice(-int(np.clip(away[self.absent].min(initial=RECENT_ROWS), 100, RECENT_ROWS)), None)
+        mixed, long, labels = mixed[since], long[since], labels[since]
+        forgotten = (away / self.rows) @ self.total / max(self.total.sum(), 1)
+        budget = self.strength * (forgotten + (0.16 if self.prefer_long else 0.02))
+        needed = (1 - budget) * (mixed.argmax(1) == labels).sum()
+        rules = [(True, 0.0)] * self.prefer_long + [(False, odds) for odds in ODDS]
+        for rule in rules if self.strength else []:
+            self.everywhere, self.odds = rule
+            if (self.apply(mixed, long).argmax(1) == labels).sum() >= needed:
+                return
+        self.everywhere, self.odds = False, 0.0
+
+    def apply(self, mixed: Array, long: Array) -> Array:
+        if self.everywhere:
+            return long
+        recalled = self.odds * (long * self.absent).max(1) > (long * ~self.absent).max(1)
+        return np.where(recalled[:, None], long, mixed)

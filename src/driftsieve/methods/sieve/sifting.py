@@ -1,0 +1,38 @@
+"""Refining the long memory on a sample of the whole stream."""
+
+import numpy as np
+
+from driftsieve.core.arrays import Array, as_shares, one_hot
+from driftsieve.memory.sums import RidgeSums
+from driftsieve.ops.transition import estimate_noise, unmixing
+
+STRENGTHS = (3.0, 0.1)
+
+
+def sift(
+    long: RidgeSums, features: Array, labels: Array, trusted: Array, transition: Array, correct: bool
+) -> tuple[Array, Array]:
+    """A head for the shares of observed labels, and a new T, from a uniform sample of the rows that `long` summed.
+
+    A solve with T removes the bias of wrong labels but not their variance. Here each sampled row is given the
+    posterior of its true class instead, from its label and its leave-one-out scores, and the corrected long memory
+    is fitted to what those add. Everything is derived afresh, so an early mistake is never summed in.
+    """
+    targets, ids = one_hot(labels, len(transition)), np.zeros(len(labels))
+    candidates = []
+    for strength in STRENGTHS:
+        factor = long.factor(strength)
+        head = factor.solve(long.targets(transition))
+        left_out = long.leave_one_out(factor, features @ head, features, labels, ids)
+        candidates.append((((left_out - targets) ** 2).sum(), strength, head, left_out))
+    _, strength, head, left_out = min(candidates, key=lambda candidate: candidate[0])
+    if not correct:
+        return head, transition
+    noise = estimate_noise(as_shares(left_out[~trusted]), labels[~trusted])
+    targets[~trusted] = noise.posterior(labels[~trusted])
+    undo = unmixing(noise.transition)
+    sample = RidgeSums(np.inf)
+    sample.resize(len(transition), features.shape[1], 0)
+    sample.add(features, labels, ids)
+    residual = features.T @ (targets - features @ (head @ undo))
+    return head + sample.factor(strength / 4).solve(residual) @ np.linalg.inv(undo), noise.transition

@@ -1,0 +1,1 @@
+"""Networks, views and losses. Importing any module here loads PyTorch."""

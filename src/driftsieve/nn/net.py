@@ -1,0 +1,115 @@
+"""A classifier with its optimiser: stepping, scoring, growing and storing."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from driftsieve.core.arrays import Array, chunks
+from driftsieve.core.space import Space
+from driftsieve.core.state import State, Stateful
+from driftsieve.nn.device import mixed_precision
+from driftsieve.nn.networks import Classifier
+from driftsieve.nn.views import Views
+
+OptimiserFactory = Callable[[Iterable[nn.Parameter]], torch.optim.Optimizer]
+
+
+class Outputs(NamedTuple):
+    features: Array
+    logits: Array
+
+
+def pad_like(tensor: Tensor, shape: torch.Size) -> Tensor:
+    """`tensor` in the leading corner of zeros."""
+    padded = tensor.new_zeros(shape)
+    padded[tuple(map(slice, tensor.shape))] = tensor
+    return padded
+
+
+def to_array(tensor: Tensor) -> Array:
+    return tensor.detach().cpu().numpy().copy()
+
+
+class Net(Stateful):
+    """Calling it gives logits in training mode; `outputs` gives arrays in evaluation mode."""
+
+    def __init__(self, module: Classifier, make_optimiser: OptimiserFactory, views: Views, heavy: bool) -> None:
+        self.module = module.to(views.device).train()
+        self.make_optimiser = make_optimiser
+        self.optimiser = make_optimiser(self.module.parameters())
+        self.views = views
+        self.heavy = heavy  # a deep network, for which mixed precision pays and few rows fill the memory
+
+    def features(self, inputs: Tensor) -> Tensor:
+        if not self.heavy:
+            return self.module.body(inputs)
+        training = self.module.body.training
+        if len(inputs) == 1:  # batch normalisation has no statistics for one row
+            self.module.body.eval()
+        with mixed_precision(self.views.device):
+            features = self.module.body(inputs)
+        if len(inputs) == 1:
+            self.module.body.train(training)
+        return features.float()
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return self.module.classify(self.features(inputs))
+
+    def step(self, loss: Tensor, clip: float | None = None) -> None:
+        """Descend on `loss`, plus any gradient already accumulated."""
+        loss.backward()
+        if clip is not None:
+            nn.utils.clip_grad_norm_(self.module.parameters(), clip)
+        self.optimiser.step()
+        for group in self.optimiser.param_groups:
+            for parameter in group["params"]:
+                parameter.grad = None
+
+    @torch.no_grad()
+    def outputs(self, x: Array) -> Outputs:
+        self.module.eval()
+        features = torch.cat([self.features(self.views.plain(x[rows])) for rows in chunks(len(x), 64 if self.heavy else 8192)])
+        logits = self.module.classify(features)
+        self.module.train()
+        return Outputs(features.cpu().numpy(), logits.cpu().numpy())
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        """New classes and inputs start with zero weights and zero optimiser moments."""
+        first = next((layer for layer in self.module.modules() if isinstance(layer, nn.Linear)), self.module.head)
+        if space.is_vector and not self.heavy:
+            self._resize(first, first.out_features, space.width)
+        self._resize(self.module.head, n_classes, self.module.head.in_features)
+
+    def _resize(self, layer: nn.Linear, n_outputs: int, n_inputs: int) -> None:
+        if (n_outputs, n_inputs) == layer.weight.shape:
+            return
+        moments = dict(self.optimiser.state)
+        layer.out_features, layer.in_features = n_outputs, n_inputs
+        for name, old in list(layer.named_parameters()):
+            new = nn.Parameter(pad_like(old.detach(), torch.Size((n_outputs, n_inputs)[: old.ndim])))
+            setattr(layer, name, new)
+            moments[new] = {
+                key: pad_like(value, new.shape) if value.ndim else value for key, value in moments.pop(old, {}).items()
+            }
+        self.optimiser = self.make_optimiser(self.module.parameters())
+        self.optimiser.state.update({parameter: held for parameter, held in moments.items() if held})
+
+    def state(self) -> State:
+        moments = self.optimiser.state_dict()["state"]
+        return {
+            "weights": {name: to_array(value) for name, value in self.module.state_dict().items()},
+            "moments": {
+                str(index): {name: to_array(value) for name, value in moments[index].items()} for index in sorted(moments)
+            },
+        }
+
+    def restore(self, state: State) -> None:
+        def tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
+            return {name: torch.from_numpy(np.array(value)) for name, value in arrays.items()}
+
+        self.module.load_state_dict(tensors(state["weights"]))
+        moments = {int(index): tensors(held) for index, held in state["moments"].items()}
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})

@@ -1,0 +1,51 @@
+"""Classifiers as a body, from inputs to features, and a linear head."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from driftsieve.core.errors import InputError
+from driftsieve.core.space import Space
+
+COSINE_SCALE = 10.0
+
+
+class Classifier(nn.Module):
+    """A `cosine` head has no bias, and its logits are 10·cos(features, row)."""
+
+    def __init__(self, body: nn.Module, n_features: int, n_classes: int, cosine: bool = False) -> None:
+        super().__init__()
+        self.body = body
+        self.head = nn.Linear(n_features, n_classes, bias=not cosine)
+        self.cosine = cosine
+
+    def classify(self, features: Tensor) -> Tensor:
+        if self.cosine:
+            return COSINE_SCALE * functional.normalize(features) @ functional.normalize(self.head.weight).T
+        return self.head(features)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.classify(self.body(inputs))
+
+
+def build_body(name: str, space: Space, width: int | None) -> nn.Module:
+    """The body that the option `network` names."""
+    if name == "auto":
+        name = "mlp" if space.kind == "table" else "linear"
+    if name == "linear":
+        return nn.Identity()
+    if name == "mlp":
+        return nn.Sequential(nn.Linear(space.width, width or 256), nn.ReLU())
+    raise InputError(f"The network {name} does not take {space.kind}.")
+
+
+def count_features(body: nn.Module, example: Tensor) -> int:
+    """Run the body once, which also gives lazy layers their shapes."""
+    try:
+        with torch.no_grad():
+            features = body.eval()(example)
+    except RuntimeError as error:
+        raise InputError(f"The network cannot take inputs of shape {tuple(example.shape[1:])}: {error}") from None
+    if not isinstance(features, Tensor) or features.ndim != 2:
+        raise InputError("The network must return one tensor of features, shaped (rows, features).")
+    return features.shape[1]

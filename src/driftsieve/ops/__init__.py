@@ -1,0 +1,1 @@
+"""Numerical steps as plain functions on NumPy arrays."""

@@ -1,0 +1,39 @@
+"""Probabilities that are calibrated for the clean labels, fitted on noisy ones."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from driftsieve.core.arrays import Array
+
+UNCALIBRATED = (1.0, 0.0)
+FLOOR = 0.01
+
+
+def _basis(shares: Array) -> Array:
+    """Two rising functions of a share. Scores below zero are still ranked, by the second."""
+    return np.stack([np.log(np.maximum(shares, 0) + FLOOR), 4 * shares])
+
+
+def calibrate(shares: Array, sharpness: Array) -> Array:
+    """softmax(a·log(share + floor) + 4b·share) for sharpness (a, b) ≥ 0, which keeps the order of the classes."""
+    return softmax(np.tensordot(sharpness, _basis(shares), 1), axis=1)
+
+
+def fit_sharpness(shares: Array, labels: Array, transition: Array, weights: Array, start: Array) -> Array:
+    """The sharpness under which the observed labels are likeliest, once `transition` has corrupted the true ones."""
+    basis = np.ascontiguousarray(_basis(shares).transpose(0, 2, 1))  # (2, classes, rows)
+    likelihood = transition[:, labels] + 1e-4
+    total = weights.sum()
+
+    def objective(sharpness: Array) -> tuple[float, Array]:
+        prior = softmax(np.tensordot(sharpness, basis, 1), axis=0)
+        joint = prior * likelihood
+        evidence = joint.sum(0)
+        offset = sharpness - UNCALIBRATED  # a weak pull, for the first few rows
+        loss = offset @ offset - weights @ np.log(evidence)
+        slope = 2 * offset + basis.reshape(2, -1) @ ((prior - joint / evidence) * weights).ravel()
+        return loss / total, slope / total
+
+    bounds = [(0, 20), (1e-3, 20)]
+    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"gtol": 1e-3, "maxiter": 15}).x
