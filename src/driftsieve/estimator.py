@@ -14,7 +14,8 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError
 from driftsieve.data.frames import as_table
 from driftsieve.data.table import as_labels
-from driftsieve.learner import Learner, Runtime, Settings
+from driftsieve.learner import Learner
+from driftsieve.settings import Runtime, Settings
 from driftsieve.store.folder import ModelFolder
 
 
@@ -185,5 +186,7 @@ def _labels(y: Any, n_rows: int) -> list[Any]:
     if any(np.isinf(label) for label in distinct):
         raise InputError("Input y contains infinity, which is no label.")
     if sum(not label.is_integer() for label in distinct) > max(n_rows // 2, 5):
-        raise InputError("Unknown label type: continuous. The labels look like measurements; put them in classes first.")
+        raise InputError(
+            "Unknown label type: continuous. The labels look like measurements; put them in classes first."
+        )
     return labels

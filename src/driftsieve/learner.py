@@ -1,16 +1,13 @@
 """The model behind the command line and the estimator: encode a table, score it, learn it."""
 
 import copy
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
-from pydantic import Field, field_validator
 
 from driftsieve.core.arrays import Array, chunks
-from driftsieve.core.config import Config
 from driftsieve.core.errors import ModelError
 from driftsieve.core.labels import Vocabulary, canonical
 from driftsieve.core.state import State
@@ -20,36 +17,9 @@ from driftsieve.methods.base import Context
 from driftsieve.methods.driver import Driver, configure
 from driftsieve.monitor.ledger import Ledger
 from driftsieve.ops.transition import estimate_noise
+from driftsieve.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 
-DEFAULT_BATCH_SIZE = 1000
 NOISE_ROWS = 5000
-
-
-class Settings(Config):
-    """The choices that a model remembers."""
-
-    method: str = "sieve"
-    options: dict[str, Any] = Field(default_factory=dict)
-    seed: int = Field(0, ge=0)
-    batch_size: int | None = Field(None, ge=1)
-    target: str | None = None
-    id: str | None = None
-    ignore: list[str] = Field(default_factory=list)
-    types: dict[str, str] = Field(default_factory=dict)
-    decimal: str | None = Field(None, pattern=r"^[.,]$")
-
-
-class Runtime(Config):
-    """The choices that belong to the machine, and are not stored."""
-
-    device: str = "cpu"
-
-    @field_validator("device")
-    @classmethod
-    def _known_device(cls, name: str) -> str:
-        if not re.fullmatch(r"cpu|auto|cuda(:\d+)?", name):
-            raise ValueError("Choose from cpu, cuda, cuda:N and auto")
-        return name
 
 
 @dataclass
@@ -59,6 +29,9 @@ class Tally:
     learnt: int = 0
     unlabelled: int = 0
     repeated: int = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
 
 
 class Learner:
@@ -97,6 +70,7 @@ class Learner:
         table: Table,
         labels: Sequence[Any],
         names: Sequence[str] | None = None,
+        batch_size: int | None = None,
         force: bool = False,
         on_step: Callable[[int], None] | None = None,
     ) -> Tally:
@@ -120,7 +94,7 @@ class Learner:
         classes.extend((labels[row] for row in np.flatnonzero(wanted)), table.from_text)
         y = classes.find(labels)
         self.encoder, self.classes = encoder, classes
-        for part in chunks(len(table), self.batch_size or len(table)):
+        for part in chunks(len(table), batch_size or self.batch_size or len(table)):
             rows = part.start + np.flatnonzero(wanted[part])
             if len(rows):
                 self._step(cells[rows], y[rows], [names[row] for row in rows], content=content[rows], key=keys[rows])

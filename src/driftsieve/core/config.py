@@ -27,5 +27,7 @@ class Config(BaseModel):
                 raise InputError(f"{owner}: {reason}.") from None
             name = str(problem["loc"][0])
             if problem["type"] == "extra_forbidden":
-                raise InputError(f"{owner} has no option {quote(name)}. {alternatives(name, cls.model_fields)}") from None
+                raise InputError(
+                    f"{owner} has no option {quote(name)}. {alternatives(name, cls.model_fields)}"
+                ) from None
             raise InputError(f"{owner}: {name} cannot be {quote(problem['input'])}. {reason}.") from None

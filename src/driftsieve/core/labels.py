@@ -96,7 +96,9 @@ class Vocabulary(Stateful):
                     self._index[key] = self._index[twin]
                     continue
             if len(self) == MAX_CLASSES:
-                raise InputError(f"There are more than {MAX_CLASSES} classes. Check that the target is the label column.")
+                raise InputError(
+                    f"There are more than {MAX_CLASSES} classes. Check that the target is the label column."
+                )
             _to_json(label)
             self._index[key] = len(self)
             self.labels.append(label)
@@ -104,7 +106,7 @@ class Vocabulary(Stateful):
 
     def as_array(self) -> Array:
         """The labels by class index, in the most specific type that holds them."""
-        if self.from_text and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", label) for label in self.labels):
+        if self.from_text and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", str(label)) for label in self.labels):
             return np.array([int(label) for label in self.labels])
         kinds = {type(label) for label in self.labels}
         if kinds in ({str}, {bool}) or kinds <= {int, float}:

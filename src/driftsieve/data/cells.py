@@ -8,7 +8,27 @@ import polars as pl
 from driftsieve.core.arrays import Array
 from driftsieve.core.labels import canonical
 
-GAPS = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "?", "-", "--", "–", "—", "."]
+GAPS = [
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "#na",
+    "<na>",
+    "nan",
+    "nat",
+    "null",
+    "none",
+    "nil",
+    "\\n",
+    "?",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+]
 GAPS += ["#div/0!", "#value!", "#num!", "#ref!", "#null!", "missing", "(blank)"]
 BOOLEANS = dict.fromkeys(["true", "t", "yes", "y"], "true") | dict.fromkeys(["false", "f", "no", "n"], "false")
 
@@ -63,7 +83,9 @@ def numbers(cells: pl.Series, decimal: str | None) -> tuple[Array, Array]:
     grouping = r"[. ']" if mark == "," else r"[, ']"
     frame = pl.DataFrame({"bare": bare, "percent": text.str.ends_with("%")})
     cell = pl.col("bare")
-    grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}(?:{grouping}\d{{2,3}})*{grouping}\d{{3}}(?:[{mark or '.'}]\d*)?$")
+    grouped = cell.str.contains(
+        rf"^[-+]?[1-9]\d{{0,2}}(?:{grouping}\d{{2,3}})*{grouping}\d{{3}}(?:[{mark or '.'}]\d*)?$"
+    )
     cell = pl.when(grouped).then(cell.str.replace_all(grouping, "")).otherwise(cell)
     if mark == ",":
         cell = cell.str.replace(",", ".")
@@ -81,7 +103,9 @@ def dates(cells: pl.Series, day_first: bool) -> tuple[Array, Array]:
     text = strings(cells)
     cell = pl.first()
     day = cell.str.replace(_TIME, "").str.replace_all(r"[-/.,\s]+", " ")
-    day = day.str.replace(r"^(\d\d?|\p{L}+) (\d\d?|\p{L}+) ([0-6]\d)$", "$1 $2 20$3").str.replace(r" ([7-9]\d)$", " 19$1")
+    day = day.str.replace(r"^(\d\d?|\p{L}+) (\d\d?|\p{L}+) ([0-6]\d)$", "$1 $2 20$3").str.replace(
+        r" ([7-9]\d)$", " 19$1"
+    )
     formats = ("%d %m %Y" if day_first else "%m %d %Y", *_NAMED_MONTHS)
     date = (
         pl.when(day.str.contains(r"^\d{4} \d\d? \d\d?$"))

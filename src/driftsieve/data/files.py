@@ -27,7 +27,15 @@ MAX_COLUMNS = 20_000
 CHUNK_CELLS = 400_000
 
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-_UNREADABLE = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError)
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    UnicodeError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pl.exceptions.PolarsError,
+)
 
 
 def _as_windows_1252(error: Any) -> tuple[str, int]:
@@ -78,7 +86,9 @@ class Source:
 
     def _chunk_rows(self, n_columns: int, multiple: int) -> int:
         if n_columns > MAX_COLUMNS:
-            raise InputError(f"{self.name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Leave some out.")
+            raise InputError(
+                f"{self.name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Leave some out."
+            )
         return max(min(CHUNK_CELLS // max(n_columns, 1), 20_000) // multiple, 1) * multiple
 
     def _parquet(self, multiple: int) -> Iterator[Table]:
@@ -93,9 +103,13 @@ class Source:
         import fastexcel
 
         try:
-            sheet = fastexcel.read_excel(self.path.read_bytes()).load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
+            sheet = fastexcel.read_excel(self.path.read_bytes()).load_sheet(
+                0, header_row=None, skip_rows=0, dtypes="string"
+            )
         except fastexcel.FastExcelError:
-            raise InputError(f"{self.name} is an archive, but not a workbook that can be read. Unpack it first.") from None
+            raise InputError(
+                f"{self.name} is an archive, but not a workbook that can be read. Unpack it first."
+            ) from None
         records = ((line, [cell or "" for cell in row]) for line, row in enumerate(sheet.to_polars().iter_rows(), 1))
         yield from self._chunks(*delimited.under_header(records, self.wanted, self.name), multiple, ".", "row")
 
@@ -132,7 +146,9 @@ class Source:
         while chunk := list(islice(objects, self._chunk_rows(40, multiple))):
             names.update((name, None) for _, row in chunk for name in row)
             self._chunk_rows(len(names), multiple)
-            columns = {name: pl.Series(name, [_json_cell(row.get(name)) for _, row in chunk], pl.String) for name in names}
+            columns = {
+                name: pl.Series(name, [_json_cell(row.get(name)) for _, row in chunk], pl.String) for name in names
+            }
             lines = np.array([line for line, _ in chunk])
             yield Table(columns, lines, self.name, "line", from_text=True, folder=self.path.parent)
 
@@ -145,10 +161,14 @@ class Source:
             try:
                 parsed = json.loads(content + text.read() if is_array else content, parse_float=str, parse_int=str)
             except (json.JSONDecodeError, RecursionError) as error:
-                raise InputError(f"{self.name}, line {line}: this is not JSON ({error}). Give one object a line.") from None
+                raise InputError(
+                    f"{self.name}, line {line}: this is not JSON ({error}). Give one object a line."
+                ) from None
             for offset, row in enumerate(parsed if is_array else [parsed]):
                 if not isinstance(row, dict):
-                    raise InputError(f"{self.name}, line {line}: {quote(row)} is not an object. Give one object a line.")
+                    raise InputError(
+                        f"{self.name}, line {line}: {quote(row)} is not an object. Give one object a line."
+                    )
                 yield line + offset, row
 
 

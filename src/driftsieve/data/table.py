@@ -39,7 +39,9 @@ class Table:
         return len(self.places)
 
     def __getitem__(self, rows: slice) -> "Table":
-        return replace(self, columns={name: cells[rows] for name, cells in self.columns.items()}, places=self.places[rows])
+        return replace(
+            self, columns={name: cells[rows] for name, cells in self.columns.items()}, places=self.places[rows]
+        )
 
     def where(self, row: int) -> str:
         return f"{self.source}, {self.unit} {self.places[row]}"
@@ -85,7 +87,9 @@ def as_labels(values: Sequence[Any], strip: bool = False) -> list[Any]:
 
 def is_gap(value: Any) -> bool:
     """None, NaN, or one of pandas' markers."""
-    return value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)
+    return (
+        value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)
+    )
 
 
 def check_names(names: Sequence[str], source: str) -> None:

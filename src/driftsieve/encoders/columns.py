@@ -138,7 +138,9 @@ class Date(Number):
         order = min(readings, key=lambda order: readings[order][1].sum())
         values, bad = readings[order]
         if bad.any():
-            raise self._refuse(series, table, bad, "but it held dates so far. Write it as 2024-01-31, or leave it empty.")
+            raise self._refuse(
+                series, table, bad, "but it held dates so far. Write it as 2024-01-31, or leave it empty."
+            )
         if self.day_first is None:
             other, other_bad = readings[not order]
             if other_bad.any():
@@ -164,7 +166,9 @@ class Date(Number):
             days = values / DAY
             weekday = (np.floor(days) + 3) % 7  # 1970 began on a Thursday
             turns = 2 * np.pi * np.column_stack([days % 1, weekday / 7, days / 365.2425 % 1])
-            x[:, self.calendar : self.calendar + 7] = np.nan_to_num(np.column_stack([np.sin(turns), np.cos(turns), weekday >= 5]))
+            x[:, self.calendar : self.calendar + 7] = np.nan_to_num(
+                np.column_stack([np.sin(turns), np.cos(turns), weekday >= 5])
+            )
 
 
 @dataclass

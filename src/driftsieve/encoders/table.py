@@ -68,6 +68,13 @@ class TableEncoder(Stateful):
     def space(self) -> Space:
         return self.layout.space("table")
 
+    def describe(self) -> dict[str, str]:
+        """Each column's type, in words."""
+        return {
+            name: "empty so far" if kind is None else kind if name in self.columns else f"{kind} (left out)"
+            for name, kind in self.kinds.items()
+        }
+
     def infer(self, table: Table, declared: Mapping[str, str]) -> None:
         """Give a type to each column that lacks one."""
         table = self._aligned(table)
@@ -92,7 +99,9 @@ class TableEncoder(Stateful):
         for name, column in self.columns.items():
             wish = wishes.get(name, column.kind)
             if wish.partition("-")[0] != column.kind:
-                raise InputError(f"The model reads column {quote(name)} as {column.kind}. Start a new one to change that.")
+                raise InputError(
+                    f"The model reads column {quote(name)} as {column.kind}. Start a new one to change that."
+                )
             if isinstance(column, Date) and wish != "date":
                 column.day_first = wish == "date-dmy"
         if not self.columns:

@@ -35,7 +35,9 @@ class RandomFeatures(Stateful):
     def grow(self, n_classes: int, space: Space) -> None:
         known = len(self.gain)
         if space.width > known:
-            rows = random_stream(self.seed, "feature projection", known).normal(size=(space.width - known, len(self.offset)))
+            rows = random_stream(self.seed, "feature projection", known).normal(
+                size=(space.width - known, len(self.offset))
+            )
             self.projection = np.concatenate([self.projection, rows])
             self.gain = np.concatenate([self.gain, space.gain[known:]])
 

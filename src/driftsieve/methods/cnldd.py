@@ -140,7 +140,9 @@ class CNLDD(NeuralMethod):
                 if config.refresh_ratio:
                     ratio = self._ratio(logits, pool.y, likelihood, done)
                 elif done == config.warm_up:
-                    ratio = np.where(np.isin(pool.y, self.buffer.y), ratio, self._ratio(logits, pool.y, likelihood, done))
+                    ratio = np.where(
+                        np.isin(pool.y, self.buffer.y), ratio, self._ratio(logits, pool.y, likelihood, done)
+                    )
         weighted = row_weights(q, n_old, config.new_data_weight) * losses
         self.context.measures |= {
             "buffer_loss": float(weighted[:n_old].sum()),
@@ -158,7 +160,9 @@ class CNLDD(NeuralMethod):
         for part in chunks(len(pool), self.config.minibatch):
             rows = pool[order[part]]
             logits = self.net(self.view(rows))
-            self.net.step(minibatch_loss(logits, self.labels(rows), self.views.tensor(weight_of[order[part]]), len(pool)))
+            self.net.step(
+                minibatch_loss(logits, self.labels(rows), self.views.tensor(weight_of[order[part]]), len(pool))
+            )
             seen.append(logits.detach())
         return torch.cat(seen).cpu().numpy()[np.argsort(order)]
 

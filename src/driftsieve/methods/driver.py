@@ -1,6 +1,6 @@
 """Running a method through timesteps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,16 @@ from driftsieve.methods.base import Context, MethodConfig
 
 def configure(name: str, options: Mapping[str, Any]) -> MethodConfig:
     return registry.load(name).Options.parse(options, f"The method {name}")
+
+
+def share_options(names: Sequence[str], options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each method's part of `options`, checked. An option that none of them has is an error."""
+    fields = {name: registry.load(name).Options.model_fields for name in names}
+    unclaimed = set(options).difference(*fields.values())
+    parts = {name: {key: options[key] for key in options if key in fields[name] or key in unclaimed} for name in names}
+    for name, part in parts.items():
+        configure(name, part)
+    return parts
 
 
 class Driver(Stateful):

@@ -56,7 +56,7 @@ def _optimiser(config: NeuralConfig, parameters: Iterable[nn.Parameter]) -> torc
 
 
 class NeuralMethod(Method):
-    """A method with a network and a buffer. A subclass writes `train`; one that never fills the buffer stores nothing."""
+    """A method with a network and a buffer. A subclass writes `train`, and may leave the buffer empty."""
 
     Options: type[NeuralConfig] = NeuralConfig  # type: ignore[misc]
     config: NeuralConfig

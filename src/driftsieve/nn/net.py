@@ -71,7 +71,9 @@ class Net(Stateful):
     @torch.no_grad()
     def outputs(self, x: Array) -> Outputs:
         self.module.eval()
-        features = torch.cat([self.features(self.views.plain(x[rows])) for rows in chunks(len(x), 64 if self.heavy else 8192)])
+        features = torch.cat(
+            [self.features(self.views.plain(x[rows])) for rows in chunks(len(x), 64 if self.heavy else 8192)]
+        )
         logits = self.module.classify(features)
         self.module.train()
         return Outputs(features.cpu().numpy(), logits.cpu().numpy())
@@ -102,7 +104,8 @@ class Net(Stateful):
         return {
             "weights": {name: to_array(value) for name, value in self.module.state_dict().items()},
             "moments": {
-                str(index): {name: to_array(value) for name, value in moments[index].items()} for index in sorted(moments)
+                str(index): {name: to_array(value) for name, value in moments[index].items()}
+                for index in sorted(moments)
             },
         }
 

@@ -36,4 +36,6 @@ def fit_sharpness(shares: Array, labels: Array, transition: Array, weights: Arra
         return loss / total, slope / total
 
     bounds = [(0, 20), (1e-3, 20)]
-    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"gtol": 1e-3, "maxiter": 15}).x
+    return minimize(
+        objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"gtol": 1e-3, "maxiter": 15}
+    ).x

@@ -85,7 +85,12 @@ def global_transition(
 
 
 def label_likelihoods(
-    features: Array, labels: Array, n_classes: int, rng: np.random.Generator, fit: Fitter = fit_by_em, local: bool = True
+    features: Array,
+    labels: Array,
+    n_classes: int,
+    rng: np.random.Generator,
+    fit: Fitter = fit_by_em,
+    local: bool = True,
 ) -> Array:
     """T(x_i)[:, ỹ_i] for each row: all that a density ratio needs of the local matrices.
 
@@ -93,7 +98,9 @@ def label_likelihoods(
     rows of T open, so row k is blended with the global one by the local prior π_k. Copies of a row would agree with
     each other whatever the noise, so they count once.
     """
-    _, distinct, original = np.unique(features @ rng.normal(size=features.shape[1]), return_index=True, return_inverse=True)
+    _, distinct, original = np.unique(
+        features @ rng.normal(size=features.shape[1]), return_index=True, return_inverse=True
+    )
     points, observed = features[distinct], labels[distinct]
     overall = global_transition(points, observed, n_classes, rng, fit)
     likelihood = overall.T[labels]

@@ -16,6 +16,8 @@ MIN_ROWS = 30
 ANCHOR_SHARE = 0.9
 SIGNIFICANCE = 2.5
 EVIDENCE = 10.0
+# Weak scores fit any noise level up to that of the purest rows. This small reward, in nats a row, picks that one.
+NOISE_REWARD = 0.015
 
 
 class Noise(NamedTuple):
@@ -59,12 +61,12 @@ def _lean(shares: Array, worth: Array) -> tuple[Array, int]:
     """The part of T that is not symmetric noise, and its number of free entries.
 
     First come the labels that draw rows from every class, then single pairs; each only if it stands clear of chance.
-    A class whose anchors do not clearly carry its own label has not been found, and gives no evidence.
+    A class whose anchors clearly favour another label has not been found, and gives no evidence.
     """
     n_classes = len(shares)
     wrong = ~np.eye(n_classes, dtype=bool)
     own, rival = np.diag(shares), (shares * wrong).max(1)
-    found = (worth > 10) & (own - rival > np.sqrt((own + rival) / (worth + 1e-9)))
+    found = (worth > 10) & (rival - own < np.sqrt((own + rival) / (worth + 1e-9)))
     if not found.any():
         return np.eye(n_classes), 0
 
@@ -97,8 +99,11 @@ def _add_symmetric_noise(scores: Array, labels: Array, lean: Array) -> Noise:
         prior = softmax(sharpness * logits, axis=0)
         joint = prior * ((1 - random_share) * kept + random_share / n_classes + 1e-4)
         evidence = joint.sum(0)
-        slope = [((prior - joint / evidence) * logits).sum(), (((prior * kept).sum(0) - 1 / n_classes) / evidence).sum()]
-        return -np.log(evidence).mean(), np.array(slope) / len(labels)
+        slope = [
+            ((prior - joint / evidence) * logits).sum(),
+            (((prior * kept).sum(0) - 1 / n_classes) / evidence).sum(),
+        ]
+        return -np.log(evidence).mean() - NOISE_REWARD * random_share, np.array(slope) / len(labels) - [0, NOISE_REWARD]
 
     bounds = [(0.1, 30), (0, 0.95)]
     sharpness, random_share = minimize(objective, [2, 0.2], jac=True, bounds=bounds, options={"gtol": 1e-4}).x

@@ -40,7 +40,9 @@ class ModelFolder:
                 except DamagedError as error:
                     if self.commits()[-1] == commits[-1]:  # or else writers have moved on and pruned it meanwhile
                         raise ModelError(f"{self.path}: commit {commits[-1]} {error}. {self._fallback()}") from None
-        raise ModelError(f"There is no model at {self.path}. Create one with: driftsieve learn MODEL DATA --target COLUMN")
+        raise ModelError(
+            f"There is no model at {self.path}. Create one with: driftsieve learn MODEL DATA --target COLUMN"
+        )
 
     def _fallback(self) -> str:
         for commit in reversed(self.commits()):

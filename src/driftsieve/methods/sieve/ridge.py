@@ -79,6 +79,7 @@ class RidgeExperts(Stateful):
 def leave_one_out(solutions: list[Solution], features: Array, batch: Batch) -> Array:
     """Shares of the observed labels for rows just summed, each without its own label, averaged over memories."""
     scores = [
-        memory.leave_one_out(factor, features @ head, features, batch.y, batch.ids) for memory, factor, head in solutions
+        memory.leave_one_out(factor, features @ head, features, batch.y, batch.ids)
+        for memory, factor, head in solutions
     ]
     return as_shares(np.mean(scores, axis=0))

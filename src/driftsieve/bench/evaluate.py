@@ -1,0 +1,115 @@
+"""Test-then-train on one table: predict each batch, score it, and only then learn it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from driftsieve.core.arrays import Array, chunks
+from driftsieve.core.errors import InputError
+from driftsieve.core.labels import Vocabulary
+from driftsieve.data.noise import NoiseSpec, corrupt
+from driftsieve.data.table import Table
+from driftsieve.encoders.table import TableEncoder
+from driftsieve.learner import Learner
+from driftsieve.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A stream: the inputs and `observed` classes that a learner gets, and the `truth` that it is scored on.
+
+    A class of -1 is an empty cell.
+    """
+
+    inputs: Table
+    observed: Array
+    truth: Array
+    batch_size: int
+
+    @property
+    def batches(self) -> list[slice]:
+        return list(chunks(len(self.inputs), self.batch_size))
+
+
+def prepare(table: Table, settings: Settings, truth_column: str | None, noise: NoiseSpec) -> Trial:
+    """Take every label column out of the table, and add the noise."""
+    target = settings.target or ""
+    given, truth = table.labels(noise.column or target), table.labels(truth_column or target)
+    for name in filter(None, (target, settings.id, *settings.ignore)):
+        table.column(name)
+    inputs = table.without([target, truth_column, noise.column or None, settings.id, *settings.ignore])
+    classes = Vocabulary()
+    classes.extend([*given, *truth], table.from_text)
+    # Classes are numbered in sorted order, so that the flips do not depend on which class comes first.
+    rank = np.append(np.argsort(classes.sorted_order()), -1)
+    observed = rank[classes.find(given)]
+    if noise.kind not in ("none", "human"):
+        labelled = observed >= 0
+        features = _features(inputs, settings)[labelled] if noise.kind == "inst" else None
+        rng = np.random.default_rng(settings.seed)
+        observed[labelled] = corrupt(observed[labelled], len(classes), noise, rng, features)
+    size = settings.batch_size or int(np.clip(len(table) // 10, 1, DEFAULT_BATCH_SIZE))
+    trial = Trial(inputs, observed, rank[classes.find(truth)], size)
+    if not any((observed[: rows.start] >= 0).any() and (trial.truth[rows] >= 0).any() for rows in trial.batches):
+        raise InputError(
+            f"{table.source} has too few labelled rows to test anything after a first batch of {size}. "
+            "Give more rows, or a smaller --batch-size."
+        )
+    return trial
+
+
+def _features(inputs: Table, settings: Settings) -> Array:
+    encoder = TableEncoder()
+    encoder.infer(inputs, settings.types)
+    cells = encoder.parse(inputs)
+    encoder.adapt(cells)
+    return encoder.encode(cells)
+
+
+def _result(name: str, trial: Trial, seed: int, predicted: Array, started: float) -> dict[str, Any]:
+    scored, labelled = (predicted >= 0) & (trial.truth >= 0), (trial.observed >= 0) & (trial.truth >= 0)
+    right = (predicted == trial.truth)[scored]
+    truth = trial.truth[scored]
+    return {
+        "method": name,
+        "seed": seed,
+        "accuracy": float(right.mean()),
+        "balanced_accuracy": float(np.mean([right[truth == label].mean() for label in np.unique(truth)])),
+        "seconds": time.perf_counter() - started,
+        "rows": int(scored.sum()),
+        "batch_size": trial.batch_size,
+        "noise_rate": float((trial.observed != trial.truth)[labelled].mean()) if labelled.any() else 0.0,
+    }
+
+
+def run_majority(trial: Trial, seed: int) -> dict[str, Any]:
+    """The baseline that predicts the commonest label so far."""
+    started, predicted = time.perf_counter(), np.full(len(trial.truth), -1)
+    counts = np.zeros(trial.observed.max() + 1)
+    for rows in trial.batches:
+        if counts.any():
+            predicted[rows] = counts.argmax()
+        labels = trial.observed[rows]
+        counts += np.bincount(labels[labels >= 0], minlength=len(counts))
+    return _result("majority", trial, seed, predicted, started)
+
+
+def run_method(
+    trial: Trial, settings: Settings, runtime: Runtime | None = None, on_rows: Callable[[int], None] | None = None
+) -> dict[str, Any]:
+    learner = Learner(settings.model_copy(update={"batch_size": trial.batch_size}), runtime)
+    started, predicted = time.perf_counter(), np.full(len(trial.truth), -1)
+    # Column types are told from all the inputs, as they are when a file is learnt. No value or label is kept.
+    learner.encoder.infer(trial.inputs, settings.types)
+    learner.encoder.parse(trial.inputs)
+    for rows in trial.batches:
+        inputs = trial.inputs[rows]
+        if learner.is_fitted:
+            predicted[rows] = learner.classes.as_array()[learner.probabilities(inputs).argmax(1)]
+        learner.learn(inputs, [int(label) if label >= 0 else None for label in trial.observed[rows]])
+        if on_rows:
+            on_rows(rows.stop)
+    return _result(settings.method, trial, settings.seed, predicted, started)

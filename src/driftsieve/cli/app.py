@@ -1,0 +1,55 @@
+"""The `driftsieve` command. Commands import their machinery when they run, so that `--help` is quick."""
+
+import os
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from driftsieve.cli import experiments, inspect, learn, predict
+from driftsieve.cli.terminal import note
+from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for command in (experiments.demo, learn.learn, predict.predict, inspect.status, experiments.evaluate, inspect.methods):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"driftsieve {version('driftsieve')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
+) -> None:
+    """Keep a classifier up to date from a drifting stream with noisy labels."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A user's mistake is one message and exit status 2."""
+    shown = set()
+
+    def show(message: Warning | str, *details: object, **more: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            note(f"warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", DriftsieveWarning)
+        warnings.showwarning = show
+        try:
+            app(arguments, prog_name="driftsieve")
+        except DriftsieveError as error:
+            note(f"error: {error}")
+            sys.exit(2)
+        except OSError as error:
+            place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+            note(f"error: {place}{error.strerror or error}.")
+            sys.exit(2)

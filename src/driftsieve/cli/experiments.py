@@ -1,0 +1,85 @@
+"""`driftsieve demo` and `driftsieve evaluate`."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from driftsieve.cli import options as opt
+from driftsieve.cli.terminal import note, print_json, print_table, progress
+
+if TYPE_CHECKING:
+    from driftsieve.bench.evaluate import Trial
+    from driftsieve.settings import Runtime, Settings
+
+
+def demo() -> None:
+    """Compare four methods on handwritten digits with drift and wrong labels. Needs no network."""
+    from driftsieve.bench.demo import BATCH_SIZE, FINAL_ANGLE, NOISE_RATE, turning_digits
+    from driftsieve.settings import Runtime, Settings
+
+    trial = turning_digits(seed=0)
+    note(f"{len(trial.truth):,} digits turn by {FINAL_ANGLE} degrees, and {NOISE_RATE:.0%} of their labels are wrong.")
+    note(f"Each batch of {BATCH_SIZE} is predicted, scored against the true labels, and then learnt.")
+    runs = [Settings(method=name) for name in ("sieve", "cnldd", "er", "finetune")]
+    _report(_results(trial, runs, Runtime()), as_json=False)
+
+
+def evaluate(
+    data: opt.Data,
+    target: Annotated[str, Option(metavar="COL", help="The labels to learn from.")],
+    truth: Annotated[
+        str | None, Option(metavar="COL", help="The labels to score against. [default: the target]")
+    ] = None,
+    noise: opt.Noise = "none",
+    methods: opt.Methods = "sieve",
+    batch_size: opt.BatchSize = None,
+    id_column: opt.Id = None,
+    ignore: opt.Ignore = None,
+    buffer_size: opt.BufferSize = None,
+    sets: opt.Sets = None,
+    types: opt.Types = None,
+    decimal: opt.Decimal = None,
+    seed: opt.Seed = None,
+    device: opt.Device = "cpu",
+    as_json: opt.AsJson = False,
+) -> None:
+    """Test, then train, on each batch of a file, beside a majority baseline."""
+    from driftsieve.bench.evaluate import prepare
+    from driftsieve.data.noise import NoiseSpec
+    from driftsieve.data.table import concatenate
+    from driftsieve.methods.driver import share_options
+    from driftsieve.settings import Runtime, Settings
+
+    choices = opt.given(
+        target=target, id=id_column, ignore=ignore, batch_size=batch_size, seed=seed, decimal=decimal,
+        types=opt.pairs(types, "--type"),
+    )  # fmt: skip
+    options = share_options(opt.names(methods), opt.method_options(sets, buffer_size))
+    runs = [Settings.parse(choices | {"method": name, "options": own}, "evaluate") for name, own in options.items()]
+    spec, runtime = NoiseSpec.parse(noise), Runtime.parse({"device": device}, "evaluate")
+    with opt.open_source(data, [target], decimal) as source:
+        trial = prepare(concatenate(list(source.tables())), runs[0], truth, spec)
+        _report(_results(trial, runs, runtime), as_json)
+
+
+def _results(trial: "Trial", runs: Sequence["Settings"], runtime: "Runtime") -> Iterator[dict[str, Any]]:
+    from driftsieve.bench.evaluate import run_majority, run_method
+
+    for settings in runs:
+        with progress(settings.method) as advance:
+            result = run_method(trial, settings, runtime, lambda rows: advance(rows / len(trial.truth)))
+        yield result
+    yield run_majority(trial, runs[0].seed)
+
+
+def _report(results: Iterator[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        for result in results:
+            print_json(result)
+        return
+    rows = [
+        (run["method"], f"{run['accuracy']:.1%}", f"{run['balanced_accuracy']:.1%}", f"{run['seconds']:.1f}")
+        for run in results
+    ]
+    print_table(("method", "accuracy", "balanced", "seconds"), rows)

@@ -1,0 +1,91 @@
+"""Arguments that several commands share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from driftsieve.core.errors import InputError, quote
+
+if TYPE_CHECKING:
+    from driftsieve.data.files import Source
+    from driftsieve.learner import Learner
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="The model's folder.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A file of rows, or - for standard input.")]
+Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out. May be repeated.")]
+Types = Annotated[list[str] | None, Option("--type", metavar="COL=TYPE", help="Set a column's type. May be repeated.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, . or , where a file is ambiguous.")]
+BatchSize = Annotated[int | None, Option(metavar="N", help="The rows of a timestep.")]
+BufferSize = Annotated[int | None, Option(metavar="M", help="The most rows that the method stores.")]
+Sets = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A method's option. May be repeated.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The seed. [default: 0]")]
+Device = Annotated[str, Option(metavar="D", help="Where networks run: cpu, cuda, cuda:N or auto.")]
+Methods = Annotated[str, Option("--method", metavar="A,B", help="The methods to run.")]
+Noise = Annotated[str, Option(metavar="KIND:RATE", help="none, sym, pair, asym or inst with a rate, or human:COLUMN.")]
+
+
+def pairs(items: Iterable[str] | None, flag: str) -> dict[str, Any]:
+    found = {}
+    for item in items or ():
+        key, equals, value = item.rpartition("=")
+        if not (key and equals):
+            raise InputError(f"{flag} takes NAME=VALUE, but was given {quote(item)}.")
+        found[key.strip()] = value.strip()
+    return found
+
+
+def method_options(sets: Iterable[str] | None, buffer_size: int | None = None) -> dict[str, Any]:
+    options = {key.replace("-", "_"): value for key, value in pairs(sets, "--set").items()}
+    return options if buffer_size is None else options | {"buffer_size": buffer_size}
+
+
+def names(listed: str) -> list[str]:
+    return [name.strip() for name in listed.split(",")]
+
+
+def keep_input(data: str, output: Path | None) -> None:
+    if output and output.exists() and Path(data).exists() and output.samefile(data):
+        raise InputError(f"{output} is the input. Write to another file.")
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """The options that the user named."""
+    return {name: value for name, value in values.items() if value not in (None, [], {})}
+
+
+def open_model(path: Path, device: str = "cpu") -> "Learner":
+    from driftsieve.learner import Learner
+    from driftsieve.settings import Runtime
+    from driftsieve.store.folder import ModelFolder
+
+    runtime = Runtime.parse({"device": device}, "The command")
+    return Learner.from_state(ModelFolder(path).read(), runtime)
+
+
+@contextmanager
+def open_source(name: str, wanted: Iterable[str | None], decimal: str | None) -> Iterator["Source"]:
+    """A file, or standard input or a pipe, which is copied first because an input is read twice."""
+    import shutil
+    import sys
+    import tempfile
+
+    from driftsieve.data.files import Source
+
+    columns = [column for column in wanted if column]
+    if name != "-" and not Path(name).is_fifo():
+        yield Source(Path(name), name, columns, decimal)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "input")
+        with (
+            copy.open("wb") as file,
+            open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as pipe,
+        ):
+            shutil.copyfileobj(pipe, file)
+        yield Source(copy, "standard input" if name == "-" else name, columns, decimal)

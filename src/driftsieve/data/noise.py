@@ -1,0 +1,96 @@
+"""Corrupting labels for experiments."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import truncnorm
+
+from driftsieve.core.arrays import Array, chunks
+from driftsieve.core.errors import InputError, alternatives, quote
+
+KINDS = ("none", "sym", "pair", "asym", "inst", "human")
+
+
+@dataclass(frozen=True)
+class NoiseSpec:
+    """`none`, `KIND:RATE`, or `human:COLUMN`."""
+
+    kind: str = "none"
+    rate: float = 0.0
+    column: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "NoiseSpec":
+        kind, _, argument = text.partition(":")
+        if kind not in KINDS:
+            raise InputError(f"There is no noise kind {quote(kind)}. {alternatives(kind, KINDS)}")
+        if kind == "none":
+            return cls()
+        if kind == "human":
+            if not argument:
+                raise InputError("Human noise needs the column that holds those labels, as in human:worse_label.")
+            return cls(kind, column=argument)
+        try:
+            rate = float(argument)
+        except ValueError:
+            rate = np.nan
+        if not 0 <= rate <= 1:
+            raise InputError(f"The noise {quote(text)} needs a rate from 0 to 1, as in {kind}:0.2.")
+        return cls(kind, rate) if rate else cls()
+
+    def __str__(self) -> str:
+        return "none" if self.kind == "none" else f"{self.kind}:{self.column or self.rate}"
+
+
+def symmetric(labels: Array, n_classes: int, rate: float, rng: np.random.Generator) -> Array:
+    """With probability `rate`, one of the other classes."""
+    flip = rng.random(len(labels)) < rate
+    return np.where(flip, (labels + rng.integers(1, max(n_classes, 2), len(labels))) % n_classes, labels)
+
+
+def mapped(labels: Array, destination: Array, rate: float, rng: np.random.Generator) -> Array:
+    """With probability `rate`, the class's `destination`."""
+    return np.where(rng.random(len(labels)) < rate, destination[labels], labels)
+
+
+def instance_distributions(
+    labels: Array, inputs: Array, n_classes: int, rate: float, rng: np.random.Generator
+) -> Array:
+    """Each row's distribution over labels, after Cheng et al. (ICLR 2021).
+
+    A row flips with its own probability, from a normal around `rate` that is truncated to (0, 1). One random linear
+    map of its raw input decides where to. On 0–255 pixels most flips land in one or two classes.
+    """
+    flip = truncnorm.rvs(-rate / 0.1, (1 - rate) / 0.1, rate, 0.1, len(labels), random_state=rng)
+    flat = inputs.reshape(len(inputs), -1)
+    projection = rng.normal(size=(flat.shape[1], n_classes))
+    scores = np.concatenate([flat[rows] @ projection for rows in chunks(len(flat), 256)])
+    own = np.arange(len(labels)), labels
+    scores[own] = -np.inf
+    distributions = flip[:, None] * softmax(scores, axis=1)
+    distributions[own] = 1 - flip
+    return distributions
+
+
+def corrupt(
+    labels: Array,
+    n_classes: int,
+    noise: NoiseSpec,
+    rng: np.random.Generator,
+    inputs: Array | None = None,
+    destination: Array | None = None,
+) -> Array:
+    """Synthetic noise. `inst` needs the raw `inputs`, and `asym` each class's `destination`."""
+    if noise.kind == "none" or n_classes < 2:
+        return labels
+    if noise.kind == "sym":
+        return symmetric(labels, n_classes, noise.rate, rng)
+    if noise.kind == "pair":
+        return mapped(labels, (np.arange(n_classes) + 1) % n_classes, noise.rate, rng)
+    if noise.kind == "asym" and destination is not None:
+        return mapped(labels, destination, noise.rate, rng)
+    if noise.kind == "inst" and inputs is not None:
+        cumulative = instance_distributions(labels, inputs, n_classes, noise.rate, rng).cumsum(1)
+        return (rng.random(len(labels))[:, None] > cumulative[:, :-1]).sum(1)
+    raise InputError(f"The noise {noise} is not defined for these data. Use sym or pair.")

@@ -1,0 +1,70 @@
+"""Passing whole files through a model, a bounded chunk at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from driftsieve.core.errors import listing, quote, warn
+from driftsieve.data.files import Source
+from driftsieve.data.table import Table, concatenate
+from driftsieve.learner import Learner, Tally
+
+Progress = Callable[[float], None]
+
+
+def row_names(learner: Learner, table: Table) -> list[str] | None:
+    """The user's ids, if the model has an id column and the table holds it."""
+    column = learner.settings.id
+    if column is None or table.find(column) is None:
+        return None
+    return ["" if name is None else str(name) for name in table.labels(column)]
+
+
+def learn_source(
+    learner: Learner, source: Source, batch_size: int | None, force: bool, advance: Progress = lambda share: None
+) -> Tally:
+    """Learn a file, unless the ledger knows it. After an error the learner is part-way through: do not store it."""
+    digest, total, done = source.digest(), Tally(), 0.0
+    if digest in learner.ledger.files and not force:
+        warn(f"{source.name} was already learnt, and is skipped. Add --force to learn it again.")
+        return total
+    size, settings = batch_size or learner.batch_size, learner.settings
+    for table in source.tables(size) if size else [concatenate(list(source.tables()))]:
+        labels = table.labels(settings.target or "")
+        if not learner.is_fitted:
+            for name in filter(None, (settings.id, *settings.ignore)):
+                table.column(name)
+        if unknown := learner.is_fitted and learner.encoder.unknown(learner.inputs(table)):
+            warn(f"{source.name}: the model has no column {listing(unknown)}; it is left out.")
+        if settings.id and table.find(settings.id) is None:
+            warn(f"{source.name} lacks the id column {quote(settings.id)}, so its rows are learnt without ids.")
+        share = (source.progress - done) / max(len(table), 1)
+
+        def on_step(rows: int, start: float = done, share: float = share) -> None:
+            advance(start + rows * share)
+
+        total += learner.learn(table, labels, row_names(learner, table), size, force, on_step)
+        done = source.progress
+    if total.learnt:
+        learner.ledger.record_file(digest)
+    elif not total.repeated:
+        warn(f"{source.name} has no labelled rows.")
+    return total
+
+
+@dataclass(frozen=True)
+class Chunk:
+    table: Table
+    ids: list[Any]
+    """The id column, or else each row's number in the file."""
+
+
+def identified(learner: Learner, source: Source, advance: Progress = lambda share: None) -> Iterator[Chunk]:
+    start = 0
+    for table in source.tables():
+        names = row_names(learner, table)
+        if names is None and learner.settings.id:
+            warn(f"{source.name} lacks the id column {quote(learner.settings.id)}, so its rows are numbered.")
+        yield Chunk(table, list(range(start, start + len(table))) if names is None else names)
+        start += len(table)
+        advance(source.progress)

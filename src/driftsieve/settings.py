@@ -1,0 +1,61 @@
+"""The choices that define a model, and those that only concern the machine it runs on."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from driftsieve.core.config import Config
+from driftsieve.core.errors import InputError, quote
+from driftsieve.methods.driver import configure
+
+DEFAULT_BATCH_SIZE = 1000
+
+
+class Settings(Config):
+    """The choices that a model remembers."""
+
+    method: str = "sieve"
+    options: dict[str, Any] = Field(default_factory=dict)
+    seed: int = Field(0, ge=0)
+    batch_size: int | None = Field(None, ge=1)
+    target: str | None = None
+    id: str | None = None
+    ignore: list[str] = Field(default_factory=list)
+    types: dict[str, str] = Field(default_factory=dict)
+    decimal: str | None = Field(None, pattern=r"^[.,]$")
+
+    def continued(self, choices: Mapping[str, Any]) -> "Settings":
+        """The settings for a later call that names `choices`.
+
+        The names of the label and id columns may change, as may the spelling of cells. A batch size holds for that
+        call alone. What shaped the learnt state may be repeated, but not changed.
+        """
+        asked = Settings.parse(choices, "learn")
+        fixed = {name: (getattr(self, name), getattr(asked, name)) for name in ("method", "seed") if name in choices}
+        if asked.options and choices.get("method", self.method) == self.method:
+            wished = configure(self.method, self.options | asked.options).model_dump()
+            fixed |= {name: (self.options[name], wished[name]) for name in asked.options}
+        for name, (kept, wish) in fixed.items():
+            if kept != wish:
+                raise InputError(
+                    f"The model was created with {name} {quote(kept)}, which cannot become {quote(wish)}. "
+                    "Leave the option out, or start a new model."
+                )
+        changes = {name: choices[name] for name in ("target", "id", "decimal") if name in choices}
+        changes |= {"ignore": list(dict.fromkeys(self.ignore + asked.ignore)), "types": self.types | asked.types}
+        return self.model_copy(update=changes)
+
+
+class Runtime(Config):
+    """The choices that belong to the machine, and are not stored."""
+
+    device: str = "cpu"
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, name: str) -> str:
+        if not re.fullmatch(r"cpu|auto|cuda(:\d+)?", name):
+            raise ValueError("Choose from cpu, cuda, cuda:N and auto")
+        return name
