@@ -29,6 +29,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     batch_size : the rows of a timestep; larger inputs are cut. None means 1,000, or the whole input for a task method.
     options : the method's other options, as `driftsieve methods NAME` lists them.
     column_types : types to use instead of the inferred ones, such as `{"zip": "category"}`.
+    encoder : a timm, Hugging Face or sentence-transformers model, or a local folder, for images or texts.
+    image_size : the side that images are stretched to. None goes by the encoder and the first images.
+    network : a `torch.nn.Module` for a neural method to train, from encoded rows, RGB in [0, 1] or token ids to
+        features. A linear head is added. The module itself is left as it is.
     device : `cpu`, `cuda`, `cuda:N` or `auto`.
     random_state : the seed. None is 0, so that a run can always be repeated.
 
@@ -47,6 +51,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         batch_size: int | None = None,
         options: Mapping[str, Any] | None = None,
         column_types: Mapping[str, str] | None = None,
+        encoder: str | None = None,
+        image_size: int | None = None,
+        network: Any = None,
         device: str = "cpu",
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -55,6 +62,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         self.batch_size = batch_size
         self.options = options
         self.column_types = column_types
+        self.encoder = encoder
+        self.image_size = image_size
+        self.network = network
         self.device = device
         self.random_state = random_state
 
@@ -75,9 +85,13 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             "seed": state.randint(2**31) if isinstance(state, np.random.RandomState) else state or 0,
             "batch_size": self.batch_size,
             "types": dict(self.column_types or {}),
+            "encoder": self.encoder,
+            "image_size": self.image_size,
         }
         owner = type(self).__name__
-        return Learner(Settings.parse(settings, owner), Runtime.parse({"device": self.device}, owner))
+        return Learner(
+            Settings.parse(settings, owner), Runtime.parse({"device": self.device, "network": self.network}, owner)
+        )
 
     @property
     def _learner(self) -> Learner:
@@ -107,6 +121,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         declared = [] if classes is None else as_labels(list(classes))
         names = None if ids is None else ["" if name is None else str(name) for name in as_labels(list(ids))]
         learner.learn(table, labels, names)
+        if not learner.is_fitted:
+            raise InputError("No image could be read, so there is nothing to learn from.")
         learner.declare(declared)
         if learner.settings.target is None and isinstance(name := getattr(y, "name", None), str) and name:
             learner.adopt_target(name)
@@ -116,7 +132,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         """The chance of each true class, in the order of `classes_`."""
         learner = self._learner
-        return learner.probabilities(as_table(X))[:, learner.classes.sorted_order()]
+        return learner.probabilities(learner.parse(as_table(X)))[:, learner.classes.sorted_order()]
 
     def predict(self, X: Any) -> Array:
         best = self.predict_proba(X).argmax(1)
@@ -154,14 +170,20 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             folder.publish(state)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *, device: str = "cpu") -> Self:
-        learner = Learner.from_state(ModelFolder(path).read(), Runtime.parse({"device": device}, cls.__name__))
+    def load(cls, path: str | os.PathLike[str], *, network: Any = None, device: str = "cpu") -> Self:
+        """Open a model folder. One that was trained on your own `network` needs a module of the same build."""
+        learner = Learner.from_state(
+            ModelFolder(path).read(), Runtime.parse({"device": device, "network": network}, cls.__name__)
+        )
         settings = learner.settings
         model = cls(
             settings.method,
             batch_size=settings.batch_size,
             options=dict(settings.options),
             column_types=dict(settings.types),
+            encoder=settings.encoder,
+            image_size=settings.image_size,
+            network=network,
             device=device,
             random_state=settings.seed,
         )

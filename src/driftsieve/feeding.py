@@ -1,42 +1,45 @@
 """Passing whole files through a model, a bounded chunk at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from driftsieve.core.errors import listing, quote, warn
+from driftsieve.core.progress import Advance
 from driftsieve.data.files import Source
-from driftsieve.data.table import Table, concatenate
+from driftsieve.data.table import Table
 from driftsieve.learner import Learner, Tally
-
-Progress = Callable[[float], None]
 
 
 def row_names(learner: Learner, table: Table) -> list[str] | None:
     """The user's ids, if the model has an id column and the table holds it."""
     column = learner.settings.id
     if column is None or table.find(column) is None:
-        return None
+        return table.own_ids
     return ["" if name is None else str(name) for name in table.labels(column)]
 
 
-def learn_source(
-    learner: Learner, source: Source, batch_size: int | None, force: bool, advance: Progress = lambda share: None
-) -> Tally:
+def _chunk_rows(learner: Learner, source: Source) -> int:
+    """Pixels take far more room than cells."""
+    return 500 if learner.media_choices.raw else source.most_rows
+
+
+def learn_source(learner: Learner, source: Source, batch_size: int | None, force: bool, advance: Advance) -> Tally:
     """Learn a file, unless the ledger knows it. After an error the learner is part-way through: do not store it."""
     digest, total, done = source.digest(), Tally(), 0.0
     if digest in learner.ledger.files and not force:
         warn(f"{source.name} was already learnt, and is skipped. Add --force to learn it again.")
         return total
+    source.most_rows = _chunk_rows(learner, source)
     size, settings = batch_size or learner.batch_size, learner.settings
-    for table in source.tables(size) if size else [concatenate(list(source.tables()))]:
-        labels = table.labels(settings.target or "")
+    for table in source.tables(size, learning=True) if size else [source.whole()]:
+        labels = table.targets(settings.target)
         if not learner.is_fitted:
             for name in filter(None, (settings.id, *settings.ignore)):
                 table.column(name)
         if unknown := learner.is_fitted and learner.encoder.unknown(learner.inputs(table)):
             warn(f"{source.name}: the model has no column {listing(unknown)}; it is left out.")
-        if settings.id and table.find(settings.id) is None:
+        if settings.id and row_names(learner, table) is None:
             warn(f"{source.name} lacks the id column {quote(settings.id)}, so its rows are learnt without ids.")
         share = (source.progress - done) / max(len(table), 1)
 
@@ -47,7 +50,7 @@ def learn_source(
         done = source.progress
     if total.learnt:
         learner.ledger.record_file(digest)
-    elif not total.repeated:
+    elif not total.repeated and not total.broken:
         warn(f"{source.name} has no labelled rows.")
     return total
 
@@ -59,8 +62,8 @@ class Chunk:
     """The id column, or else each row's number in the file."""
 
 
-def identified(learner: Learner, source: Source, advance: Progress = lambda share: None) -> Iterator[Chunk]:
-    start = 0
+def identified(learner: Learner, source: Source, advance: Advance) -> Iterator[Chunk]:
+    start, source.most_rows = 0, _chunk_rows(learner, source)
     for table in source.tables():
         names = row_names(learner, table)
         if names is None and learner.settings.id:

@@ -1,17 +1,18 @@
 """The model behind the command line and the estimator: encode a table, score it, learn it."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 
 from driftsieve.core.arrays import Array, chunks
-from driftsieve.core.errors import ModelError
+from driftsieve.core.errors import InputError, ModelError
 from driftsieve.core.labels import Vocabulary, canonical
 from driftsieve.core.state import State
 from driftsieve.data.table import Table, fold
+from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.table import Cells, TableEncoder, text_hash
 from driftsieve.methods.base import Context
 from driftsieve.methods.driver import Driver, configure
@@ -29,6 +30,7 @@ class Tally:
     learnt: int = 0
     unlabelled: int = 0
     repeated: int = 0
+    broken: int = 0
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
@@ -43,6 +45,9 @@ class Learner:
         self.encoder = TableEncoder()
         self.classes = Vocabulary()
         self.ledger = Ledger()
+        if self.runtime.network is not None and "network" not in self.settings.options:
+            raise InputError(f"The method {settings.method} has no network. Choose a neural method, such as cnldd.")
+        self._body_width = 0  # the inputs of a user's network, and 0 without one
         self._driver: Driver | None = None
 
     @property
@@ -59,6 +64,17 @@ class Learner:
     def batch_size(self) -> int | None:
         """The rows of a timestep, or None where each input is one."""
         return self.settings.batch_size or (None if self.config.learns_tasks else DEFAULT_BATCH_SIZE)
+
+    @property
+    def media_choices(self) -> MediaChoices:
+        raw = self.config.trains_on_raw or self.runtime.network is not None
+        return MediaChoices(self.settings.encoder, self.settings.image_size, raw)
+
+    def proceed(self, choices: Mapping[str, Any]) -> None:
+        """Take the choices of a later call."""
+        self.settings = self.settings.continued(choices)
+        for column in self.encoder.media if "encoder" in choices else ():
+            column.relocate(choices["encoder"])
 
     def inputs(self, table: Table) -> Table:
         """The table without its label, id and ignored columns."""
@@ -82,14 +98,15 @@ class Learner:
         if not labelled.any():
             return Tally(unlabelled=len(labels))
         encoder, classes = copy.deepcopy((self.encoder, self.classes))
-        encoder.infer(self.inputs(table), self.settings.types)
-        cells = encoder.parse(self.inputs(table))
+        encoder.infer(self.inputs(table), self.settings.types, self.media_choices)
+        cells = encoder.parse(self.inputs(table), self.runtime.device)
         names = names or [""] * len(table)
         content = cells.hashes()
         keys = content ^ np.array([text_hash(canonical(name)) if name else 0 for name in names], np.int64)
-        wanted = labelled.copy()
+        usable = labelled & ~cells.broken
+        wanted = usable.copy()
         if not force:
-            named = labelled & (keys != content)
+            named = usable & (keys != content)
             wanted[named] = self.ledger.is_new(keys[named])
         classes.extend((labels[row] for row in np.flatnonzero(wanted)), table.from_text)
         y = classes.find(labels)
@@ -100,7 +117,9 @@ class Learner:
                 self._step(cells[rows], y[rows], [names[row] for row in rows], content=content[rows], key=keys[rows])
             if on_step:
                 on_step(part.stop)
-        return Tally(int(wanted.sum()), int((~labelled).sum()), int((labelled & ~wanted).sum()))
+        return Tally(
+            int(wanted.sum()), int((~labelled).sum()), int((usable & ~wanted).sum()), int((labelled & ~usable).sum())
+        )
 
     def declare(self, labels: Sequence[Any]) -> None:
         """Add classes that have no rows yet."""
@@ -135,17 +154,23 @@ class Learner:
         """Start the method, or let it grow to the classes and features so far."""
         if self._driver is None:
             context = Context(self.encoder.space, n_classes, self.settings.seed, device=self.runtime.device)
+            context.encoder = next((column.encoder for column in self.encoder.media), None)
+            if self.runtime.network is not None:
+                self._body_width = self._body_width or context.space.width
+                context.body, context.body_width = self.runtime.network, self._body_width
             self._driver = Driver(self.settings.method, self.config, context)
         context = self._driver.context
         context.space, context.n_classes = self.encoder.space, max(n_classes, context.n_classes)
         self._driver.grow()
         self.ledger.grow(context.n_classes, context.space)
 
-    def probabilities(self, table: Table) -> Array:
+    def parse(self, table: Table) -> Cells:
+        return self.encoder.parse(self.inputs(table), self.runtime.device)
+
+    def probabilities(self, cells: Cells) -> Array:
         """A column for each class, in order of arrival."""
-        method, cells = self.driver.method, self.encoder.parse(self.inputs(table))
-        scores = np.empty((len(table), len(self.classes)))
-        for part in chunks(len(table), 10_000):
+        method, scores = self.driver.method, np.empty((len(cells), len(self.classes)))
+        for part in chunks(len(cells), 10_000):
             scores[part] = method.scores(self.encoder.encode(cells[np.arange(part.start, part.stop)]))
         return scores
 
@@ -161,6 +186,7 @@ class Learner:
             "settings": self.settings.model_dump(),
             "encoder": self.encoder.state(),
             "classes": self.classes.state(),
+            "body_width": self._body_width,
             "ledger": self.ledger.state(),
             "driver": self.driver.state(),
         }
@@ -168,6 +194,12 @@ class Learner:
     @classmethod
     def from_state(cls, state: State, runtime: Runtime | None = None) -> "Learner":
         learner = cls(Settings.parse(state["settings"], "The stored model"), runtime)
+        learner._body_width = state["body_width"]
+        if bool(learner._body_width) != (learner.runtime.network is not None):
+            raise ModelError(
+                "A model that was trained on a network of your own needs that network to open, and no other does: "
+                "StreamClassifier.load(path, network=module)."
+            )
         learner.encoder.restore(state["encoder"])
         learner.classes.restore(state["classes"])
         learner._make_room(len(learner.classes))

@@ -24,16 +24,23 @@ class Settings(Config):
     id: str | None = None
     ignore: list[str] = Field(default_factory=list)
     types: dict[str, str] = Field(default_factory=dict)
+    encoder: str | None = None
+    image_size: int | None = Field(None, ge=8, le=1024)
     decimal: str | None = Field(None, pattern=r"^[.,]$")
 
     def continued(self, choices: Mapping[str, Any]) -> "Settings":
         """The settings for a later call that names `choices`.
 
-        The names of the label and id columns may change, as may the spelling of cells. A batch size holds for that
-        call alone. What shaped the learnt state may be repeated, but not changed.
+        The names of the label and id columns may change, as may the spelling of cells and the place of the
+        encoder. A batch size holds for that call alone.
+        What shaped the learnt state may be repeated, but not changed.
         """
         asked = Settings.parse(choices, "learn")
-        fixed = {name: (getattr(self, name), getattr(asked, name)) for name in ("method", "seed") if name in choices}
+        fixed = {
+            name: (getattr(self, name), getattr(asked, name))
+            for name in ("method", "seed", "image_size")
+            if name in choices
+        }
         if asked.options and choices.get("method", self.method) == self.method:
             wished = configure(self.method, self.options | asked.options).model_dump()
             fixed |= {name: (self.options[name], wished[name]) for name in asked.options}
@@ -43,7 +50,7 @@ class Settings(Config):
                     f"The model was created with {name} {quote(kept)}, which cannot become {quote(wish)}. "
                     "Leave the option out, or start a new model."
                 )
-        changes = {name: choices[name] for name in ("target", "id", "decimal") if name in choices}
+        changes = {name: choices[name] for name in ("target", "id", "decimal", "encoder") if name in choices}
         changes |= {"ignore": list(dict.fromkeys(self.ignore + asked.ignore)), "types": self.types | asked.types}
         return self.model_copy(update=changes)
 
@@ -52,6 +59,8 @@ class Runtime(Config):
     """The choices that belong to the machine, and are not stored."""
 
     device: str = "cpu"
+    network: Any = None
+    """A user's `torch.nn.Module`. A model stores its weights, never its code."""
 
     @field_validator("device")
     @classmethod

@@ -12,6 +12,7 @@ from driftsieve.core.errors import InputError
 from driftsieve.core.labels import Vocabulary
 from driftsieve.data.noise import NoiseSpec, corrupt
 from driftsieve.data.table import Table
+from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.table import TableEncoder
 from driftsieve.learner import Learner
 from driftsieve.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
@@ -36,9 +37,9 @@ class Trial:
 
 def prepare(table: Table, settings: Settings, truth_column: str | None, noise: NoiseSpec) -> Trial:
     """Take every label column out of the table, and add the noise."""
-    target = settings.target or ""
-    given, truth = table.labels(noise.column or target), table.labels(truth_column or target)
-    for name in filter(None, (target, settings.id, *settings.ignore)):
+    target, labels = settings.target, table.targets(settings.target)
+    given, truth = (table.labels(name, "column") if name else labels for name in (noise.column, truth_column))
+    for name in filter(None, (settings.id, *settings.ignore)):
         table.column(name)
     inputs = table.without([target, truth_column, noise.column or None, settings.id, *settings.ignore])
     classes = Vocabulary()
@@ -63,7 +64,7 @@ def prepare(table: Table, settings: Settings, truth_column: str | None, noise: N
 
 def _features(inputs: Table, settings: Settings) -> Array:
     encoder = TableEncoder()
-    encoder.infer(inputs, settings.types)
+    encoder.infer(inputs, settings.types, MediaChoices(settings.encoder, settings.image_size))
     cells = encoder.parse(inputs)
     encoder.adapt(cells)
     return encoder.encode(cells)
@@ -103,13 +104,13 @@ def run_method(
     learner = Learner(settings.model_copy(update={"batch_size": trial.batch_size}), runtime)
     started, predicted = time.perf_counter(), np.full(len(trial.truth), -1)
     # Column types are told from all the inputs, as they are when a file is learnt. No value or label is kept.
-    learner.encoder.infer(trial.inputs, settings.types)
-    learner.encoder.parse(trial.inputs)
+    learner.encoder.infer(trial.inputs, settings.types, learner.media_choices)
+    readable = ~learner.parse(trial.inputs).broken
     for rows in trial.batches:
         inputs = trial.inputs[rows]
         if learner.is_fitted:
-            predicted[rows] = learner.classes.as_array()[learner.probabilities(inputs).argmax(1)]
+            predicted[rows] = learner.classes.as_array()[learner.probabilities(learner.parse(inputs)).argmax(1)]
         learner.learn(inputs, [int(label) if label >= 0 else None for label in trial.observed[rows]])
         if on_rows:
             on_rows(rows.stop)
-    return _result(settings.method, trial, settings.seed, predicted, started)
+    return _result(settings.method, trial, settings.seed, np.where(readable, predicted, -1), started)

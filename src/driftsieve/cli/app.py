@@ -7,13 +7,21 @@ from typing import Annotated
 
 import typer
 
-from driftsieve.cli import experiments, inspect, learn, predict
-from driftsieve.cli.terminal import note
+from driftsieve.cli import bench, experiments, inspect, learn, predict
+from driftsieve.cli.terminal import note, progress_bars
 from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in (experiments.demo, learn.learn, predict.predict, inspect.status, experiments.evaluate, inspect.methods):
+for command in (
+    experiments.demo,
+    learn.learn,
+    predict.predict,
+    inspect.status,
+    experiments.evaluate,
+    bench.bench,
+    inspect.methods,
+):
     app.command()(command)
 
 
@@ -41,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
             shown.add(str(message))
             note(f"warning: {message}")
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), progress_bars():
         warnings.simplefilter("always", DriftsieveWarning)
         warnings.showwarning = show
         try:

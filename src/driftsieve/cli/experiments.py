@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from driftsieve.cli import options as opt
-from driftsieve.cli.terminal import note, print_json, print_table, progress
+from driftsieve.cli.terminal import note, print_json, print_table
+from driftsieve.core.progress import progress
 
 if TYPE_CHECKING:
     from driftsieve.bench.evaluate import Trial
@@ -27,7 +28,7 @@ def demo() -> None:
 
 def evaluate(
     data: opt.Data,
-    target: Annotated[str, Option(metavar="COL", help="The labels to learn from.")],
+    target: Annotated[str | None, Option(metavar="COL", help="The labels to learn from. Needed for a table.")] = None,
     truth: Annotated[
         str | None, Option(metavar="COL", help="The labels to score against. [default: the target]")
     ] = None,
@@ -37,6 +38,8 @@ def evaluate(
     id_column: opt.Id = None,
     ignore: opt.Ignore = None,
     buffer_size: opt.BufferSize = None,
+    encoder: opt.Encoder = None,
+    image_size: opt.ImageSize = None,
     sets: opt.Sets = None,
     types: opt.Types = None,
     decimal: opt.Decimal = None,
@@ -47,19 +50,18 @@ def evaluate(
     """Test, then train, on each batch of a file, beside a majority baseline."""
     from driftsieve.bench.evaluate import prepare
     from driftsieve.data.noise import NoiseSpec
-    from driftsieve.data.table import concatenate
     from driftsieve.methods.driver import share_options
     from driftsieve.settings import Runtime, Settings
 
     choices = opt.given(
         target=target, id=id_column, ignore=ignore, batch_size=batch_size, seed=seed, decimal=decimal,
-        types=opt.pairs(types, "--type"),
+        types=opt.pairs(types, "--type"), encoder=encoder, image_size=image_size,
     )  # fmt: skip
     options = share_options(opt.names(methods), opt.method_options(sets, buffer_size))
     runs = [Settings.parse(choices | {"method": name, "options": own}, "evaluate") for name, own in options.items()]
     spec, runtime = NoiseSpec.parse(noise), Runtime.parse({"device": device}, "evaluate")
     with opt.open_source(data, [target], decimal) as source:
-        trial = prepare(concatenate(list(source.tables())), runs[0], truth, spec)
+        trial = prepare(source.whole(), runs[0], truth, spec)
         _report(_results(trial, runs, runtime), as_json)
 
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from driftsieve.cli import options as opt
-from driftsieve.cli.terminal import count, note, print_table, progress
+from driftsieve.cli.terminal import count, note, print_table
 from driftsieve.core.errors import InputError
+from driftsieve.core.progress import progress
 
 if TYPE_CHECKING:
     from driftsieve.learner import Learner, Tally
@@ -15,13 +16,15 @@ if TYPE_CHECKING:
 
 def learn(
     model: opt.Model,
-    data: Annotated[list[str], Argument(metavar="DATA...", help="Files of labelled rows in time order, or -.")],
-    target: Annotated[str | None, Option(metavar="COL", help="The label column. Needed the first time.")] = None,
+    data: Annotated[list[str], Argument(metavar="DATA...", help="Files or image folders in time order, or -.")],
+    target: Annotated[str | None, Option(metavar="COL", help="The label column. Needed once, for a table.")] = None,
     id_column: opt.Id = None,
     ignore: opt.Ignore = None,
     batch_size: opt.BatchSize = None,
     method: Annotated[str | None, Option(metavar="NAME", help="The method. [default: sieve]")] = None,
     buffer_size: opt.BufferSize = None,
+    encoder: opt.Encoder = None,
+    image_size: opt.ImageSize = None,
     sets: opt.Sets = None,
     types: opt.Types = None,
     decimal: opt.Decimal = None,
@@ -35,7 +38,8 @@ def learn(
 
     choices = opt.given(
         target=target, id=id_column, ignore=ignore, batch_size=batch_size, method=method, seed=seed, decimal=decimal,
-        options=opt.method_options(sets, buffer_size), types=opt.pairs(types, "--type"),
+        options=opt.method_options(sets, buffer_size), types=opt.pairs(types, "--type"), encoder=encoder,
+        image_size=image_size,
     )  # fmt: skip
     folder, total = ModelFolder(model), Tally()
     with folder.locked():
@@ -44,13 +48,17 @@ def learn(
         for name in data:
             total += _learn_file(learner, name, batch_size, force)
         if not learner.is_fitted:
-            raise InputError(f"{data[0]} has no labelled rows, so there is nothing to start a model from.")
+            raise InputError(
+                f"{data[0]} has no labelled rows that can be read, so there is nothing to start a model from."
+            )
         if total.learnt:
             folder.publish(learner.state())
     if is_new:
         print_table(("column", "type"), learner.encoder.describe().items(), stderr=True)
     if total.unlabelled:
         note(f"Passed over {count(total.unlabelled, 'row')} without a label.")
+    if total.broken:
+        note(f"Skipped {count(total.broken, 'broken image')}.")
     if total.repeated:
         note(
             f"Skipped {count(total.repeated, 'row')} already learnt under the same id. Add --force to learn them again."
@@ -69,9 +77,7 @@ def _open_or_create(model: Path, is_new: bool, choices: dict[str, Any], device: 
         learner = Learner(Settings.parse(choices, "learn"), Runtime.parse({"device": device}, "learn"))
     else:
         learner = opt.open_model(model, device)
-        learner.settings = learner.settings.continued(choices)
-    if learner.settings.target is None:
-        raise InputError("The model does not know its label column yet. Name it with --target COLUMN.")
+        learner.proceed(choices)
     return learner
 
 

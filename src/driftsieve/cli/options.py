@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from driftsieve.learner import Learner
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="The model's folder.")]
-Data = Annotated[str, Argument(metavar="DATA", help="A file of rows, or - for standard input.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A file of rows, a folder of images, or - for standard input.")]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
@@ -26,6 +26,10 @@ BufferSize = Annotated[int | None, Option(metavar="M", help="The most rows that 
 Sets = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A method's option. May be repeated.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The seed. [default: 0]")]
 Device = Annotated[str, Option(metavar="D", help="Where networks run: cpu, cuda, cuda:N or auto.")]
+Encoder = Annotated[
+    str | None, Option(metavar="NAME", help="The pretrained model, or its folder, for images or texts.")
+]
+ImageSize = Annotated[int | None, Option(metavar="PX", help="The side that images are stretched to.")]
 Methods = Annotated[str, Option("--method", metavar="A,B", help="The methods to run.")]
 Noise = Annotated[str, Option(metavar="KIND:RATE", help="none, sym, pair, asym or inst with a rate, or human:COLUMN.")]
 
@@ -78,6 +82,10 @@ def open_source(name: str, wanted: Iterable[str | None], decimal: str | None) ->
     from driftsieve.data.files import Source
 
     columns = [column for column in wanted if column]
+    archive, _, member = name.rpartition(".npz:")
+    if archive and not Path(name).exists():
+        yield Source(Path(archive + ".npz"), name, columns, member=member)
+        return
     if name != "-" and not Path(name).is_fifo():
         yield Source(Path(name), name, columns, decimal)
         return

@@ -3,9 +3,11 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+from driftsieve.core.progress import Advance, display
 
 
 def printable(value: object) -> str:
@@ -40,18 +42,33 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]], 
 
 
 @contextmanager
-def progress(description: str) -> Iterator[Callable[[float], None]]:
-    """A bar, on a terminal only. Yields a function that takes the share done."""
+def progress_bars() -> Iterator[None]:
+    """Show a bar for each piece of long work, if standard error is a terminal."""
     if not sys.stderr.isatty():
-        yield lambda share: None
+        yield
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(printable(description), total=1)
-        yield lambda share: bar.update(task, completed=share)
+    bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+    @contextmanager
+    def bar(description: str) -> Iterator[Advance]:
+        task = bars.add_task(printable(description), total=1)
+        bars.start()
+        try:
+            yield lambda share: bars.update(task, completed=share)
+        finally:
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()
+
+    token = display.set(bar)
+    try:
+        yield
+    finally:
+        display.reset(token)
 
 
 def count(number: int, noun: str) -> str:

@@ -9,7 +9,7 @@ import json
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -19,8 +19,9 @@ from typing import IO, Any, TextIO
 import numpy as np
 import polars as pl
 
+from driftsieve.core.arrays import chunks
 from driftsieve.core.errors import InputError, quote
-from driftsieve.data import cells, delimited
+from driftsieve.data import cells, containers, delimited
 from driftsieve.data.table import Table
 
 MAX_COLUMNS = 20_000
@@ -51,21 +52,36 @@ class Source:
 
     path: Path
     name: str
-    wanted: Collection[str] = ()
+    wanted: Sequence[str] = ()
     decimal: str | None = None
     progress: float = 0.0
     """The share that has been read."""
 
-    def digest(self) -> str:
-        with self._explained(), self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+    member: str | None = None
+    """The array of a `.npz` file that holds the inputs."""
+    most_rows: int = 20_000
 
-    def tables(self, multiple: int = 1) -> Iterator[Table]:
+    def digest(self) -> str:
+        if self.path.is_dir():
+            return containers.folder_digest(self.path)
+        with self._explained(), self.path.open("rb") as file:
+            return (
+                hashlib.file_digest(file, "sha256").hexdigest()
+                + str(self.member or "")
+                + ("".join(self.wanted[:1]) if self.path.suffix == ".npz" else "")
+            )
+
+    def tables(self, multiple: int = 1, learning: bool = False) -> Iterator[Table]:
         """At least one table, which is empty only if the file has no rows. All but the last hold a multiple of rows."""
+        if self.path.is_dir():
+            yield from self._cut(containers.read_folder(self.path, self.name, mixed=learning), multiple)
+            return
         with self._explained(), self.path.open("rb") as file:
             magic, size = file.peek(8)[:8], max(self.path.stat().st_size, 1)
             if magic.startswith(b"PAR1"):
                 yield from self._parquet(multiple)
+            elif magic.startswith(b"\x93NUMPY") or (magic.startswith(b"PK") and _holds_arrays(self.path)):
+                yield from self._cut(containers.read_arrays(self.path, self.name, self.member, self.wanted), multiple)
             elif magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                 yield from self._sheet(multiple)
             else:
@@ -89,7 +105,16 @@ class Source:
             raise InputError(
                 f"{self.name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Leave some out."
             )
-        return max(min(CHUNK_CELLS // max(n_columns, 1), 20_000) // multiple, 1) * multiple
+        return max(min(CHUNK_CELLS // max(n_columns, 1), self.most_rows) // multiple, 1) * multiple
+
+    def whole(self) -> Table:
+        """All rows as one table, to learn from."""
+        return next(self.tables(2**31, learning=True))
+
+    def _cut(self, table: Table, multiple: int) -> Iterator[Table]:
+        for rows in chunks(max(len(table), 1), self._chunk_rows(len(table.columns), multiple)):
+            self.progress = rows.stop / max(len(table), 1)
+            yield table[rows]
 
     def _parquet(self, multiple: int) -> Iterator[Table]:
         scan = pl.scan_parquet(self.path, glob=False).drop("__index_level_0__", strict=False)
@@ -170,6 +195,11 @@ class Source:
                         f"{self.name}, line {line}: {quote(row)} is not an object. Give one object a line."
                     )
                 yield line + offset, row
+
+
+def _holds_arrays(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        return all(name.endswith(".npy") for name in archive.namelist())
 
 
 def _json_cell(value: Any) -> str | None:

@@ -9,7 +9,10 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.errors import InputError
+from driftsieve.data.images import is_image
 from driftsieve.data.table import Table, check_names, is_gap
+
+TEXT_COLUMN = "text"
 
 
 def _series(values: Any) -> pl.Series:
@@ -25,6 +28,8 @@ def _series(values: Any) -> pl.Series:
         return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
     if array.dtype.kind in "biuf":
         return pl.Series(array.astype(np.float64) if array.dtype.kind == "f" else array)
+    if array.dtype == object and any(map(is_image, array[:100])):
+        return pl.Series([None if is_gap(cell) else cell for cell in array], dtype=pl.Object)
     cells = [None if is_gap(cell) else cell.item() if isinstance(cell, np.generic) else cell for cell in array.tolist()]
     kinds = {type(cell) for cell in cells if cell is not None}
     if kinds == {bool} or kinds == {datetime.date}:
@@ -41,8 +46,23 @@ def from_columns(names: Sequence[str], columns: Sequence[pl.Series], length: int
     return Table(dict(zip(names, columns, strict=True)), np.arange(length), **details)
 
 
+def from_items(items: Sequence[Any]) -> Table:
+    """A table of one column, from images, paths of images, or texts."""
+    if all(isinstance(item, str) or is_gap(item) for item in items):
+        name, cells = TEXT_COLUMN, pl.Series([None if is_gap(item) else item for item in items], dtype=pl.String)
+    else:
+        name, cells = "image", pl.Series(list(items), dtype=pl.Object)
+    return from_columns([name], [cells], len(items), positional=True)
+
+
 def as_table(data: Any) -> Table:
-    """A pandas or polars frame, a dict of columns, a list of dicts, or anything like a two-dimensional array."""
+    """A pandas or polars frame, a dict of columns, a list of dicts, texts or images, or anything like an array."""
+    if isinstance(data, pl.Series) or getattr(data, "ndim", 0) == 1:
+        data = data.to_list() if hasattr(data, "to_list") else data.tolist() if isinstance(data, np.ndarray) else data
+    if isinstance(data, list | tuple) and any(isinstance(item, str | bytes) or is_image(item) for item in data[:100]):
+        return from_items(data)
+    if getattr(data, "ndim", 0) in (3, 4):
+        return from_items(list(np.asarray(data)))
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict)):

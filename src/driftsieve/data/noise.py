@@ -49,6 +49,16 @@ def symmetric(labels: Array, n_classes: int, rate: float, rng: np.random.Generat
     return np.where(flip, (labels + rng.integers(1, max(n_classes, 2), len(labels))) % n_classes, labels)
 
 
+def symmetric_exactly(labels: Array, n_classes: int, rate: float, rng: np.random.Generator) -> Array:
+    """As `symmetric`, but exactly that share of each class flips, as in the class-incremental benchmarks."""
+    noisy = labels.copy()
+    for label in range(n_classes):
+        rows = rng.permutation(np.flatnonzero(labels == label))
+        rows = rows[: round(rate * len(rows))]
+        noisy[rows] = symmetric(labels[rows], n_classes, 1, rng)
+    return noisy
+
+
 def mapped(labels: Array, destination: Array, rate: float, rng: np.random.Generator) -> Array:
     """With probability `rate`, the class's `destination`."""
     return np.where(rng.random(len(labels)) < rate, destination[labels], labels)

@@ -34,13 +34,20 @@ class Table:
     """The columns had no names."""
     folder: Path = field(default_factory=Path)
     """What relative paths in cells are relative to."""
+    own_labels: list[Any] | None = None
+    """Labels that come with the input but are no column, such as the folder of each image."""
+    own_ids: list[str] | None = None
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __getitem__(self, rows: slice) -> "Table":
         return replace(
-            self, columns={name: cells[rows] for name, cells in self.columns.items()}, places=self.places[rows]
+            self,
+            columns={name: cells[rows] for name, cells in self.columns.items()},
+            places=self.places[rows],
+            own_labels=self.own_labels and self.own_labels[rows],
+            own_ids=self.own_ids and self.own_ids[rows],
         )
 
     def where(self, row: int) -> str:
@@ -62,6 +69,13 @@ class Table:
     def without(self, names: Iterable[str | None]) -> "Table":
         dropped = {self.find(name) for name in names if name is not None}
         return replace(self, columns={name: cells for name, cells in self.columns.items() if name not in dropped})
+
+    def targets(self, name: str | None) -> list[Any]:
+        if self.own_labels is not None:
+            return self.own_labels
+        if name is None:
+            raise InputError(f"Name the label column of {self.source} with --target COLUMN.")
+        return self.labels(name)
 
     def labels(self, name: str, role: str = "target column") -> list[Any]:
         """A column's values as labels. Only an empty cell is no label: `NA` and `None` can be classes."""
@@ -96,10 +110,3 @@ def check_names(names: Sequence[str], source: str) -> None:
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"{source} has two columns named {quote(twice)}. Rename one.")
-
-
-def concatenate(tables: Sequence[Table]) -> Table:
-    """The chunks of one input as one table."""
-    frame = pl.concat([pl.DataFrame(table.columns) for table in tables], how="diagonal_relaxed")
-    places = np.concatenate([table.places for table in tables])
-    return replace(tables[0], columns=frame.to_dict(), places=places)

@@ -1,20 +1,26 @@
 """Telling a column's type from its cells."""
 
+import re
+
 import polars as pl
 
-from driftsieve.data import cells
+from driftsieve.data import cells, images
 
 SAMPLE = 5000
 NEARLY_ALL = 0.9
+_IMAGE_PATH = "(?:" + "|".join(map(re.escape, images.SUFFIXES)) + ")$"
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S+"  # some scripts have no spaces
 
 
 def infer_kind(series: pl.Series, decimal: str | None) -> str | None:
-    """`number`, `date`, `boolean`, `category`, `identifier` or `nested`; None while the column is empty.
+    """`number`, `date`, `boolean`, `category`, `image`, `text`, `identifier` or `nested`; None while the column is empty.
 
     A column that is nearly all numbers or dates is taken as such, so that its odd cell is reported rather than
     turning the whole column into categories.
     """
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+    if series.dtype in (pl.Object, pl.Binary):
+        return "image"
+    if series.dtype.is_nested():
         return "nested"
     if series.dtype.is_float():
         series = series.fill_nan(None)
@@ -34,6 +40,8 @@ def infer_kind(series: pl.Series, decimal: str | None) -> str | None:
     text = text.gather_every(-(-len(text) // SAMPLE))
     if text.str.to_lowercase().is_in(list(cells.BOOLEANS)).all():
         return "boolean"
+    if text.str.to_lowercase().str.contains(_IMAGE_PATH).mean() >= NEARLY_ALL:  # type: ignore[operator]
+        return "image"
     distinct = text.n_unique()
     unreadable = cells.numbers(text, decimal or ".")[1]
     is_code = text.str.contains(r"^0\d+$").any()
@@ -42,4 +50,6 @@ def infer_kind(series: pl.Series, decimal: str | None) -> str | None:
         return "number"
     if min(cells.dates(text, day_first)[1].mean() for day_first in (True, False)) <= 1 - NEARLY_ALL:
         return "date"
+    if text.str.count_matches(_WORD).mean() >= 4 and distinct > min(len(text) / 2, 100):  # type: ignore[operator]
+        return "text"
     return "identifier" if len(text) >= 50 and distinct > 0.98 * len(text) else "category"

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -10,13 +10,15 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, alternatives, listing, quote, warn
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
+from driftsieve.data.frames import TEXT_COLUMN
 from driftsieve.data.table import Table
 from driftsieve.encoders.columns import Boolean, Category, Column, Date, Number
 from driftsieve.encoders.inference import infer_kind
 from driftsieve.encoders.layout import Layout
+from driftsieve.encoders.media import Image, Media, MediaChoices, Text
 
 CATEGORY_FEATURES = 2048
-_COLUMNS: dict[str, type[Column]] = {column.kind: column for column in (Number, Date, Category, Boolean)}
+_COLUMNS: dict[str, type[Column]] = {column.kind: column for column in (Number, Date, Category, Boolean, Image, Text)}
 DECLARABLE = (*_COLUMNS, "date-dmy", "date-mdy")
 
 
@@ -37,11 +39,19 @@ class Cells:
     def __getitem__(self, rows: Array) -> "Cells":
         return Cells({name: values[rows] for name, values in self.values.items()}, len(rows))
 
+    @property
+    def broken(self) -> Array:
+        """The rows with an image that cannot be read."""
+        marks = [values["broken"] for values in self.values.values() if values.dtype.names]
+        return np.any(marks, axis=0) if marks else np.zeros(self.length, bool)
+
     def hashes(self) -> Array:
         """A hash of each row's content that the file's format, its column order and its empty columns do not affect."""
         total = np.zeros(self.length, np.int64)
         for name, values in self.values.items():
-            if values.dtype == object:
+            if values.dtype.names:
+                bits, present = values["digest"], values["digest"] != 0
+            elif values.dtype == object:
                 known = {value: text_hash(value) for value in set(values)}
                 bits, present = np.array([known[value] for value in values], np.int64), values != ""
             else:
@@ -65,8 +75,19 @@ class TableEncoder(Stateful):
         self.layout = Layout()
 
     @property
+    def media(self) -> list[Media]:
+        return [column for column in self.columns.values() if isinstance(column, Media)]
+
+    @property
+    def _raw(self) -> Media | None:
+        return next((column for column in self.media if column.raw), None)
+
+    @property
     def space(self) -> Space:
-        return self.layout.space("table")
+        if self._raw:
+            return self._raw.raw_space
+        only_media = all(kind in ("image", "text", "identifier", "nested") for kind in self.kinds.values())
+        return self.layout.space("embedding" if only_media else "table")
 
     def describe(self) -> dict[str, str]:
         """Each column's type, in words."""
@@ -75,8 +96,9 @@ class TableEncoder(Stateful):
             for name, kind in self.kinds.items()
         }
 
-    def infer(self, table: Table, declared: Mapping[str, str]) -> None:
+    def infer(self, table: Table, declared: Mapping[str, str], media: MediaChoices) -> None:
         """Give a type to each column that lacks one."""
+        is_list_of_texts = table.positional and list(table.columns) == [TEXT_COLUMN]
         table = self._aligned(table)
         first = not self.kinds
         if first:
@@ -93,9 +115,18 @@ class TableEncoder(Stateful):
             for name, kind in self.kinds.items()
             if kind is None and table.find(name) is not None
         }
+        if is_list_of_texts:
+            found = {name: kind if kind in ("image", wishes.get(name)) else "text" for name, kind in found.items()}
         self.kinds |= {name: kind and kind.partition("-")[0] for name, kind in found.items()}
         for name, found_kind in found.items():
             self._add_column(name, found_kind, late=not first)
+            if isinstance(added := self.columns.get(name), Media):
+                added.configure(table.column(name), table, media)
+        if self._raw and len(self.columns) > 1:
+            raise InputError(
+                f"A whole network trains on one column of images or texts, but there are {listing(self.columns)}. "
+                "Leave the others out with --ignore."
+            )
         for name, column in self.columns.items():
             wish = wishes.get(name, column.kind)
             if wish.partition("-")[0] != column.kind:
@@ -124,25 +155,34 @@ class TableEncoder(Stateful):
         """An array's columns under the model's names."""
         if not (table.positional and self.kinds):
             return table
+        if len(table.columns) == len(self.columns) == len(self.media) == 1:
+            return replace(
+                table, columns=dict(zip(self.columns, table.columns.values(), strict=True)), positional=False
+            )
         if len(table.columns) != len(self.kinds):
             raise InputError(
                 f"X has {len(table.columns)} features, but StreamClassifier is expecting {len(self.kinds)} features as "
                 "input. An array must hold the model's columns in their first order."
             )
-        return Table(dict(zip(self.kinds, table.columns.values(), strict=True)), table.places, table.source, table.unit)
+        return replace(table, columns=dict(zip(self.kinds, table.columns.values(), strict=True)), positional=False)
 
     def unknown(self, table: Table) -> list[str]:
         """The table's columns that the model does not have."""
         return list(self._aligned(table).without(self.kinds).columns)
 
-    def parse(self, table: Table) -> Cells:
+    def parse(self, table: Table, device: str = "cpu") -> Cells:
         table = self._aligned(table)
         if missing := [name for name in self.columns if table.find(name) is None]:
             raise InputError(
                 f"{table.source} lacks the column{'s' * (len(missing) > 1)} {listing(missing)}, which the model uses. "
                 "Add what is missing; the cells may be empty."
             )
-        values = {name: column.parse(table.column(name), table) for name, column in self.columns.items()}
+        values = {
+            name: column.parse(table.column(name), table)
+            for name, column in self.columns.items()
+            if not isinstance(column, Media)
+        }
+        values |= {column.name: column.parse(table.column(column.name), table, device) for column in self.media}
         return Cells(values, len(table))
 
     def adapt(self, cells: Cells) -> None:
@@ -150,6 +190,8 @@ class TableEncoder(Stateful):
             column.adapt(cells.values[name], self.layout)
 
     def encode(self, cells: Cells) -> Array:
+        if self._raw:
+            return np.ascontiguousarray(cells.values[self._raw.name]["data"])
         x = np.zeros((len(cells), len(self.layout)), np.float32, order="F")
         for name, column in self.columns.items():
             column.write(cells.values[name], x, self.layout)

@@ -29,6 +29,10 @@ class Context:
     device: str = "cpu"
     body: Any = None
     """A `torch.nn.Module` from inputs to features, to train in place of the network that the options name."""
+    body_width: int = 0
+    """The number of a vector's features that `body` takes."""
+    encoder: str | None = None
+    """The pretrained network that `network=encoder` starts from."""
     seconds: dict[str, float] = field(default_factory=dict)
     """The time that each stage of this timestep took."""
     measures: dict[str, Any] = field(default_factory=dict)
@@ -58,6 +62,16 @@ class MethodConfig(Config):
     @property
     def learns_tasks(self) -> bool:
         """Whether a whole file is one timestep, rather than being cut into several."""
+        return False
+
+    @property
+    def trains_on_raw(self) -> bool:
+        """Whether images and texts are wanted as pixels and tokens, rather than as an encoder's features."""
+        return False
+
+    @property
+    def wants_noise_rate(self) -> bool:
+        """Whether an experiment should tell the method its noise rate, as the option `noise_rate`."""
         return False
 
 

@@ -1,5 +1,6 @@
 """What the neural methods share: their options, their network, and the pace of training."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -18,15 +19,15 @@ from driftsieve.memory.reservoir import Reservoir
 from driftsieve.methods.base import Context, Method, MethodConfig
 from driftsieve.nn.device import resolve_device, seeded
 from driftsieve.nn.net import Net
-from driftsieve.nn.networks import Classifier, build_body, count_features
+from driftsieve.nn.networks import Classifier, Leading, build_body, count_features
 from driftsieve.nn.views import views_for
 
 
 class NeuralConfig(MethodConfig):
-    network: Literal["auto", "linear", "mlp"] = "auto"
-    """`auto` is `mlp` on a table, and `linear` on a pretrained encoder's output."""
-    width: int | None = Field(None, ge=1, le=65536)
-    """The hidden units of `mlp` (256)."""
+    network: Literal["auto", "linear", "mlp", "encoder", "resnet18", "resnet34", "skeleton"] = "auto"
+    """`auto` is `mlp` on a table, and `linear` on a pretrained encoder's output. `encoder` trains that encoder too."""
+    width: int | None = Field(None, ge=2, le=65536)
+    """The hidden units of `mlp` (256), or the first stage's channels of a ResNet (64) or of `skeleton` (32)."""
     protocol: Literal["drift", "task"] = "drift"
     """`drift`: every method takes the same number of steps a batch. `task`: a file is a task, passed over in epochs."""
     epochs: int = Field(5, ge=1)
@@ -35,24 +36,32 @@ class NeuralConfig(MethodConfig):
     """Rows a step. Under `drift` half of them are replayed; under `task` as many again."""
     optimiser: Literal["adam", "sgd"] = "adam"
     """The optimiser, whose moments carry over between timesteps."""
-    lr: float = Field(0.003, ge=0)
-    """The learning rate."""
+    lr: float | None = Field(None, ge=0)
+    """The learning rate: by default 0.003 with Adam (0.0001 for `network=encoder`), and 0.03 with SGD."""
     momentum: float = Field(0.0, ge=0, lt=1)
     """Momentum, for `sgd`."""
     weight_decay: float = Field(0.0, ge=0)
     """The L2 penalty on weights."""
     view: Literal["auto", "plain", "weak", "strong", "augmix"] = "auto"
     """The augmentation of training rows. `auto` is `weak` on pixels and `plain` on anything else."""
+    mirror: bool = True
+    """Whether augmentation may mirror an image."""
 
     @property
     def learns_tasks(self) -> bool:
         return self.protocol == "task"
 
+    @property
+    def trains_on_raw(self) -> bool:
+        return self.network not in ("auto", "linear", "mlp")
+
 
 def _optimiser(config: NeuralConfig, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    usual = 0.03 if config.optimiser == "sgd" else 0.0001 if config.network == "encoder" else 0.003
+    lr = usual if config.lr is None else config.lr
     if config.optimiser == "sgd":
-        return torch.optim.SGD(parameters, config.lr, config.momentum, weight_decay=config.weight_decay)
-    return torch.optim.Adam(parameters, config.lr, weight_decay=config.weight_decay, fused=True)
+        return torch.optim.SGD(parameters, lr, config.momentum, weight_decay=config.weight_decay)
+    return torch.optim.Adam(parameters, lr, weight_decay=config.weight_decay, fused=True)
 
 
 class NeuralMethod(Method):
@@ -65,7 +74,7 @@ class NeuralMethod(Method):
     def __init__(self, config: NeuralConfig, context: Context) -> None:
         super().__init__(config, context)
         self.device = resolve_device(context.device)
-        self.views = views_for(context.space, self.device)
+        self.views = views_for(context.space, self.device, config.mirror)
         self.net = self.new_net("net")
         self.buffer = Reservoir(config.buffer_size)
         self.seen = 0
@@ -74,10 +83,20 @@ class NeuralMethod(Method):
         """A fresh network, whose initial weights depend on `name`."""
         config, context = self.config, self.context
         with seeded(context.rng(f"weights of {name}"), self.device):
-            body = build_body(config.network, context.space, config.width).to(self.device)
+            body = copy.deepcopy(context.body)
+            if body is None:
+                body = build_body(config.network, context.space, config.width, context.encoder)
+            elif context.space.is_vector:
+                body = nn.Sequential(Leading(context.body_width), body)
+            body = body.to(self.device)
             n_features = count_features(body, self.views.plain(np.zeros((2, *context.space.shape), np.float32)))
             module = Classifier(body, n_features, context.n_classes, cosine)
-        return Net(module, partial(_optimiser, config), self.views, heavy=not context.space.is_vector)
+        return Net(
+            module,
+            partial(_optimiser, config),
+            self.views,
+            heavy=context.body is not None or not context.space.is_vector,
+        )
 
     @abstractmethod
     def train(self, batch: Batch) -> None:

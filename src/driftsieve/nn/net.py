@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from driftsieve.core.arrays import Array, chunks
+from driftsieve.core.errors import ModelError
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
 from driftsieve.nn.device import mixed_precision
@@ -41,7 +42,7 @@ class Net(Stateful):
         self.make_optimiser = make_optimiser
         self.optimiser = make_optimiser(self.module.parameters())
         self.views = views
-        self.heavy = heavy  # a deep network, for which mixed precision pays and few rows fill the memory
+        self.heavy = heavy  # a deep or a user's network, whose inputs never grow, for which mixed precision pays and few rows fill the memory
 
     def features(self, inputs: Tensor) -> Tensor:
         if not self.heavy:
@@ -113,6 +114,9 @@ class Net(Stateful):
         def tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
             return {name: torch.from_numpy(np.array(value)) for name, value in arrays.items()}
 
-        self.module.load_state_dict(tensors(state["weights"]))
+        try:
+            self.module.load_state_dict(tensors(state["weights"]))
+        except RuntimeError as error:
+            raise ModelError(f"The stored weights do not fit the network: {' '.join(str(error).split())}") from None
         moments = {int(index): tensors(held) for index, held in state["moments"].items()}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})

@@ -6,8 +6,11 @@ from torch.nn import functional
 
 from driftsieve.core.errors import InputError
 from driftsieve.core.space import Space
+from driftsieve.nn import pretrained, resnet
+from driftsieve.nn.skeleton import SkeletonBody
 
 COSINE_SCALE = 10.0
+_USUAL = {"table": "mlp", "embedding": "linear", "pixels": "resnet18", "tokens": "encoder", "skeleton": "skeleton"}
 
 
 class Classifier(nn.Module):
@@ -28,15 +31,32 @@ class Classifier(nn.Module):
         return self.classify(self.body(inputs))
 
 
-def build_body(name: str, space: Space, width: int | None) -> nn.Module:
+def build_body(name: str, space: Space, width: int | None, encoder: str | None) -> nn.Module:
     """The body that the option `network` names."""
     if name == "auto":
-        name = "mlp" if space.kind == "table" else "linear"
-    if name == "linear":
+        name = _USUAL[space.kind]
+    if name == "linear" and space.is_vector:
         return nn.Identity()
-    if name == "mlp":
+    if name == "mlp" and space.is_vector:
         return nn.Sequential(nn.Linear(space.width, width or 256), nn.ReLU())
-    raise InputError(f"The network {name} does not take {space.kind}.")
+    if name in resnet.BLOCKS and space.kind == "pixels":
+        return resnet.resnet(name, space.shape[-1], width or 64)
+    if name == "encoder" and encoder and space.kind in ("pixels", "tokens"):
+        return pretrained.image_body(encoder) if space.kind == "pixels" else pretrained.text_body(encoder)
+    if name == "skeleton" == space.kind:
+        return SkeletonBody(width or 32)
+    raise InputError(f"The network {name} does not take these inputs ({space.kind}). Use {_USUAL[space.kind]}.")
+
+
+class Leading(nn.Module):
+    """Passes on the features that a user's network was built for, should a table have gained others since."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x[:, : self.width]
 
 
 def count_features(body: nn.Module, example: Tensor) -> int:

@@ -1,19 +1,25 @@
 """Plain and augmented views of stored rows, as the tensors that a network takes."""
 
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from driftsieve.core.arrays import Array
+from driftsieve.core.extras import require
 from driftsieve.core.space import Space
 
 
 class Views:
-    """Views of vectors: `weak` adds a little noise, and `strong` adds more and drops features."""
+    """Views of vectors and skeletons: `weak` adds a little noise, and `strong` also drops features."""
 
     default = "plain"
 
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
+    def __init__(self, device: torch.device, jitter: float = 0.1) -> None:
+        self.device, self.jitter = device, jitter
 
     def tensor(self, array: Array) -> Tensor:
         return torch.as_tensor(array, device=self.device)
@@ -23,7 +29,7 @@ class Views:
 
     def weak(self, x: Array) -> Tensor:
         plain = self.plain(x)
-        return plain + 0.1 * torch.randn_like(plain)
+        return plain + self.jitter * torch.randn_like(plain)
 
     def strong(self, x: Array) -> Tensor:
         weak = self.weak(x)
@@ -32,6 +38,77 @@ class Views:
     def augmix(self, x: Array) -> Tensor:
         return self.strong(x)
 
+    def contrastive(self, x: Array) -> Tensor:
+        return self.strong(x)
 
-def views_for(space: Space, device: torch.device) -> Views:
-    return Views(device)
+
+class TokenViews(Views):
+    """An augmented text repeats some tokens in place of the next, which needs no knowledge of the vocabulary."""
+
+    def plain(self, x: Array) -> Tensor:
+        return self.tensor(x).long()
+
+    def _stutter(self, x: Array, share: float) -> Tensor:
+        tokens = self.plain(x)
+        before = torch.cat([tokens[:, :1], tokens[:, :-1]], 1)
+        return torch.where(torch.rand(tokens.shape, device=self.device) < share, before, tokens)
+
+    def weak(self, x: Array) -> Tensor:
+        return self._stutter(x, 0.05)
+
+    def strong(self, x: Array) -> Tensor:
+        return self._stutter(x, 0.2)
+
+
+class PixelViews(Views):
+    """RGB in [0, 1]. `weak` shifts by up to an eighth and may mirror; the others add a torchvision policy to it."""
+
+    default = "weak"
+
+    def __init__(self, device: torch.device, mirror: bool) -> None:
+        super().__init__(device)
+        self.mirror = mirror
+
+    @cached_property
+    def _transforms(self) -> Any:
+        return require("torchvision.transforms.v2", "vision", "Augmenting images")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_transforms"}
+
+    def plain(self, x: Array) -> Tensor:
+        return self.tensor(x).float() / 255
+
+    def _augmented(self, x: Array, policy: Callable[[Tensor], Tensor] = lambda image: image) -> Tensor:
+        size = x.shape[-1]
+        margin = -(-size // 8)
+        padded = functional.pad(torch.as_tensor(x), (margin,) * 4)
+        corners = torch.randint(2 * margin + 1, (len(x), 2)).tolist()
+        mirrored = (torch.rand(len(x)) < 0.5 * self.mirror).tolist()
+        crops = (
+            image[:, top : top + size, left : left + size] for image, (top, left) in zip(padded, corners, strict=True)
+        )
+        images = [policy(crop.flip(-1) if flip else crop) for crop, flip in zip(crops, mirrored, strict=True)]
+        return torch.stack(images).to(self.device).float() / 255
+
+    def weak(self, x: Array) -> Tensor:
+        return self._augmented(x)
+
+    def strong(self, x: Array) -> Tensor:
+        return self._augmented(x, self._transforms.AutoAugment(self._transforms.AutoAugmentPolicy.CIFAR10))
+
+    def augmix(self, x: Array) -> Tensor:
+        return self._augmented(x, self._transforms.AugMix())
+
+    def contrastive(self, x: Array) -> Tensor:
+        v2 = self._transforms
+        crop, jitter = v2.RandomResizedCrop(x.shape[-1], scale=(0.3, 1)), v2.ColorJitter(0.4, 0.4, 0.4, 0.1)
+        return self._augmented(x, v2.Compose([crop, v2.RandomApply([jitter], 0.8)]))
+
+
+def views_for(space: Space, device: torch.device, mirror: bool) -> Views:
+    if space.kind == "pixels":
+        return PixelViews(device, mirror)
+    if space.kind == "tokens":
+        return TokenViews(device)
+    return Views(device, jitter=0.01 if space.kind == "skeleton" else 0.1)  # skeletons are in metres

@@ -19,7 +19,7 @@ from driftsieve.methods.sieve.sifting import sift
 from driftsieve.ops.calibration import UNCALIBRATED, calibrate, fit_sharpness
 from driftsieve.ops.transition import estimate_noise, unmixing
 
-NOISE_ROWS = 5000
+NOISE_ROWS, SAMPLE_ROWS = 5000, 4000
 CALIBRATION_ROWS, CALIBRATION_HALF_LIFE = 3000, 1500.0
 JUDGED_ROWS = 1000
 TABLE_FEATURES = 384
@@ -101,8 +101,8 @@ class Sieve(Method):
         else:
             self.sample.offer(batch, self.context.rng("buffer"), trusted=untrusted)
         left_out = ridge.leave_one_out(self._solve()[: 1 + self.windowed], features, batch)
+        self.hindsight.push(_labels_only(batch), scores=left_out.astype(np.float32))
         if self.windowed and self.config.correct_noise:
-            self.hindsight.push(_labels_only(batch), scores=left_out.astype(np.float32))
             self.transition = estimate_noise(self.hindsight.notes["scores"], self.hindsight.y).transition
         self.remembrance.count(batch.y, left_out.argmax(1))
         if len(self.arrivals):
@@ -125,9 +125,18 @@ class Sieve(Method):
         else:
             features, trusted = self.ridge.features(self.sample.x), self.sample.notes["trusted"]
             refined, self.transition = sift(
-                self.ridge.long, features, self.sample.y, trusted, self.transition, self.config.correct_noise
+                self.ridge.long, features, self.sample.y, trusted, self.transition, self._unsampled()
             )
         return self.ridge.solve(self.transition, refined)
+
+    def _unsampled(self) -> tuple[Array, Array] | None:
+        """The scores and labels of as many recent rows as a small sample needs beside it to estimate T."""
+        if not self.config.correct_noise:
+            return None
+        rows = np.flatnonzero(~np.isin(self.hindsight.ids, self.sample.ids))[::-1][
+            : max(SAMPLE_ROWS - len(self.sample), 0)
+        ]
+        return self.hindsight.notes.get("scores", self.transition)[rows], self.hindsight.y[rows]
 
     def _calibrate(self) -> None:
         mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y

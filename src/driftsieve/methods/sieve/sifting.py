@@ -10,13 +10,21 @@ STRENGTHS = (3.0, 0.1)
 
 
 def sift(
-    long: RidgeSums, features: Array, labels: Array, trusted: Array, transition: Array, correct: bool
+    long: RidgeSums,
+    features: Array,
+    labels: Array,
+    trusted: Array,
+    transition: Array,
+    recent: tuple[Array, Array] | None,
 ) -> tuple[Array, Array]:
     """A head for the shares of observed labels, and a new T, from a uniform sample of the rows that `long` summed.
 
     A solve with T removes the bias of wrong labels but not their variance. Here each sampled row is given the
     posterior of its true class instead, from its label and its leave-one-out scores, and the corrected long memory
     is fitted to what those add. Everything is derived afresh, so an early mistake is never summed in.
+
+    `recent` holds the scores and labels of further rows, which help a small sample to estimate T. Without it, the
+    noise is left uncorrected.
     """
     targets, ids = one_hot(labels, len(transition)), np.zeros(len(labels))
     candidates = []
@@ -26,10 +34,11 @@ def sift(
         left_out = long.leave_one_out(factor, features @ head, features, labels, ids)
         candidates.append((((left_out - targets) ** 2).sum(), strength, head, left_out))
     _, strength, head, left_out = min(candidates, key=lambda candidate: candidate[0])
-    if not correct:
+    if recent is None:
         return head, transition
-    noise = estimate_noise(as_shares(left_out[~trusted]), labels[~trusted])
-    targets[~trusted] = noise.posterior(labels[~trusted])
+    observed = np.concatenate([labels[~trusted], recent[1]])
+    noise = estimate_noise(np.concatenate([as_shares(left_out[~trusted]), recent[0]]), observed)
+    targets[~trusted] = noise.posterior(observed)[: (~trusted).sum()]
     undo = unmixing(noise.transition)
     sample = RidgeSums(np.inf)
     sample.resize(len(transition), features.shape[1], 0)

@@ -1,0 +1,78 @@
+"""From a preset and a user's choices to the whole configuration of one run."""
+
+import hashlib
+import json
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib import resources
+from typing import Any
+
+from driftsieve.bench.scenarios import LOADERS, StreamConfig
+from driftsieve.core.errors import InputError, alternatives, quote
+from driftsieve.data.noise import NoiseSpec
+from driftsieve.methods import registry
+from driftsieve.methods.driver import configure, share_options
+
+PRESETS = ("frozen", "cpu", "paper")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that decides a run's result, as JSON values."""
+
+    scenario: str
+    preset: str
+    method: str
+    noise: str
+    seed: int
+    stream: dict[str, Any]
+    options: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _sections(preset: str, scenario: str, noise: str) -> list[Mapping[str, Any]]:
+    """The preset's sections that apply, in the order in which they override each other."""
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset {quote(preset)}. {alternatives(preset, PRESETS)}")
+    if scenario not in LOADERS:
+        raise InputError(f"There is no scenario {quote(scenario)}. {alternatives(scenario, LOADERS)}")
+    sections = tomllib.loads((resources.files(__package__) / "presets" / f"{preset}.toml").read_text("utf-8"))[
+        "section"
+    ]
+    return [part for part in sections if scenario in part["scenarios"] and part.get("noise", noise) == noise]
+
+
+def _preset_options(sections: list[Mapping[str, Any]], method: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Common `options` are for the neural methods. A method's own may depend on a choice: `"er robust=dividemix"`."""
+    fields, options = registry.load(method).Options.model_fields, {}
+    variants = [method, *(f"{method} {name}={value}" for name, value in chosen.items())]
+    for section in sections:
+        if "network" in fields:
+            options |= {name: value for name, value in section.get("options", {}).items() if name in fields}
+    for section in sections:
+        for variant in variants:
+            options |= section.get("methods", {}).get(variant, {})
+    return options
+
+
+def make_plans(
+    scenario: str, preset: str, methods: Sequence[str], noise: str, seeds: Sequence[int], sets: Mapping[str, Any]
+) -> list[Plan]:
+    spec = NoiseSpec.parse(noise)
+    sections = _sections(preset, scenario, str(spec))
+    stream = {name: value for section in sections for name, value in section.get("stream", {}).items()}
+    stream |= {name.removeprefix("stream."): value for name, value in sets.items() if name.startswith("stream.")}
+    stream = StreamConfig.parse(stream, "The stream").model_dump()
+    chosen = share_options(methods, {name: value for name, value in sets.items() if not name.startswith("stream.")})
+    plans = []
+    for method in methods:
+        options = _preset_options(sections, method, chosen[method])
+        config = configure(method, options | chosen[method])
+        if config.wants_noise_rate and spec.rate:
+            config = config.model_copy(update={"noise_rate": spec.rate})
+        plans += [Plan(scenario, preset, method, str(spec), seed, stream, config.model_dump()) for seed in seeds]
+    return plans

@@ -1,0 +1,56 @@
+"""NTU RGB+D 60: actions as sequences of Kinect skeletons, split by performer."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.errors import InputError
+from driftsieve.data.sets.base import DataSet, codes, locate, one_domain
+
+FRAMES, JOINTS, BODIES = 64, 25, 2
+TRAINING_PERFORMERS = (1, 2, 4, 5, 8, 9, 13, 14, 15, 16, 17, 18, 19, 25, 27, 28, 31, 34, 35, 38)
+_NAME = re.compile(r"S\d{3}C\d{3}P(\d{3})R\d{3}A(\d{3})")
+
+
+def read_skeleton(path: Path) -> Array | None:
+    """Coordinates shaped (3, frames, joints, bodies), about the first body's first spine; None if nobody is in it.
+
+    The file gives the number of frames; for each frame the number of bodies; and for each body a line that starts
+    with its id, the number of joints, and a line a joint that starts with x, y and z. The two bodies that move most
+    are kept, since Kinect also reports furniture.
+    """
+    lines = iter(path.read_text().splitlines())
+    tracks: dict[str, dict[int, Array]] = {}
+    try:
+        for frame in range(int(next(lines))):
+            for _ in range(int(next(lines))):
+                body = next(lines).split()[0]
+                joints = [next(lines).split()[:3] for _ in range(int(next(lines)))]
+                tracks.setdefault(body, {})[frame] = np.array(joints, np.float32).reshape(JOINTS, 3)
+    except (StopIteration, ValueError, IndexError):
+        raise InputError(f"{path} is not a whole .skeleton file. Download it again, or remove it.") from None
+    if not tracks:
+        return None
+    kept = sorted(tracks.values(), key=lambda track: -np.std(list(track.values()), axis=0).sum())[:BODIES]
+    seen = sorted(set().union(*kept))
+    origin, clip = next(iter(kept[0].values()))[1], np.zeros((3, FRAMES, JOINTS, BODIES), np.float32)
+    for position, index in enumerate(np.linspace(0, len(seen) - 1, FRAMES).round().astype(int)):
+        for body, track in enumerate(kept):
+            if seen[index] in track:
+                clip[:, position, :, body] = (track[seen[index]] - origin).T
+    return clip
+
+
+def ntu60(folder: Path) -> DataSet:
+    rows = []
+    for path in sorted(locate(folder, "S*.skeleton").parent.glob("*.skeleton")):
+        if (name := _NAME.fullmatch(path.stem)) and int(name[2]) <= 60 and (clip := read_skeleton(path)) is not None:
+            rows.append((int(name[1]) in TRAINING_PERFORMERS, int(name[2]), clip))
+    actions = sorted({action for _, action, _ in rows})
+    splits = []
+    for training in (True, False):
+        kept = [row for row in rows if row[0] == training]
+        splits.append(one_domain([clip for *_, clip in kept], codes([action for _, action, _ in kept], actions)))
+    return DataSet("skeleton", [f"A{action:03d}" for action in actions], ["ntu"], *splits, classes_per_task=10)

@@ -1,0 +1,123 @@
+"""A frozen pretrained network that turns images or texts into features."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from driftsieve.core.arrays import Array, chunks
+from driftsieve.core.errors import InputError, quote
+from driftsieve.core.progress import progress
+from driftsieve.data import images
+from driftsieve.encoders import cache
+
+Modality = Literal["image", "text"]
+
+DEFAULTS: dict[Modality, str] = {"image": "facebook/dinov2-small", "text": "sentence-transformers/all-MiniLM-L6-v2"}
+SMALL_SIZE = 112
+ROWS_A_PASS = {"image": 32, "text": 512}
+
+
+@lru_cache(maxsize=2)
+def load(modality: Modality, name: str, device: str = "cpu") -> tuple[Any, str]:
+    """The network, and the fingerprint of its weights."""
+    from driftsieve.nn import pretrained
+    from driftsieve.nn.device import resolve_device
+
+    body = pretrained.image_body(name) if modality == "image" else pretrained.text_body(name)
+    return body.eval().to(resolve_device(device)), pretrained.fingerprint(body)
+
+
+def resolve_name(modality: Modality, name: str | None) -> str:
+    """The default if none is given, and a local folder by its full path."""
+    return DEFAULTS[modality] if name is None else str(Path(name).resolve()) if Path(name).is_dir() else name
+
+
+def text_digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="replace")).digest()
+
+
+def readable(read: Callable[[Any], Any], item: Any) -> Any:
+    """`read(item)`, or the error if the image is broken."""
+    try:
+        return read(item)
+    except images.BrokenImageError as error:
+        return error
+
+
+@dataclass
+class Backbone:
+    """An encoder's identity. The network is only loaded for items that the cache lacks."""
+
+    modality: Modality
+    name: str
+    fingerprint: str
+    size: int
+    """The side that images are stretched to; 0 for texts."""
+    dimension: int
+
+    @classmethod
+    def named(cls, modality: Modality, name: str | None, size: int | None = None, typical: int = 1024) -> "Backbone":
+        """Images whose `typical` side is small are not blown up to the network's own size, which would only cost time."""
+        name = resolve_name(modality, name)
+        body, fingerprint = load(modality, name)
+        if modality == "image" and not size:
+            size = SMALL_SIZE if typical <= 128 and not body.fixed_size else body.native_size
+        backbone = cls(modality, name, fingerprint, size or 0 if modality == "image" else 0, 0)
+        example = ["a"] if modality == "text" else [np.zeros((3, backbone.size, backbone.size), np.uint8)]
+        try:
+            backbone.dimension = backbone._forward(example, "cpu").shape[1]
+        except (RuntimeError, ValueError, AssertionError) as error:
+            raise InputError(f"The encoder {quote(name, 200)} cannot take these inputs: {error}") from None
+        return backbone
+
+    def _forward(self, inputs: list[Any], device: str) -> Array:
+        import torch
+
+        body, fingerprint = load(self.modality, self.name, device)
+        if fingerprint != self.fingerprint:
+            raise InputError(
+                f"The weights of {quote(self.name, 200)} are not those that this model learnt with. "
+                "Give a copy of those with --encoder, or start a new model."
+            )
+        if self.modality == "text":
+            return body.network.encode(inputs, show_progress_bar=False)
+        with torch.inference_mode():
+            return body(torch.as_tensor(np.stack(inputs), device=body.mean.device) / 255).cpu().numpy()
+
+    def embed(self, items: Sequence[Any], digests: Sequence[bytes], device: str) -> list[Any]:
+        """Each item's features, or the error of a broken image."""
+        prefix = f"{self.fingerprint}:{self.size}:".encode()
+        keys = [hashlib.sha256(prefix + digest).digest() for digest in digests]
+        known: dict[bytes, Any] = cache.fetch(keys)
+        missing = list({key: item for key, item in zip(keys, items, strict=True) if key not in known}.items())
+        with progress(f"Encoding {self.modality}s") as advance:
+            for part, inputs in self._decoded([item for _, item in missing]):
+                known |= {key: value for (key, _), value in zip(missing[part], inputs, strict=True)}
+                whole = [key for key, _ in missing[part] if not isinstance(known[key], Exception)]
+                if whole:
+                    features = dict(zip(whole, self._forward([known[key] for key in whole], device), strict=True))
+                    cache.store(features)
+                    known |= features
+                advance(part.stop / len(missing))
+        return [known[key] for key in keys]
+
+    def _decoded(self, items: list[Any]) -> Iterator[tuple[slice, list[Any]]]:
+        """The network's inputs a pass at a time. The next images are decoded while the network runs."""
+
+        def decode(part: slice) -> list[Any]:
+            if self.modality == "text":
+                return items[part]
+            return [readable(lambda image: images.pixels(image, self.size), item) for item in items[part]]
+
+        parts = list(chunks(len(items), ROWS_A_PASS[self.modality]))
+        with ThreadPoolExecutor(1) as decoder:
+            ahead = [decoder.submit(decode, part) for part in parts[:1]]
+            for position, part in enumerate(parts, 1):
+                ahead += [decoder.submit(decode, following) for following in parts[position : position + 1]]
+                yield part, ahead.pop(0).result()
