@@ -63,6 +63,8 @@ def as_table(data: Any) -> Table:
         return from_items(data)
     if getattr(data, "ndim", 0) in (3, 4):
         return from_items(list(np.asarray(data)))
+    if hasattr(data, "toarray"):
+        return from_array(data.toarray())
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict)):
@@ -73,7 +75,7 @@ def as_table(data: Any) -> Table:
         unnamed = list(data.columns) == list(range(data.shape[1]))
         names = [f"x{name}" if unnamed else str(name) for name in data.columns]
         return from_columns(names, [_series(cells) for _, cells in data.items()], len(data), positional=unnamed)
-    return from_array(data.toarray() if hasattr(data, "toarray") else data)
+    return from_array(data)
 
 
 def from_array(data: Any, **details: Any) -> Table:

@@ -120,3 +120,7 @@ class Net(Stateful):
             raise ModelError(f"The stored weights do not fit the network: {' '.join(str(error).split())}") from None
         moments = {int(index): tensors(held) for index, held in state["moments"].items()}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        for parameter, held in self.optimiser.state.items():
+            for name, value in held.items():
+                if value.ndim:  # a fused step assumes that a moment is laid out in memory as its parameter is
+                    held[name] = torch.empty_like(parameter).copy_(value)

@@ -1,0 +1,66 @@
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import METHODS, quick, same
+
+from driftsieve.bench import metrics, runner
+from driftsieve.bench.plans import PRESETS, make_plans
+from driftsieve.bench.scenarios import LOADERS, Scenario, StreamConfig
+from driftsieve.data.noise import NoiseSpec
+from driftsieve.methods.driver import Driver
+
+SMALL = {"stream.train_rows": 150, "stream.test_rows": 50, "stream.batch_size": 100, "stream.image_size": 12}
+SMALL_FLAGS = [part for name, value in SMALL.items() for part in ("--set", f"{name}={value}")]
+
+
+def test_forgetting_is_the_mean_drop_from_the_best_earlier_accuracy():
+    accuracies = np.array([[0.9, 0.0, 0.0], [0.6, 0.5, 0.0], [0.4, 0.7, 0.8]])
+    assert metrics.final_forgetting(accuracies) == pytest.approx((0.5 - 0.2) / 2)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_configures_every_scenario_and_method(preset):
+    keys = {plan.key for name in LOADERS for plan in make_plans(name, preset, METHODS, "sym:0.4", [0], {})}
+    assert len(keys) == len(LOADERS) * len(METHODS)
+
+
+@pytest.fixture(scope="module")
+def scenario(data, image_encoder):
+    config = StreamConfig(frozen=True, encoder=image_encoder, image_size=16, batch_size=30, train_rows=30, test_rows=10)
+    return Scenario("digits-p1", data, config, "cpu")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_scrambling_the_truth_and_the_test_set_changes_no_methods_state(method, scenario, monkeypatch):
+    drivers = []
+    monkeypatch.setattr(runner, "Driver", lambda *arguments: drivers.append(Driver(*arguments)) or drivers[-1])
+    (plan,) = make_plans("digits-p1", "frozen", [method], "sym:0.4", [0], quick(method))
+    stream = scenario.stream(NoiseSpec.parse("sym:0.4"), 0)
+    scrambled = dataclasses.replace(
+        stream, truth=stream.truth[::-1], test_x=-stream.test_x, test_truth=0 * stream.test_truth
+    )
+    results = [runner.play(plan, scenario, each, "cpu") for each in (stream, scrambled)]
+    assert same(drivers[0].state(), drivers[1].state())
+    assert results[0]["history"] != results[1]["history"]
+
+
+def test_an_end_to_end_run_records_its_setup_and_the_bounds_terms_and_resumes(cli, data):
+    command = ["bench", "digits-p1", "--data", data, "--preset", "cpu", "--noise", "inst:0.2", *SMALL_FLAGS]
+    command += ["--set", "epochs=4", "--method", "cnldd,er", "--results", "runs.jsonl", "--json"]
+    first = cli(*command)
+    cnldd, er = first.lines
+    assert "SVHN" in first.err and cnldd["stages"] == ["mnist", "mnist_m", "usps", "optdigits"]
+    assert (cnldd["noise_rate"], cnldd["data_hash"]) == (er["noise_rate"], er["data_hash"])
+    assert er["purity"] == pytest.approx(1 - er["noise_rate"])
+    assert cnldd["best_of_last_five"] >= cnldd["accuracy"] == pytest.approx(np.mean(cnldd["stage_accuracy"]))
+    assert min(cnldd["accuracy"], er["accuracy"]) > 0.3
+    assert all(cnldd["history"][-1][term] > 0 for term in ("buffer_loss", "new_loss", "discrepancy"))
+    assert {"noise", "density", "clusters", "discrepancy", "network", "weights", "buffer"} <= set(
+        cnldd["stage_seconds"]
+    )
+    lines = Path("runs.jsonl").read_text().splitlines()
+    Path("runs.jsonl").write_text(lines[0] + "\n" + lines[1][:50])
+    again = cli(*command).lines
+    assert again[0] == cnldd and again[1]["accuracy"] == er["accuracy"] and again[1]["seconds"] != er["seconds"]

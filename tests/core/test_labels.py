@@ -1,0 +1,45 @@
+import datetime
+import json
+
+import pytest
+
+from driftsieve import DriftsieveWarning, InputError
+from driftsieve.core.labels import Vocabulary
+
+
+def vocabulary(*batches, from_text=False):
+    classes = Vocabulary()
+    for labels in batches:
+        classes.extend(labels, from_text)
+    return classes
+
+
+def test_spellings_of_a_whole_number_are_one_class_but_leading_zeros_count():
+    classes = vocabulary([1], [1.0, "1", "1.0"], ["01"])
+    assert classes.labels == [1, "01"]
+    assert classes.find(["1", 1.0, "01", None, "2"]).tolist() == [0, 0, 1, -1, -1]
+
+
+def test_classes_keep_their_order_of_arrival():
+    classes = vocabulary(["b", "c", "b"], ["a", "c"])
+    assert classes.labels == ["b", "c", "a"]
+    assert classes.sorted_order().tolist() == [2, 0, 1]
+
+
+def test_a_file_may_change_a_labels_case_but_short_codes_side_by_side_stay_apart():
+    with pytest.warns(DriftsieveWarning, match="differ only in case"):
+        assert vocabulary(["Spam", "UP"], ["spam", "up"], from_text=True).labels == ["Spam", "UP"]
+        assert vocabulary(["a", "A"], from_text=True).labels == ["a", "A"]
+    assert vocabulary(["Spam", "spam"]).labels == ["Spam", "spam"]
+
+
+def test_labels_keep_their_types_through_json():
+    labels = [True, 2, 2.5, "x", datetime.date(2024, 1, 2), datetime.datetime(2024, 1, 2, 3), b"\x00", (1, "a")]
+    restored = Vocabulary()
+    restored.restore(json.loads(json.dumps(vocabulary(labels).state())))
+    assert [(type(label), label) for label in restored.as_array()] == [(type(label), label) for label in labels]
+
+
+def test_a_label_that_cannot_be_stored_is_refused():
+    with pytest.raises(InputError, match="cannot be stored"):
+        vocabulary([object()])

@@ -1,0 +1,57 @@
+import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftsieve.data import cells
+from driftsieve.data.output import as_text, from_text
+
+
+@pytest.mark.parametrize(
+    ("text", "mark", "value"),
+    [
+        (" 1,234.5 ", ".", 1234.5),
+        ("1.234,5", ",", 1234.5),
+        ("1\u00a0234,5", ",", 1234.5),
+        ("1'234.5", ".", 1234.5),
+        ("1,234", ".", 1234),
+        ("1,234", ",", 1.234),
+        ("0,125", None, 0.125),
+        ("−2e3", ".", -2000),
+        ("(12.50)", ".", -12.5),
+        ("$1,200", ".", 1200),
+        ("12%", ".", 0.12),
+        ("N/A", ".", np.nan),
+        ("inf", ".", np.nan),
+    ],
+)
+def test_numbers_as_people_spell_them(text, mark, value):
+    values, bad = cells.numbers(pl.Series([text]), mark)
+    assert values[0] == pytest.approx(value, nan_ok=True) and not bad[0]
+
+
+@pytest.mark.parametrize(("text", "mark"), [("12 EUR", "."), ("1,234", None), ("1.2.3", "."), ("1,2,3", ".")])
+def test_what_is_not_surely_a_number_is_marked(text, mark):
+    assert cells.numbers(pl.Series([text]), mark)[1][0]
+
+
+@given(
+    st.datetimes(datetime.datetime(1971, 1, 1), datetime.datetime(2060, 1, 1)),
+    st.sampled_from(
+        ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S+02:00", "%Y/%m/%d %H:%M:%S", "%d.%m.%Y %H:%M:%S", "%d-%b-%y %H:%M:%S"]
+        + ["%B %d, %Y %I:%M:%S %p"] * 2
+    ),
+)
+def test_dates_give_their_local_clock_time(moment, pattern):
+    expected = moment.replace(microsecond=0, tzinfo=datetime.UTC).timestamp()
+    assert cells.dates(pl.Series([moment.strftime(pattern)]), day_first=True)[0][0] == expected
+
+
+@given(st.text("=+-@'1a\t", max_size=5))
+def test_text_is_never_a_formula_and_reads_back_unchanged(text):
+    written = as_text(text)
+    assert from_text(written) == text
+    assert not written.startswith(("=", "@", "\t", "+a", "-a", "-1+"))

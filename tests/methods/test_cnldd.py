@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+from support import blobs, driver, flip
+from torch.nn.functional import cross_entropy
+
+from driftsieve.methods.cnldd import minibatch_loss, row_weights
+
+
+def test_the_mean_minibatch_gradient_is_that_of_equation_17():
+    rng, alpha, n_old = np.random.default_rng(0), 0.2, 4
+    q, ratio = rng.dirichlet(np.ones(12)), rng.random(12)
+    x, y = (torch.as_tensor(array) for array in blobs(12))
+    head = torch.tensor(rng.normal(size=(6, 3)), dtype=torch.float32, requires_grad=True)
+    losses = cross_entropy(x @ head, y, reduction="none")
+    in_full = sum((alpha * q[i] + (1 - alpha) / n_old) * ratio[i] * losses[i] for i in range(n_old))
+    in_full = in_full + alpha * sum(q[j] * ratio[j] * losses[j] for j in range(n_old, 12))
+    weights = torch.as_tensor(row_weights(q, n_old, alpha) * ratio)
+    parts = [minibatch_loss(x[part] @ head, y[part], weights[part], 12) for part in torch.arange(12).split(3)]
+    assert torch.allclose(*(torch.autograd.grad(loss, head)[0] for loss in (in_full, sum(parts) / 4)), atol=1e-5)
+
+
+def contradicted(**options):
+    """A buffer of two regions, and then a batch that reverses the labels of the first."""
+    run = driver("cnldd", 2, network="linear", clusters=2, buffer_size=80, epochs=10, **options)
+    x, y = blobs(160, (0, 1))
+    far = np.arange(160) % 2 == 0
+    x[far, 5] += 12
+    run.learn(x[:80], np.where(far, 1 - y, y)[:80])
+    run.learn(x[80:], y[80:])
+    return run.context.measures
+
+
+def test_a_cluster_that_contradicts_the_batch_loses_weight():
+    measures = contradicted(uniform_pull=0.01, reweight=False)
+    agreeing, contradicting = np.argsort(measures["cluster_discrepancy"])
+    assert measures["cluster_mass"][contradicting] < 0.5 * measures["cluster_mass"][agreeing]
+
+
+def test_without_selective_transfer_the_weights_stay_uniform():
+    assert contradicted(selective_transfer=False)["weight_shift"] == 0
+
+
+def test_density_ratios_keep_a_network_from_fitting_wrong_labels():
+    def fit_to_noise(reweight):
+        run, (x, y) = (
+            driver("cnldd", epochs=12, buffer_size=300, reweight=reweight, selective_transfer=False, lr=0.01),
+            blobs(300),
+        )
+        noisy = flip(y, 0.4)
+        run.learn(x, noisy)
+        return run.method.scores(x)[np.arange(300), noisy][noisy != y].mean()
+
+    assert fit_to_noise(True) < 0.5 * fit_to_noise(False)
+
+
+def test_the_cover_keeps_a_rare_region_that_a_reservoir_loses():
+    def radius(cover):
+        run = driver("cnldd", network="linear", buffer_size=20, cover=cover)
+        for step in range(3):
+            x, y = blobs(300, seed=step)
+            x[0, 5] += 30
+            run.learn(x, y)
+        return run.context.measures["covering_radius"]
+
+    assert radius(True) < 5 < radius(False)
+
+
+@pytest.mark.parametrize("options", [{"refresh_ratio": False}, {"hoc_fit": "moments", "local_noise": False}])
+def test_a_late_class_is_learnt_under_the_other_settings(options):
+    run = driver("cnldd", 2, epochs=6, lr=0.03, **options)
+    run.learn(*blobs(100, (0, 1)))
+    run.context.n_classes = 3
+    run.learn(*blobs(100, seed=1))
+    assert (run.method.scores(blobs(50, (2,), 9)[0]).argmax(1) == 2).mean() > 0.9
+
+
+@pytest.mark.parametrize("method", ["cnldd", "er", "finetune"])
+def test_methods_take_the_same_number_of_steps(method):
+    run = driver(method, epochs=3, buffer_size=60, minibatch=16)
+    for step in range(3):
+        run.learn(*blobs(50, seed=step))
+    assert run.state()["method"]["net"]["moments"]["0"]["step"] == 3 * (4 + 7 + 7)  # for 50, 100 and 110 rows

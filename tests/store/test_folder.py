@@ -1,0 +1,98 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import METHODS, orders, quick, same, snapshot
+
+from driftsieve import ModelError
+from driftsieve.store import folder as folders
+from driftsieve.store.folder import ModelFolder
+
+DAILY = """
+import json, sys
+from driftsieve.cli.app import app
+for arguments in json.loads(sys.argv[1]):
+    app(arguments, standalone_mode=False)
+"""
+
+
+def test_ten_calls_in_ten_processes_equal_one_unbroken_run_for_every_method(cli):
+    def first_call(method):
+        sets = [part for name, value in quick(method).items() for part in ("--set", f"{name}={value}")]
+        return ["--target", "label", "--id", "order", "--method", method, *sets]
+
+    days = [f"day{day}.csv" for day in range(10)]
+    for day, name in enumerate(days):
+        frame = orders(24, day)
+        if day >= 4:  # a new class and a new category
+            frame[0, "label"], frame[1, "city"] = "lost", "Graz"
+        frame.write_csv(name)
+        calls = [["learn", method, name, *([] if day else first_call(method))] for method in METHODS]
+        subprocess.run([sys.executable, "-c", DAILY, json.dumps(calls)], check=True, capture_output=True)
+    for method in METHODS:
+        cli("learn", f"{method}-unbroken", *days, *first_call(method))
+        assert same(ModelFolder(method).read(), ModelFolder(f"{method}-unbroken").read()), method
+
+
+def published(path, count):
+    folder = ModelFolder(path)
+    for number in range(count):
+        with folder.locked():
+            folder.publish({"number": number, "array": {"array": "text"}, "values": np.arange(6).reshape(2, 3).T})
+    return folder
+
+
+def test_the_last_five_commits_are_kept_and_the_newest_is_read(tmp_path):
+    folder = published(tmp_path, 7)
+    assert folder.commits() == [3, 4, 5, 6, 7]
+    assert same(folder.read(), {"number": 6, "array": {"array": "text"}, "values": np.array([[0, 3], [1, 4], [2, 5]])})
+
+
+@pytest.mark.parametrize("name", ["arrays.safetensors", "state.json", "manifest.json"])
+def test_a_flipped_bit_is_refused_and_the_last_good_commit_is_named(tmp_path, name):
+    folder = published(tmp_path, 3)
+    path = tmp_path / "commit-000003" / name
+    content = bytearray(path.read_bytes())
+    content[-12] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(ModelError, match=r"commit 3 .* last good commit is 2"):
+        folder.read()
+
+
+def test_a_later_format_is_refused(tmp_path):
+    folder, path = published(tmp_path, 1), tmp_path / "commit-000001" / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    with pytest.raises(ModelError, match="upgrade driftsieve"):
+        folder.read()
+
+
+def test_a_write_that_fails_halfway_leaves_no_trace(tmp_path, monkeypatch):
+    def fill_the_disk(folder, state):
+        (folder / "state.json").write_text("{")
+        raise OSError(28, "No space left on device")
+
+    published(tmp_path, 1)
+    before = snapshot(tmp_path)
+    monkeypatch.setattr(folders, "write_commit", fill_the_disk)
+    with pytest.raises(ModelError, match="No space left"):
+        published(tmp_path, 1)
+    assert snapshot(tmp_path) == before
+
+
+def test_a_folder_that_is_no_model_is_left_alone(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(ModelError, match="not a driftsieve model"):
+        published(tmp_path, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_calls_at_the_same_time_lose_no_step(cli):
+    for day in range(3):
+        orders(50, day).write_csv(f"{day}.csv")
+    command = [sys.executable, "-m", "driftsieve", "learn", "model", "--target", "label", "--id", "order"]
+    calls = [subprocess.Popen([*command, str(path)], stderr=subprocess.DEVNULL) for path in Path().glob("*.csv")]
+    assert [call.wait() for call in calls] == [0, 0, 0]
+    assert cli("status", "model", "--json").json["rows"] == 150
