@@ -64,3 +64,30 @@ def test_an_end_to_end_run_records_its_setup_and_the_bounds_terms_and_resumes(cl
     Path("runs.jsonl").write_text(lines[0] + "\n" + lines[1][:50])
     again = cli(*command).lines
     assert again[0] == cnldd and again[1]["accuracy"] == er["accuracy"] and again[1]["seconds"] != er["seconds"]
+
+
+def test_tasks_are_cut_by_the_noisy_label_and_aer_keeps_a_purer_buffer_than_er(data, image_encoder):
+    sets = {
+        "stream.train_rows": 1500,
+        "stream.test_rows": 200,
+        "stream.encoder": image_encoder,
+        "stream.image_size": 16,
+    }
+    plans = make_plans(
+        "seq-cifar10", "frozen", ["aer", "er"], "sym:0.4", [0], sets | {"buffer_size": 200, "fit_epochs": 1}
+    )
+    aer, er = (runner.run(plan, data) for plan in plans)
+    assert aer["purity"] > er["purity"] + 0.03 and len(aer["stage_accuracy"]) == len(aer["history"]) == 5
+    loaded = runner.load_scenario("seq-cifar10", data, StreamConfig(**plans[0].stream), "cpu")
+    stream = loaded.stream(NoiseSpec.parse("sym:0.4"), 0)
+    second = slice(*stream.stages[:2])
+    assert set(stream.observed[second]) == {2, 3} and len(set(stream.truth[second])) == 10
+
+
+def test_only_co_teaching_is_told_the_noise_rate_and_the_paper_preset_follows_the_noise():
+    def options(noise, **sets):
+        return make_plans("seq-cifar10", "paper", ["er"], noise, [0], sets)[0].options
+
+    assert options("sym:0.4", robust="co-teaching")["noise_rate"] == 0.4
+    assert options("sym:0.4", robust="dividemix")["noise_rate"] is None
+    assert [options(noise, robust="co-teaching")["lr"] for noise in ("sym:0.2", "sym:0.4")] == [0.1, 0.03]

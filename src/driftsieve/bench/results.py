@@ -30,8 +30,9 @@ def append_result(path: Path, result: dict[str, Any]) -> None:
 
 def run_all(plans: Sequence[Plan], data: Path, device: str, path: Path | None) -> Iterator[dict[str, Any]]:
     """Each plan's result: from the file at `path` if it is there, and otherwise run and added to it."""
+    known = read_results(path) if path else {}
     for plan in plans:
-        result = read_results(path).get(plan.key) if path else None
+        result = known.get(plan.key)
         if result is None:
             result = run(plan, data, device)
             if path:

@@ -44,7 +44,7 @@ def play(plan: Plan, scenario: Scenario, stream: Stream, device: str) -> dict[st
     It is tested after each stage and each of the last five timesteps, and after every timestep where that is cheap.
     """
     config, incremental = configure(plan.method, plan.options), bool(scenario.data.classes_per_task)
-    steps = scenario.timesteps(stream, config.learns_tasks)
+    steps = [slice(0, len(stream.x))] if config.learns_afresh else scenario.timesteps(stream, config.learns_tasks)
     n_classes = int(stream.observed[steps[0]].max()) + 1 if incremental else len(scenario.data.classes)
     context = Context(scenario.space, n_classes, plan.seed, device=device, encoder=scenario.encoder)
     driver, process = Driver(plan.method, config, context), psutil.Process()
@@ -70,7 +70,9 @@ def play(plan: Plan, scenario: Scenario, stream: Stream, device: str) -> dict[st
         "best_of_last_five": None if incremental else max(recent),
         "stage_accuracy": [None if np.isnan(value) else float(value) for value in by_stage[-1]],
         "stages": None if incremental or scenario.config.shuffle else scenario.data.domains,
-        "forgetting": metrics.final_forgetting(np.array(by_stage)),
+        "forgetting": None
+        if config.learns_afresh and plan.method != "joint"
+        else metrics.final_forgetting(np.array(by_stage)),
         "purity": metrics.purity(stored.y, stored.ids, stream.truth),
         "seconds": time.perf_counter() - started,
         "learning_seconds": seconds.pop("step"),

@@ -32,6 +32,8 @@ class Batch:
     def __add__(self, other: "Batch") -> "Batch":
         if not len(self):
             return other
+        if not len(other):
+            return self
         return Batch(
             np.concatenate([self.x, other.x]), np.concatenate([self.y, other.y]), np.concatenate([self.ids, other.ids])
         )

@@ -13,7 +13,7 @@ _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S+"  # some scripts ha
 
 
 def infer_kind(series: pl.Series, decimal: str | None) -> str | None:
-    """`number`, `date`, `boolean`, `category`, `image`, `text`, `identifier` or `nested`; None while the column is empty.
+    """`number`, `date`, `boolean`, `category`, `image`, `text`, `identifier` or `nested`; None if it is empty.
 
     A column that is nearly all numbers or dates is taken as such, so that its odd cell is reported rather than
     turning the whole column into categories.

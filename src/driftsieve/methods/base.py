@@ -65,6 +65,11 @@ class MethodConfig(Config):
         return False
 
     @property
+    def learns_afresh(self) -> bool:
+        """Whether each timestep starts a new network from the buffer, so that an experiment needs only the last."""
+        return False
+
+    @property
     def trains_on_raw(self) -> bool:
         """Whether images and texts are wanted as pixels and tokens, rather than as an encoder's features."""
         return False

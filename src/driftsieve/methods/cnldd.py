@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import torch
 from pydantic import Field
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
@@ -20,6 +20,7 @@ from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.batch import Batch
 from driftsieve.methods.neural import NeuralConfig, NeuralMethod
 from driftsieve.nn.hoc_moments import fit_by_moments
+from driftsieve.nn.net import cross_entropies
 from driftsieve.ops import hoc
 from driftsieve.ops.cover import covering_radius, two_step_cover
 from driftsieve.ops.density import density_ratio
@@ -133,7 +134,7 @@ class CNLDD(NeuralMethod):
             with self.context.timed("network"):
                 logits = self._train_round(pool, row_weights(q, n_old, config.new_data_weight) * ratio)
             with self.context.timed("weights"):
-                losses = -ratio * log_softmax(logits, axis=1)[np.arange(n), pool.y]
+                losses = ratio * cross_entropies(logits, pool.y)
                 if config.selective_transfer:
                     costs = config.new_data_weight * losses + row_gaps
                     q = step_example_weights(q, costs, config.weight_step, config.uniform_pull, config.spread_penalty)

@@ -1,27 +1,35 @@
 """Experience replay (Chaudhry et al., 2019)."""
 
 from driftsieve.core.batch import Batch
-from driftsieve.methods.neural import NeuralMethod
+from driftsieve.methods.base import Context
+from driftsieve.methods.replay import Replay
+from driftsieve.methods.stages import consolidation
+from driftsieve.methods.stages.pairing import PairedConfig, fit_robustly
 
 
-class ExperienceReplay(NeuralMethod):
-    """Every step joins new rows with rows from a reservoir.
+class ERConfig(PairedConfig):
+    buffer_fit: bool = False
+    """Fit the buffer with cross-entropy after each timestep."""
 
-    Under `drift` a batch is offered to the reservoir once, after training. Under `task` each minibatch is offered
-    after its step, in every epoch.
-    """
+
+class ExperienceReplay(Replay):
+    """Every step takes one mean cross-entropy over new rows and rows from the reservoir."""
+
+    Options = ERConfig
+    config: ERConfig
+
+    def __init__(self, config: ERConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self.peer = None if config.robust == "none" else self.new_net("peer")
 
     def train(self, batch: Batch) -> None:
-        for _, rows in self.minibatches(batch):
-            self.step(rows)
-            if self.config.learns_tasks:
-                self.remember(rows)
-        if not self.config.learns_tasks:
-            self.remember(batch)
+        super().train(batch)
+        if self.peer:
+            fit_robustly(self, self.nets, self.config)
+        elif self.config.buffer_fit:
+            consolidation.fit(self, self.buffer.rows, self.config)
 
     def step(self, rows: Batch) -> None:
-        self.net.step(self.loss_of(self.net, self.replay() + rows))
-
-    def remember(self, rows: Batch) -> None:
-        with self.context.timed("buffer"):
-            self.buffer.offer(rows, self.context.rng("buffer"))
+        joined = self.replay() + rows
+        for net in self.nets:
+            net.step(self.loss_of(net, joined))

@@ -3,15 +3,14 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import torch
 from pydantic import Field
 from scipy.special import softmax
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, one_hot
 
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.batch import Batch, Revision
@@ -21,6 +20,8 @@ from driftsieve.nn.device import resolve_device, seeded
 from driftsieve.nn.net import Net
 from driftsieve.nn.networks import Classifier, Leading, build_body, count_features
 from driftsieve.nn.views import views_for
+
+Rows = TypeVar("Rows", Batch, Array)
 
 
 class NeuralConfig(MethodConfig):
@@ -55,13 +56,25 @@ class NeuralConfig(MethodConfig):
     def trains_on_raw(self) -> bool:
         return self.network not in ("auto", "linear", "mlp")
 
+    @property
+    def learning_rate(self) -> float:
+        usual = 0.03 if self.optimiser == "sgd" else 0.0001 if self.network == "encoder" else 0.003
+        return usual if self.lr is None else self.lr
 
-def _optimiser(config: NeuralConfig, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
-    usual = 0.03 if config.optimiser == "sgd" else 0.0001 if config.network == "encoder" else 0.003
-    lr = usual if config.lr is None else config.lr
-    if config.optimiser == "sgd":
-        return torch.optim.SGD(parameters, lr, config.momentum, weight_decay=config.weight_decay)
-    return torch.optim.Adam(parameters, lr, weight_decay=config.weight_decay, fused=True)
+    def make_optimiser(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+        if self.optimiser == "sgd":
+            return torch.optim.SGD(parameters, self.learning_rate, self.momentum, weight_decay=self.weight_decay)
+        return torch.optim.Adam(parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True)
+
+
+class TaskConfig(NeuralConfig):
+    """The defaults of the methods that were made for tasks of new classes."""
+
+    protocol: Literal["drift", "task"] = Field("task", description=NeuralConfig.model_fields["protocol"].description)
+    epochs: int = Field(10, ge=1)
+    """Passes over a task."""
+    minibatch: int = Field(32, ge=1)
+    """New rows a step; as many again are replayed."""
 
 
 class NeuralMethod(Method):
@@ -69,18 +82,19 @@ class NeuralMethod(Method):
 
     Options: type[NeuralConfig] = NeuralConfig  # type: ignore[misc]
     config: NeuralConfig
-    saved = ("net", "buffer", "seen")
+    saved = ("net", "peer", "buffer", "seen")
 
-    def __init__(self, config: NeuralConfig, context: Context) -> None:
+    def __init__(self, config: NeuralConfig, context: Context, cosine: bool = False) -> None:
         super().__init__(config, context)
         self.device = resolve_device(context.device)
         self.views = views_for(context.space, self.device, config.mirror)
-        self.net = self.new_net("net")
+        self.net = self.new_net("net", cosine)
+        self.peer: Net | None = None  # a second network, for methods that train two
         self.buffer = Reservoir(config.buffer_size)
         self.seen = 0
 
-    def new_net(self, name: str, cosine: bool = False) -> Net:
-        """A fresh network, whose initial weights depend on `name`."""
+    def new_net(self, name: str, cosine: bool = False, n_outputs: int | None = None) -> Net:
+        """A fresh network, whose initial weights depend on `name`. It has an output a class, or `n_outputs`."""
         config, context = self.config, self.context
         with seeded(context.rng(f"weights of {name}"), self.device):
             body = copy.deepcopy(context.body)
@@ -90,13 +104,20 @@ class NeuralMethod(Method):
                 body = nn.Sequential(Leading(context.body_width), body)
             body = body.to(self.device)
             n_features = count_features(body, self.views.plain(np.zeros((2, *context.space.shape), np.float32)))
-            module = Classifier(body, n_features, context.n_classes, cosine)
-        return Net(
-            module,
-            partial(_optimiser, config),
-            self.views,
-            heavy=context.body is not None or not context.space.is_vector,
-        )
+            module = Classifier(body, n_features, n_outputs or context.n_classes, cosine)
+        heavy = context.body is not None or not context.space.is_vector
+        return Net(module, config.make_optimiser, self.views, heavy, not heavy, grows_classes=n_outputs is None)
+
+    def new_head(self, name: str) -> Net:
+        """A further linear head on the main network's features."""
+        with seeded(self.context.rng(f"weights of {name}"), self.device):
+            module = Classifier(nn.Identity(), self.net.module.head.in_features, self.context.n_classes)
+        on_inputs = isinstance(self.net.module.body, nn.Identity)
+        return Net(module, self.config.make_optimiser, self.views, False, on_inputs, grows_classes=True)
+
+    @property
+    def nets(self) -> list[Net]:
+        return [self.net] if self.peer is None else [self.net, self.peer]
 
     @abstractmethod
     def train(self, batch: Batch) -> None:
@@ -116,7 +137,8 @@ class NeuralMethod(Method):
         with seeded(self.context.rng("torch"), self.device):
             for _ in range(self.config.epochs):
                 for rows in self.shuffled(revision.rows, self.config.minibatch):
-                    self.net.step(self.loss_of(self.net, rows + self.replay() if len(self.buffer) else rows))
+                    for net in self.nets:
+                        net.step(self.loss_of(net, self.replay() + rows))
 
     def stored(self) -> Batch:
         return self.buffer.rows
@@ -128,19 +150,26 @@ class NeuralMethod(Method):
     def labels(self, rows: Batch) -> Tensor:
         return self.views.tensor(rows.y)
 
+    def one_hot(self, rows: Batch) -> Tensor:
+        return one_hot(self.labels(rows), self.context.n_classes).float()
+
+    def absent_from(self, batch: Batch) -> Tensor:
+        """A mask of the known classes that the batch lacks."""
+        return self.views.tensor(~np.isin(np.arange(self.context.n_classes), batch.y))
+
     def loss_of(self, net: Net, rows: Batch) -> Tensor:
         """The mean cross-entropy of the rows' training view."""
         return cross_entropy(net(self.view(rows)), self.labels(rows))
 
-    def shuffled(self, rows: Batch, size: int) -> Iterator[Batch]:
+    def shuffled(self, rows: Rows, size: int) -> Iterator[Rows]:
         """One pass over the rows."""
         order = self.context.rng("order").permutation(len(rows))
         return (rows[order[part]] for part in chunks(len(rows), size))
 
-    def cycled(self, rows: Batch, size: int) -> Iterator[Batch]:
-        """Passes over the rows, without end."""
+    def cycled(self, rows: Rows, size: int) -> Iterator[Rows]:
+        """Passes over the rows, without end. If there are none, every minibatch is empty."""
         while True:
-            yield from self.shuffled(rows, size)
+            yield from self.shuffled(rows, size) if len(rows) else [rows]
 
     @property
     def replay_size(self) -> int:

@@ -20,8 +20,20 @@ class Entry:
 _ENTRIES = [
     Entry("sieve", "sieve.method:Sieve", "The default: closed-form experts at several memories, corrected for noise"),
     Entry("cnldd", "cnldd:CNLDD", "Density ratios, selective transfer and a k-center buffer, for noisy drift"),
+    Entry(
+        "aer", "aer:AER", "Alternates forgetting and replay to keep its buffer clean, for noisy tasks of new classes"
+    ),
     Entry("finetune", "finetune:Finetune", "Trains on each batch alone; the lower bound"),
+    Entry("joint", "joint:Joint", "Keeps every row and retrains on them all; the upper bound"),
     Entry("er", "er:ExperienceReplay", "Replays a reservoir of past rows"),
+    Entry("er-ace", "er_ace:ERACE", "Replay, with other tasks' classes hidden from the loss of new rows"),
+    Entry("derpp", "derpp:DERPlusPlus", "Replays stored logits as well as labels"),
+    Entry("gdumb", "gdumb:GDumb", "Trains a fresh network on a class-balanced buffer"),
+    Entry("dividermix", "dividermix:DividERMix", "DivideMix on each task together with a reservoir"),
+    Entry("puridiver", "puridiver:PuriDivER", "Keeps a pure and diverse buffer, and fits it semi-supervised"),
+    Entry("puridiver-me", "puridiver:PuriDivERME", "PuriDivER that edits its buffer in a task's first epoch only"),
+    Entry("spr", "spr:SPR", "Self-supervised features, and a buffer purified by centrality"),
+    Entry("cnll", "cnll:CNLL", "Sorts chunks into clean and noisy rows, and fine-tunes semi-supervised"),
 ]
 
 

@@ -1,13 +1,16 @@
 """A classifier with its optimiser: stepping, scoring, growing and storing."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import log_softmax
 from torch import Tensor, nn
 
 from driftsieve.core.arrays import Array, chunks
+from driftsieve.core.batch import Batch
 from driftsieve.core.errors import ModelError
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
@@ -34,15 +37,30 @@ def to_array(tensor: Tensor) -> Array:
     return tensor.detach().cpu().numpy().copy()
 
 
-class Net(Stateful):
-    """Calling it gives logits in training mode; `outputs` gives arrays in evaluation mode."""
+def cross_entropies(logits: Array, labels: Array) -> Array:
+    return -log_softmax(logits, axis=1)[np.arange(len(labels)), labels]
 
-    def __init__(self, module: Classifier, make_optimiser: OptimiserFactory, views: Views, heavy: bool) -> None:
+
+class Net(Stateful):
+    """Calling it gives logits in training mode; `outputs` gives arrays in evaluation mode.
+
+    A `heavy` network is a deep one or a user's: mixed precision pays, and few rows fill the memory.
+    """
+
+    def __init__(
+        self,
+        module: Classifier,
+        make_optimiser: OptimiserFactory,
+        views: Views,
+        heavy: bool,
+        grows_inputs: bool,
+        grows_classes: bool,
+    ) -> None:
         self.module = module.to(views.device).train()
         self.make_optimiser = make_optimiser
         self.optimiser = make_optimiser(self.module.parameters())
         self.views = views
-        self.heavy = heavy  # a deep or a user's network, whose inputs never grow, for which mixed precision pays and few rows fill the memory
+        self.heavy, self.grows_inputs, self.grows_classes = heavy, grows_inputs, grows_classes
 
     def features(self, inputs: Tensor) -> Tensor:
         if not self.heavy:
@@ -59,15 +77,42 @@ class Net(Stateful):
     def __call__(self, inputs: Tensor) -> Tensor:
         return self.module.classify(self.features(inputs))
 
-    def step(self, loss: Tensor, clip: float | None = None) -> None:
-        """Descend on `loss`, plus any gradient already accumulated."""
+    def step(self, loss: Tensor, clip: float | None = None, clip_value: float | None = None) -> None:
+        """Descend on `loss`, with the gradient's norm or its entries clipped."""
         loss.backward()
+        if clip_value is not None:
+            nn.utils.clip_grad_value_(self.module.parameters(), clip_value)
         if clip is not None:
             nn.utils.clip_grad_norm_(self.module.parameters(), clip)
+        self.apply_gradients()
+
+    def apply_gradients(self) -> None:
         self.optimiser.step()
         for group in self.optimiser.param_groups:
             for parameter in group["params"]:
                 parameter.grad = None
+
+    @contextmanager
+    def using(
+        self, optimiser: Callable[..., torch.optim.Optimizer], **settings: Any
+    ) -> Iterator[torch.optim.Optimizer]:
+        """Step with a fresh optimiser for a while."""
+        usual, self.optimiser = self.optimiser, optimiser(self.module.parameters(), **settings)
+        try:
+            yield self.optimiser
+        finally:
+            self.optimiser = usual
+
+    @torch.no_grad()
+    def guess(self, inputs: Tensor) -> Tensor:
+        """Probabilities in evaluation mode."""
+        self.module.eval()
+        probabilities = self(inputs).softmax(1)
+        self.module.train()
+        return probabilities
+
+    def losses(self, rows: Batch) -> Array:
+        return cross_entropies(self.outputs(rows.x).logits, rows.y)
 
     @torch.no_grad()
     def outputs(self, x: Array) -> Outputs:
@@ -82,9 +127,10 @@ class Net(Stateful):
     def grow(self, n_classes: int, space: Space) -> None:
         """New classes and inputs start with zero weights and zero optimiser moments."""
         first = next((layer for layer in self.module.modules() if isinstance(layer, nn.Linear)), self.module.head)
-        if space.is_vector and not self.heavy:
+        if self.grows_inputs:
             self._resize(first, first.out_features, space.width)
-        self._resize(self.module.head, n_classes, self.module.head.in_features)
+        if self.grows_classes:
+            self._resize(self.module.head, n_classes, self.module.head.in_features)
 
     def _resize(self, layer: nn.Linear, n_outputs: int, n_inputs: int) -> None:
         if (n_outputs, n_inputs) == layer.weight.shape:

@@ -28,11 +28,16 @@ class ImageBody(nn.Module):
     def __init__(self, network: nn.Module, statistics: Sequence[Any], native_size: int, fixed_size: bool) -> None:
         super().__init__()
         self.network, self.native_size, self.fixed_size = network, native_size, fixed_size
+        self.channels_last = False
         for name, values in zip(("mean", "deviation"), statistics, strict=True):
             self.register_buffer(name, torch.tensor(values).reshape(-1, 1, 1), persistent=False)
 
+    @property
+    def layout(self) -> torch.memory_format:
+        return torch.channels_last if self.channels_last else torch.contiguous_format
+
     def forward(self, pixels: Tensor) -> Tensor:
-        output = self.network(((pixels - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last))
+        output = self.network(((pixels - self.mean) / self.deviation).contiguous(memory_format=self.layout))
         if isinstance(output, Tensor):
             return output
         # A transformer's first token sums up the image; its pooling layer may never have been trained.
@@ -99,7 +104,11 @@ def image_body(name: str) -> ImageBody:
             fixed = network.config.model_type not in ("dinov2", "dinov2_with_registers", "resnet", "convnext")
             size = getattr(network.config, "image_size", 224) if fixed else 224
             body = ImageBody(network, (processor.image_mean, processor.image_std), size, fixed)
-    return body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # Channels-last is quicker on a CPU. It is kept from narrow networks, because PyTorch's backward pass of a strided
+    # 1×1 convolution over a few channels corrupts memory in that layout.
+    convolutions = [layer for layer in body.modules() if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1)]
+    body.channels_last = all(layer.in_channels >= 32 for layer in convolutions)
+    return body.to(memory_format=body.layout)  # type: ignore[call-overload]
 
 
 def text_body(name: str) -> TextBody:

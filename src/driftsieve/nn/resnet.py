@@ -14,7 +14,13 @@ def resnet(name: str, size: int, width: int) -> ImageBody:
     resnets = require("timm.models.resnet", "vision", "A ResNet")
     channels = tuple(width * 2**stage for stage in range(4))
     network = resnets.ResNet(
-        resnets.BasicBlock, BLOCKS[name], num_classes=0, channels=channels, stem_type="deep", stem_width=width // 2
+        resnets.BasicBlock,
+        BLOCKS[name],
+        num_classes=0,
+        zero_init_last=False,
+        channels=channels,
+        stem_type="deep",
+        stem_width=width // 2,
     )
     if size < SMALL_IMAGE:
         network.conv1, network.maxpool = nn.Conv2d(3, width, 3, padding=1, bias=False), nn.Identity()

@@ -50,7 +50,7 @@ def cifar10(folder: Path) -> DataSet:
 
 
 def cifar100(folder: Path) -> DataSet:
-    """Classes are ordered by superclass, so a task is two whole ones, and a class is confused with the next of its five."""
+    """Classes are ordered by superclass: a task is two whole ones, and a class is confused with the next of five."""
     root = _root(folder, "cifar100", "train.bin")
     if (root / "images.tar.gz").exists():
         tables = _tables(root)

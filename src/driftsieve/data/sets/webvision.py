@@ -14,7 +14,7 @@ def _listed(lists: list[Path], root: Path) -> list[tuple[Path, int]]:
 
 
 def webvision(folder: Path) -> DataSet:
-    """`info/train_filelist_{google,flickr}.txt` beside their images, and `info/val_filelist.txt` for `val_images_256`."""
+    """`info/train_filelist_{google,flickr}.txt`, and `info/val_filelist.txt` for `val_images_256`."""
     info = locate(folder, "info/val_filelist.txt").parent
     sources = [name for name in ("google", "flickr") if (info.parent / name).is_dir()]
     train = _listed([info / f"train_filelist_{name}.txt" for name in sources or ["google"]], info.parent)

@@ -1,0 +1,29 @@
+"""ER-ACE (Caccia et al., ICLR 2022)."""
+
+from torch.nn.functional import cross_entropy
+
+from driftsieve.core.batch import Batch
+from driftsieve.methods.base import Context
+from driftsieve.methods.neural import TaskConfig
+from driftsieve.methods.replay import Replay
+from driftsieve.nn.losses import masked
+
+
+class ERACE(Replay):
+    """New rows compete among their own task's classes alone; only replay may push on the others.
+
+    It has a cosine head, and does not replay during the first task.
+    """
+
+    Options = TaskConfig
+
+    def __init__(self, config: TaskConfig, context: Context) -> None:
+        super().__init__(config, context, cosine=True)
+
+    def train(self, batch: Batch) -> None:
+        self.hidden = self.absent_from(batch)
+        super().train(batch)
+
+    def step(self, rows: Batch) -> None:
+        loss = cross_entropy(masked(self.net(self.view(rows)), self.hidden), self.labels(rows))
+        self.net.step(loss + self.loss_of(self.net, self.replay()) if self.seen else loss)
