@@ -49,7 +49,8 @@ def play(plan: Plan, scenario: Scenario, stream: Stream, device: str) -> dict[st
     context = Context(scenario.space, n_classes, plan.seed, device=device, encoder=scenario.encoder)
     driver, process = Driver(plan.method, config, context), psutil.Process()
     seconds: Counter[str] = Counter()
-    history, by_stage, memory, started = [], [], 0, time.perf_counter()
+    history, by_stage, memory = [], [], 0
+    started, cpu_started = time.perf_counter(), time.process_time()
     with progress(f"{plan.method}, seed {plan.seed}") as advance:
         for position, rows in enumerate(steps):
             context.n_classes = max(context.n_classes, int(stream.observed[rows].max()) + 1)
@@ -75,6 +76,7 @@ def play(plan: Plan, scenario: Scenario, stream: Stream, device: str) -> dict[st
         else metrics.final_forgetting(np.array(by_stage)),
         "purity": metrics.purity(stored.y, stored.ids, stream.truth),
         "seconds": time.perf_counter() - started,
+        "cpu_seconds": time.process_time() - cpu_started,
         "learning_seconds": seconds.pop("step"),
         "stage_seconds": {name: total / len(steps) for name, total in seconds.items()},
         "peak_memory_mb": memory / 2**20,

@@ -52,6 +52,8 @@ class StreamConfig(Config):
     """Use only so many test rows of each domain, evenly spread."""
     shuffle: bool = False
     """Mix all domains or tasks into one stationary stream."""
+    validation: bool = False
+    """For tuning: hold back every fifth training row, and score against its noisy label instead of the test set."""
 
 
 @dataclass(frozen=True)
@@ -133,12 +135,16 @@ class Scenario:
         if self.config.shuffle:
             stage, test_stage = 0 * stage, 0 * test_stage
         order = np.lexsort((random_stream(seed, "order").random(len(stage)), stage))
-        stages = np.cumsum(np.bincount(stage)).tolist()
+        held = order[::5] if self.config.validation else order[:0]
+        order = order[~np.isin(order, held)]
+        stages = np.cumsum(np.bincount(stage[order])).tolist()
         x = self._features if self.config.frozen else self._raw
         if self.config.frozen:  # centred on the first batch, as a user's model is
             x = centred(x, unit_rows(x[order[: self.config.batch_size or stages[0]]]).mean(0))
-        test_x = x[len(order) :]
-        return Stream(x[order], observed[order], self.train.labels[order], stages, test_x, self.test.labels, test_stage)
+        test = x[len(observed) :], self.test.labels, test_stage
+        if self.config.validation:
+            test = x[held], observed[held], stage[held]
+        return Stream(x[order], observed[order], self.train.labels[order], stages, *test)
 
     def timesteps(self, stream: Stream, whole_tasks: bool) -> list[slice]:
         """A drifting stream is cut evenly, across its domains' borders. No timestep spans two tasks."""
