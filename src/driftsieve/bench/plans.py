@@ -72,7 +72,7 @@ def make_plans(
     for method in methods:
         options = _preset_options(sections, method, chosen[method])
         config = configure(method, options | chosen[method])
-        if config.wants_noise_rate and spec.rate:
+        if config.wants_noise_rate and spec.kind != "human":
             config = config.model_copy(update={"noise_rate": spec.rate})
         plans += [Plan(scenario, preset, method, str(spec), seed, stream, config.model_dump()) for seed in seeds]
     return plans

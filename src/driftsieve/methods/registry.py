@@ -1,7 +1,8 @@
 """The methods by name. Listing them imports none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
+from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
 from driftsieve.core.errors import InputError, alternatives, quote
@@ -34,15 +35,31 @@ _ENTRIES = [
     Entry("puridiver-me", "puridiver:PuriDivERME", "PuriDivER that edits its buffer in a task's first epoch only"),
     Entry("spr", "spr:SPR", "Self-supervised features, and a buffer purified by centrality"),
     Entry("cnll", "cnll:CNLL", "Sorts chunks into clean and noisy rows, and fine-tunes semi-supervised"),
+    Entry("online-ewc", "online_ewc:OnlineEWC", "Holds the weights that mattered before near their values"),
+    Entry("co-teaching", "co_teaching:CoTeaching", "Two networks pick each other's small-loss rows"),
+    Entry("eps-softmax", "eps_softmax:EpsSoftmax", "Replay with a nearly symmetric loss"),
+    Entry("star", "star:STAR", "Replay that keeps predictions stable under perturbed weights"),
+    Entry("wsc", "wsc:WSC", "A learnt noise matrix and a contrastive loss weighted by predicted class"),
+    Entry("meta-dr", "meta_dr:MetaDR", "Rehearses a random change of domain at every step"),
+    Entry("continual-crust", "continual_crust:ContinualCRUST", "Stores each class's medoids in gradient space"),
+    Entry("adastreams", "adastreams:AdaStreams", "Corrects the loss by a noise matrix from anchor points"),
 ]
+_OWN = {entry.name: replace(entry, location=f"driftsieve.methods.{entry.location}") for entry in _ENTRIES}
 
 
 def entries() -> dict[str, Entry]:
-    return {entry.name: entry for entry in _ENTRIES}
+    """Our methods, and those that other packages offer as entry points. Theirs cannot replace ours."""
+    offered = (point for point in entry_points(group="driftsieve.methods") if point.name not in _OWN)
+    return _OWN | {
+        point.name: Entry(
+            point.name, point.value, f"From the package {point.dist.name if point.dist else point.module}"
+        )
+        for point in offered
+    }
 
 
 def find(name: str) -> Entry:
-    known = entries()
+    known = _OWN if name in _OWN else entries()
     if name not in known:
         raise InputError(f"There is no method {quote(name)}. {alternatives(str(name), known)}")
     return known[name]
@@ -50,4 +67,9 @@ def find(name: str) -> Entry:
 
 def load(name: str) -> "type[Method]":
     module, _, attribute = find(name).location.partition(":")
-    return getattr(import_module(f"driftsieve.methods.{module}"), attribute)
+    try:
+        return getattr(import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"The method {name} cannot be loaded: {error}. Reinstall the package that offers it."
+        ) from error

@@ -42,3 +42,8 @@ def simclr(first: Tensor, second: Tensor, temperature: float = 0.5) -> Tensor:
     similarity = (projections @ projections.T / temperature).fill_diagonal_(-torch.inf)
     partner = torch.arange(len(projections), device=first.device).roll(len(first))
     return functional.cross_entropy(similarity, partner)
+
+
+def forward_corrected(logits: Tensor, transition: Tensor, labels: Tensor) -> Tensor:
+    """The mean of −log (Tᵀp) at the observed label, where T[i, j] is the chance that class i is labelled j."""
+    return -(logits.log_softmax(1) + transition.T[labels].log()).logsumexp(1).mean()

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from scipy.special import log_softmax
 from torch import Tensor, nn
+from torch.func import functional_call
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.batch import Batch
@@ -35,6 +37,12 @@ def pad_like(tensor: Tensor, shape: torch.Size) -> Tensor:
 
 def to_array(tensor: Tensor) -> Array:
     return tensor.detach().cpu().numpy().copy()
+
+
+def gradients(loss: Tensor, weights: dict[str, Tensor], differentiable: bool = False) -> dict[str, Tensor]:
+    """By name, and zero for a weight that the loss does not use."""
+    found = torch.autograd.grad(loss, list(weights.values()), create_graph=differentiable, materialize_grads=True)
+    return dict(zip(weights, found, strict=True))
 
 
 def cross_entropies(logits: Array, labels: Array) -> Array:
@@ -76,6 +84,22 @@ class Net(Stateful):
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return self.module.classify(self.features(inputs))
+
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        """The trainable parameters by name."""
+        return {name: weight for name, weight in self.module.named_parameters() if weight.requires_grad}
+
+    def call_with(self, weights: dict[str, Tensor], inputs: Tensor) -> Tensor:
+        """Logits under other weights, twice differentiable, and leaving batch normalisation's statistics alone."""
+        statistics = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
+        if not self.heavy:
+            return functional_call(self.module, weights | statistics, inputs, tie_weights=False)
+        self.module.train(len(inputs) > 1)
+        with sdpa_kernel(SDPBackend.MATH):
+            logits = functional_call(self.module, weights | statistics, inputs)
+        self.module.train()
+        return logits
 
     def step(self, loss: Tensor, clip: float | None = None, clip_value: float | None = None) -> None:
         """Descend on `loss`, with the gradient's norm or its entries clipped."""

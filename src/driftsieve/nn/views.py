@@ -1,7 +1,7 @@
 """Plain and augmented views of stored rows, as the tensors that a network takes."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -41,6 +41,11 @@ class Views:
     def contrastive(self, x: Array) -> Tensor:
         return self.strong(x)
 
+    def random_domain(self, inputs: Tensor) -> Callable[[Tensor], Tensor]:
+        """One random distortion for all rows shaped as `inputs`: here a scale and a shift for each feature."""
+        scale, shift = 1 + 0.3 * torch.randn_like(inputs[0]), 3 * self.jitter * torch.randn_like(inputs[0])
+        return lambda rows: scale * rows + shift
+
 
 class TokenViews(Views):
     """An augmented text repeats some tokens in place of the next, which needs no knowledge of the vocabulary."""
@@ -48,8 +53,8 @@ class TokenViews(Views):
     def plain(self, x: Array) -> Tensor:
         return self.tensor(x).long()
 
-    def _stutter(self, x: Array, share: float) -> Tensor:
-        tokens = self.plain(x)
+    def _stutter(self, x: Array | Tensor, share: float) -> Tensor:
+        tokens = torch.as_tensor(x, device=self.device).long()
         before = torch.cat([tokens[:, :1], tokens[:, :-1]], 1)
         return torch.where(torch.rand(tokens.shape, device=self.device) < share, before, tokens)
 
@@ -58,6 +63,9 @@ class TokenViews(Views):
 
     def strong(self, x: Array) -> Tensor:
         return self._stutter(x, 0.2)
+
+    def random_domain(self, inputs: Tensor) -> Callable[[Tensor], Tensor]:
+        return partial(self._stutter, share=0.3 * torch.rand(()).item())
 
 
 class PixelViews(Views):
@@ -104,6 +112,24 @@ class PixelViews(Views):
         v2 = self._transforms
         crop, jitter = v2.RandomResizedCrop(x.shape[-1], scale=(0.3, 1)), v2.ColorJitter(0.4, 0.4, 0.4, 0.1)
         return self._augmented(x, v2.Compose([crop, v2.RandomApply([jitter], 0.8)]))
+
+    def random_domain(self, inputs: Tensor) -> Callable[[Tensor], Tensor]:
+        """Two of nine operations, each at a random strength."""
+        ops = self._transforms.functional
+        choices: list[Callable[[Tensor, float], Tensor]] = [
+            lambda x, level: ops.adjust_brightness(x, 0.2 + 1.6 * level),
+            lambda x, level: ops.adjust_saturation(x, 0.2 + 1.6 * level),
+            lambda x, level: ops.adjust_contrast(x, 0.2 + 1.6 * level),
+            lambda x, level: ops.solarize(x, 0.3 + 0.7 * level),
+            lambda x, level: ops.rgb_to_grayscale(x, 3),
+            lambda x, level: ops.invert(x),
+            lambda x, level: ops.rotate(x, 120 * level - 60),
+            lambda x, level: ops.gaussian_noise(x, sigma=0.12 * level),
+            lambda x, level: ops.gaussian_blur(x, [3, 3], [0.1 + 1.9 * level] * 2),
+        ]
+        first, second = (choices[index] for index in torch.randperm(len(choices))[:2].tolist())
+        levels = torch.rand(2).tolist()
+        return lambda images: second(first(images, levels[0]), levels[1])
 
 
 def views_for(space: Space, device: torch.device, mirror: bool) -> Views:
