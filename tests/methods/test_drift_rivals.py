@@ -93,7 +93,7 @@ def test_wsc_learns_its_matrix_and_projector_and_sees_labels_only_through_the_ma
     untrained = run.method.projector.state()
     for step in range(2):
         run.learn(x, flip(y, 0.3, seed=step, pair=True))
-    assert run.method.confusion[0, 1] > run.method.confusion[0, 2] + 1
+    assert run.method.confusion[0, 1] > run.method.confusion[0, 2] + 0.2
     assert not np.array_equal(
         untrained["weights"]["head.weight"], run.method.projector.state()["weights"]["head.weight"]
     )

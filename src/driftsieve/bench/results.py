@@ -4,20 +4,22 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from statistics import mean, stdev
 from typing import Any
 
 from driftsieve.bench.plans import Plan
-from driftsieve.bench.runner import run
+
+SHARES = ("accuracy", "best_of_last_five", "forgetting", "purity")
 
 
-def read_results(path: Path) -> dict[str, dict[str, Any]]:
-    """By key. A line that a kill cut short is passed over."""
+def read_results(path: Path, failed: bool = False) -> dict[str, dict[str, Any]]:
+    """The finished runs by key, or else the `failed` ones. A line that a kill cut short is passed over."""
     found = {}
-    for line in path.read_text("utf-8").splitlines() if path.exists() else ():
+    for line in path.read_text("utf-8", "replace").splitlines() if path.exists() else ():
         with suppress(json.JSONDecodeError, KeyError, TypeError):
             result = json.loads(line)
             found[result["key"]] = result
-    return found
+    return {key: result for key, result in found.items() if ("error" in result) == failed}
 
 
 def append_result(path: Path, result: dict[str, Any]) -> None:
@@ -30,6 +32,8 @@ def append_result(path: Path, result: dict[str, Any]) -> None:
 
 def run_all(plans: Sequence[Plan], data: Path, device: str, path: Path | None) -> Iterator[dict[str, Any]]:
     """Each plan's result: from the file at `path` if it is there, and otherwise run and added to it."""
+    from driftsieve.bench.runner import run
+
     known = read_results(path) if path else {}
     for plan in plans:
         result = known.get(plan.key)
@@ -38,3 +42,13 @@ def run_all(plans: Sequence[Plan], data: Path, device: str, path: Path | None) -
             if path:
                 append_result(path, result)
         yield result
+
+
+def figure(runs: Sequence[dict[str, Any]], measure: str) -> str:
+    """A share as percent with its deviation over the runs, and anything else as a rounded mean."""
+    values = [run[measure] for run in runs if run[measure] is not None]
+    if not values:
+        return "–"
+    if measure not in SHARES:
+        return f"{mean(values):.0f}"
+    return f"{100 * mean(values):.1f}" + (f" ± {100 * stdev(values):.1f}" if len(values) > 1 else "")

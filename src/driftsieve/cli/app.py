@@ -20,6 +20,7 @@ for command in (
     inspect.status,
     experiments.evaluate,
     bench.bench,
+    bench.sweep,
     inspect.methods,
 ):
     app.command()(command)

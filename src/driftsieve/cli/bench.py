@@ -1,14 +1,13 @@
-"""`driftsieve bench`."""
+"""`driftsieve bench` and `sweep`."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from driftsieve.cli import options as opt
-from driftsieve.cli.terminal import note, print_json, print_table
-
-_SHARES = ("accuracy", "best_of_last_five", "forgetting", "purity")
+from driftsieve.cli.terminal import count, note, print_json, print_table
+from driftsieve.core.errors import InputError
 
 
 def bench(
@@ -26,7 +25,7 @@ def bench(
 ) -> None:
     """Run methods on a published scenario. --noise takes a list, and --set stream.KEY=VALUE changes the stream."""
     from driftsieve.bench.plans import make_plans
-    from driftsieve.bench.results import run_all
+    from driftsieve.bench.results import SHARES, figure, run_all
     from driftsieve.settings import Runtime
 
     Runtime.parse({"device": device}, "bench")
@@ -45,15 +44,50 @@ def bench(
             print_json(result)
     if not as_json:
         note(f"{scenario}, preset {preset}; percent, as mean ± deviation over seeds")
-        header = ("method", "noise", *(name.replace("_", " ") for name in _SHARES), "seconds")
-        print_table(header, ((*key, *_figures(runs)) for key, runs in groups.items()))
+        measures = (*SHARES, "seconds")
+        header = ("method", "noise", *(name.replace("_", " ") for name in measures))
+        print_table(header, ((*key, *(figure(runs, name) for name in measures)) for key, runs in groups.items()))
 
 
-def _figures(runs: list[dict[str, Any]]) -> list[str]:
-    from statistics import mean, stdev
+def sweep(
+    file: Annotated[Path, Argument(help="A TOML file of scenarios, methods, noise, options and seeds.")],
+    data: Annotated[Path | None, Option(metavar="DIR", help="The folder that holds the data sets.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where results go; results/<file's name> by default.")
+    ] = None,
+    ray: opt.Ray = None,
+    scenario: Annotated[str | None, Option(metavar="A,B", help="Use these instead of the file's.")] = None,
+    preset: Annotated[str | None, Option(metavar="P", help="Use this preset instead of the file's.")] = None,
+    seeds: Annotated[int | None, Option(metavar="N", min=1, help="Use N seeds instead of the file's.")] = None,
+    noise: Annotated[str | None, Option(metavar="KIND:RATE,…", help="Use these instead of the file's.")] = None,
+    device: opt.Device = "cpu",
+) -> None:
+    """Make the runs of a grid that are not yet finished, and write its tables and plots. Status 1 if any run fails."""
+    from driftsieve.bench.results import read_results
+    from driftsieve.bench.sweep import engine, grid, tables
+    from driftsieve.settings import Runtime
 
-    def spread(values: list[float | None]) -> str:
-        known = [100 * value for value in values if value is not None]
-        return "–" if not known else f"{mean(known):.1f}" + (f" ± {stdev(known):.1f}" if len(known) > 1 else "")
+    Runtime.parse({"device": device}, "sweep")
+    overrides = {"preset": preset, "seeds": seeds, "noise": noise and opt.names(noise)}
+    overrides["scenarios"] = scenario and opt.names(scenario)
+    asked = grid.read_sweep(file, {name: value for name, value in overrides.items() if value})
+    data = data or (file.parent / asked.header.data if asked.header.data else None)
+    if data is None or (ray in (None, "local") and not data.is_dir()):
+        raise InputError(f"{data or 'The sweep'} has no data. Give the folder of the data sets with --data.")
+    folder, plans = out or Path("results", file.stem), asked.plans
+    path = folder / "results.jsonl"
+    made = engine.complete(plans, data, path, device, asked.header.threads, ray)
 
-    return [*(spread([run[name] for run in runs]) for name in _SHARES), f"{mean(run['seconds'] for run in runs):.0f}"]
+    from driftsieve.bench.sweep.plots import write_plots
+
+    results, failures = read_results(path), read_results(path, failed=True)
+    for name, write in (("table.md", tables.markdown), ("table.tex", tables.latex)):
+        (folder / name).write_text("\n".join(map(write, tables.tables(asked, results))), "utf-8")
+    write_plots(asked, results, folder)
+    print((folder / "table.md").read_text("utf-8"), end="")
+    failed = {plan.key: (cell, plan) for cell in asked.cells for plan in cell.plans if plan.key in failures}
+    for key, (cell, plan) in failed.items():
+        note(f"failed: {plan.scenario}, {cell.label}, {plan.noise}, seed {plan.seed}: {failures[key]['error']}")
+    note(f"{count(made - len(failed), 'run')} made, {len(plans) - made} kept, {len(failed)} failed. See {folder}.")
+    if failed:
+        raise Exit(1)

@@ -30,9 +30,11 @@ def learn(
     decimal: opt.Decimal = None,
     seed: opt.Seed = None,
     device: opt.Device = "cpu",
+    ray: opt.Ray = None,
     force: Annotated[bool, Option("--force", help="Learn files and ids again that were learnt before.")] = False,
 ) -> None:
     """Create or update a model. Choices made when it is created are remembered."""
+    from driftsieve.core.cluster import joined
     from driftsieve.learner import Tally
     from driftsieve.store.folder import ModelFolder
 
@@ -42,7 +44,7 @@ def learn(
         image_size=image_size,
     )  # fmt: skip
     folder, total = ModelFolder(model), Tally()
-    with folder.locked():
+    with joined(ray, device), folder.locked():
         is_new = not folder.commits()
         learner = _open_or_create(model, is_new, choices, device)
         for name in data:

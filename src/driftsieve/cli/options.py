@@ -26,6 +26,7 @@ BufferSize = Annotated[int | None, Option(metavar="M", help="The most rows that 
 Sets = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A method's option. May be repeated.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The seed. [default: 0]")]
 Device = Annotated[str, Option(metavar="D", help="Where networks run: cpu, cuda, cuda:N or auto.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work with Ray: local, or a head's HOST:PORT.")]
 Encoder = Annotated[
     str | None, Option(metavar="NAME", help="The pretrained model, or its folder, for images or texts.")
 ]

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from driftsieve.core import cluster
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import InputError, quote
 from driftsieve.core.progress import progress
@@ -45,7 +46,7 @@ def text_digest(text: str) -> bytes:
 def readable(read: Callable[[Any], Any], item: Any) -> Any:
     """`read(item)`, or the error if the image is broken."""
     try:
-        return read(item)
+        return item if isinstance(item, images.BrokenImageError) else read(item)
     except images.BrokenImageError as error:
         return error
 
@@ -95,17 +96,35 @@ class Backbone:
         prefix = f"{self.fingerprint}:{self.size}:".encode()
         keys = [hashlib.sha256(prefix + digest).digest() for digest in digests]
         known: dict[bytes, Any] = cache.fetch(keys)
-        missing = list({key: item for key, item in zip(keys, items, strict=True) if key not in known}.items())
+        missing = {key: item for key, item in zip(keys, items, strict=True) if key not in known}
+        order, workers, done = list(missing), cluster.current.get(), 0
+        pending = list(missing.values())
         with progress(f"Encoding {self.modality}s") as advance:
-            for part, inputs in self._decoded([item for _, item in missing]):
-                known |= {key: value for (key, _), value in zip(missing[part], inputs, strict=True)}
-                whole = [key for key, _ in missing[part] if not isinstance(known[key], Exception)]
-                if whole:
-                    features = dict(zip(whole, self._forward([known[key] for key in whole], device), strict=True))
-                    cache.store(features)
-                    known |= features
-                advance(part.stop / len(missing))
+            for part, values in self._remotely(workers, pending, device) if workers else self._passes(pending, device):
+                fresh = dict(zip(order[part], values, strict=True))
+                cache.store({key: value for key, value in fresh.items() if not isinstance(value, Exception)})
+                known |= fresh
+                advance((done := done + len(fresh)) / len(missing))
         return [known[key] for key in keys]
+
+    def _passes(self, items: list[Any], device: str) -> Iterator[tuple[slice, list[Any]]]:
+        for part, inputs in self._decoded(items):
+            whole = [item for item in inputs if not isinstance(item, Exception)]
+            features = iter(self._forward(whole, device) if whole else ())
+            yield part, [item if isinstance(item, Exception) else next(features) for item in inputs]
+
+    def _remotely(self, workers: cluster.Cluster, items: list[Any], device: str) -> Iterator[tuple[slice, list[Any]]]:
+        """Files travel as bytes, so that workers need not see this disk."""
+        parts = list(chunks(len(items), ROWS_A_PASS[self.modality]))
+
+        def sent(item: Any) -> Any:
+            return readable(images.content, item) if self.modality == "image" and isinstance(item, str | Path) else item
+
+        calls = ((self, [sent(item) for item in items[part]], device) for part in parts)
+        for position, outcome in workers.spread(_encode, calls, device=device):
+            if isinstance(outcome, BaseException):
+                raise InputError(f"A Ray worker could not encode {self.modality}s: {outcome}")
+            yield parts[position], outcome
 
     def _decoded(self, items: list[Any]) -> Iterator[tuple[slice, list[Any]]]:
         """The network's inputs a pass at a time. The next images are decoded while the network runs."""
@@ -121,3 +140,7 @@ class Backbone:
             for position, part in enumerate(parts, 1):
                 ahead += [decoder.submit(decode, following) for following in parts[position : position + 1]]
                 yield part, ahead.pop(0).result()
+
+
+def _encode(backbone: Backbone, items: list[Any], device: str) -> list[Any]:
+    return [value for _, values in backbone._passes(items, device) for value in values]

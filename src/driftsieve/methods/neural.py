@@ -3,6 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -22,6 +23,9 @@ from driftsieve.nn.networks import Classifier, Leading, build_body, count_featur
 from driftsieve.nn.views import views_for
 
 Rows = TypeVar("Rows", Batch, Array)
+
+REVISION_STEPS = 20
+"""At least so many, or the optimiser's momentum from the wrong labels would outweigh the reviewed ones."""
 
 
 class NeuralConfig(MethodConfig):
@@ -135,10 +139,10 @@ class NeuralMethod(Method):
         """A network cannot unlearn, so relabel the buffer and replay the reviewed rows among its rows."""
         self.buffer.relabel(revision.rows)
         with seeded(self.context.rng("torch"), self.device):
-            for _ in range(self.config.epochs):
-                for rows in self.shuffled(revision.rows, self.config.minibatch):
-                    for net in self.nets:
-                        net.step(self.loss_of(net, self.replay() + rows))
+            passes = max(self.config.epochs * -(-len(revision.rows) // self.config.minibatch), REVISION_STEPS)
+            for rows in islice(self.cycled(revision.rows, self.config.minibatch), passes):
+                for net in self.nets:
+                    net.step(self.loss_of(net, self.replay() + rows))
 
     def stored(self) -> Batch:
         return self.buffer.rows

@@ -1,0 +1,1 @@
+"""Grids of runs from one file, and their tables and plots."""

@@ -1,0 +1,70 @@
+"""A sweep's results as Markdown and LaTeX tables."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from driftsieve.bench.results import figure
+from driftsieve.bench.sweep.grid import Cell, Sweep
+
+Results = Mapping[str, dict[str, Any]]
+
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "–": "--"}
+
+
+class Table(NamedTuple):
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def runs_of(cell: Cell, results: Results) -> list[dict[str, Any]]:
+    return [results[plan.key] for plan in cell.plans if plan.key in results]
+
+
+def _entry(cell: Cell | None, sweep: Sweep, results: Results) -> str:
+    if cell is None:
+        return "–"
+    runs = runs_of(cell, results)
+    text = figure(runs, "accuracy") if runs else "failed"
+    if 0 < len(runs) < len(cell.plans):
+        text += f" [{len(cell.plans) - len(runs)} failed]"
+    published = sweep.published.get((cell.scenario, cell.label, cell.noise))
+    return text if published is None else f"{text} ({published:.1f})"
+
+
+def tables(sweep: Sweep, results: Results) -> Iterator[Table]:
+    """One for each scenario and preset, with a row a method and a column a noise."""
+    groups: dict[tuple[str, str], dict[str, dict[str, Cell]]] = {}
+    for cell in sweep.cells:
+        groups.setdefault((cell.scenario, cell.plans[0].preset), {}).setdefault(cell.label, {})[cell.noise] = cell
+    for (scenario, preset), rows in groups.items():
+        noises = list(dict.fromkeys(noise for row in rows.values() for noise in row))
+        lines = []
+        for label, row in rows.items():
+            last = runs_of(row[noises[-1]], results) if noises[-1] in row else []
+            details = (figure(last, name) for name in sweep.header.details)
+            lines.append([label, *(_entry(row.get(noise), sweep, results) for noise in noises), *details])
+        notes = {run["note"] for row in rows.values() for cell in row.values() for run in runs_of(cell, results)}
+        caption = f"{sweep.header.title or 'Accuracy'}: {scenario}, preset {preset}. Percent, as mean ± deviation"
+        caption += " over seeds" + ("; published figures in brackets. " if sweep.published else ". ")
+        header = ["Method", *noises, *(name.replace("_", " ") for name in sweep.header.details)]
+        yield Table((caption + " ".join(sorted(filter(None, notes)))).strip(), header, lines)
+
+
+def markdown(table: Table) -> str:
+    lines = [table.header, ["---"] * len(table.header), *([f"`{row[0]}`", *row[1:]] for row in table.rows)]
+    body = ("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
+    return "\n".join([table.caption, "", *body, ""])
+
+
+def latex(table: Table) -> str:
+    """Needs the package booktabs."""
+
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\~^±–&%$#_{}]", lambda match: _LATEX.get(match[0], "\\" + match[0]), text)
+
+    header, *rows = (" & ".join(map(escaped, line)) + r" \\" for line in [table.header, *table.rows])
+    opening = [r"\begin{table}", r"\centering", rf"\caption{{{escaped(table.caption)}}}"]
+    body = [rf"\begin{{tabular}}{{l{'c' * (len(table.header) - 1)}}}", r"\toprule", header, r"\midrule", *rows]
+    return "\n".join([*opening, *body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
