@@ -23,8 +23,8 @@ BATCH_SIZES = {"electricity": 500, "weather": 500, "gas_drift": 500, "insects_gr
 ROWS = 15_000
 
 
-def load(data, stream, skip=0):
-    frame = pl.read_csv(data / stream / f"{stream}.csv.gz", infer_schema_length=None).slice(skip, ROWS)
+def load(data, stream, skip=0, rows=ROWS):
+    frame = pl.read_csv(data / stream / f"{stream}.csv.gz", infer_schema_length=None).slice(skip, rows)
     x = frame.drop("label", "batch", strict=False).to_numpy().astype(float)
     return x, np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
 
@@ -52,10 +52,16 @@ def run(method, x, truth, batch_size, noise, seed):
     return {"accuracy": float(right.mean()), "calibration": error, "seconds": time.process_time() - started}
 
 
+def print_rows(header, rows):
+    print(
+        *("| " + " | ".join(line) + " |" for line in [header, ["---"] * len(header), *rows]), "", sep="\n", flush=True
+    )
+
+
 def print_table(cells, methods):
     own, peers = [name for name in methods if name not in PEERS], [name for name in methods if name in PEERS]
     header = ["Stream", "Noise", *(["Best peer"] if peers else []), *(f"`{name}`" for name in own)]
-    lines, columns = [header, ["---"] * len(header)], []
+    lines, columns = [], []
     for (stream, noise), runs in cells.items():
         best = [max(peers, key=lambda name: runs[name]["accuracy"])] if peers else []
         columns.append([100 * runs[name]["accuracy"] for name in best + own])
@@ -66,7 +72,7 @@ def print_table(cells, methods):
     for noise in [*dict.fromkeys(noise for _, noise in cells), "all"]:
         chosen = [column for column, cell in zip(columns, cells, strict=True) if noise in (cell[1], "all")]
         lines.append(["**Mean**", noise, *(f"**{value:.1f}**" for value in np.mean(chosen, axis=0))])
-    print(*("| " + " | ".join(line) + " |" for line in lines), sep="\n")
+    print_rows(header, lines)
     for name in own:
         error = np.mean([runs[name]["calibration"] for runs in cells.values()])
         print(f"{name}: mean calibration error {100 * error:.1f} points")

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from driftsieve.core.errors import DriftsieveError, DriftsieveWarning, InputError, ModelError
+from driftsieve.core.errors import DriftsieveError, DriftsieveWarning, HeldBackError, InputError, ModelError
 
 if TYPE_CHECKING:
     from driftsieve.estimator import StreamClassifier
 
-__all__ = ["DriftsieveError", "DriftsieveWarning", "InputError", "ModelError", "StreamClassifier"]
+__all__ = ["DriftsieveError", "DriftsieveWarning", "HeldBackError", "InputError", "ModelError", "StreamClassifier"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,9 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +16,13 @@ from sklearn.utils import Tags
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError
 from driftsieve.data.frames import as_table
-from driftsieve.data.table import as_labels
+from driftsieve.data.table import Table, as_labels
+from driftsieve.feeding import row_names
 from driftsieve.learner import Learner
+from driftsieve.review import Audit, Corrected, as_frame, correct, queued_suspects
 from driftsieve.settings import Runtime, Settings
 from driftsieve.store.folder import ModelFolder
+from driftsieve.summary import summarise
 
 
 class StreamClassifier(ClassifierMixin, BaseEstimator):
@@ -33,6 +39,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     image_size : the side that images are stretched to. None goes by the encoder and the first images.
     network : a `torch.nn.Module` for a neural method to train, from encoded rows, RGB in [0, 1] or token ids to
         features. A linear head is added. The module itself is left as it is.
+    class_weight : `balanced`, or a weight by class, to scale the probabilities by. It favours rare classes.
+    gate : whether a batch that looks broken raises `HeldBackError` instead of being learnt.
     device : `cpu`, `cuda`, `cuda:N` or `auto`.
     random_state : the seed. None is 0, so that a run can always be repeated.
 
@@ -40,6 +48,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : the labels so far, sorted. They order the columns of `predict_proba`.
     noise_matrix_ : entry [k, j] is the estimated chance that class k is given label j.
+    drift_events_ : the changes that were noticed, each with its `step`, `kind`, `columns` and `message`.
     noise_rate_ : the estimated share of recent labels that are wrong.
     """
 
@@ -54,6 +63,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         encoder: str | None = None,
         image_size: int | None = None,
         network: Any = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        gate: bool = False,
         device: str = "cpu",
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -65,6 +76,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         self.encoder = encoder
         self.image_size = image_size
         self.network = network
+        self.class_weight = class_weight
+        self.gate = gate
         self.device = device
         self.random_state = random_state
 
@@ -87,6 +100,12 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             "types": dict(self.column_types or {}),
             "encoder": self.encoder,
             "image_size": self.image_size,
+            "gate": self.gate,
+            "class_weight": (
+                {str(label): weight for label, weight in self.class_weight.items()}
+                if isinstance(self.class_weight, Mapping)
+                else self.class_weight or "none"
+            ),
         }
         owner = type(self).__name__
         return Learner(
@@ -101,26 +120,27 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Forget everything, then learn the rows in their order."""
-        return self._learn(self._new_learner(), X, y, None, None)
+        return self._learn(self._new_learner(), X, y, None, None, force=False)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, *, ids: Sequence[Any] | None = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, *, ids: Sequence[Any] | None = None, force: bool = False
+    ) -> Self:
         """Learn more rows. Rows whose label is None or NaN are passed over.
 
         Classes need not be declared; any in `classes` join `classes_` at once. A row whose id and content were both
-        learnt recently is skipped.
+        learnt recently is skipped. `force` learns it again, and opens the gate.
         """
-        return self._learn(self.learner_ if self.__sklearn_is_fitted__() else self._new_learner(), X, y, classes, ids)
+        learner = self.learner_ if self.__sklearn_is_fitted__() else self._new_learner()
+        return self._learn(learner, X, y, classes, ids, force)
 
-    def _learn(self, learner: Learner, X: Any, y: Any, classes: Any, ids: Sequence[Any] | None) -> Self:
+    def _learn(self, learner: Learner, X: Any, y: Any, classes: Any, ids: Sequence[Any] | None, force: bool) -> Self:
         table = as_table(X)
         labels = _labels(y, len(table))
         if not learner.is_fitted and all(label is None for label in labels):
             raise InputError("Found 0 sample(s) with a label, while a minimum of 1 is required.")
-        if ids is not None and len(ids) != len(table):
-            raise InputError(f"There are {len(table)} rows but {len(ids)} ids.")
         declared = [] if classes is None else as_labels(list(classes))
-        names = None if ids is None else ["" if name is None else str(name) for name in as_labels(list(ids))]
-        learner.learn(table, labels, names)
+        with learner.undoing():
+            learner.learn(table, labels, _names(learner, table, ids), force=force)
         if not learner.is_fitted:
             raise InputError("No image could be read, so there is nothing to learn from.")
         learner.declare(declared)
@@ -138,6 +158,44 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
 
+    def audit(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None) -> Any:
+        """A frame of id, given, suggested, score and flagged, most suspect first. The model is not changed.
+
+        It is a polars frame if X is one or pandas is not installed, and otherwise a pandas frame. Without `ids`,
+        a row's id is its number.
+        """
+        learner, table = self._learner, as_table(X)
+        judge, names = Audit(learner), _names(learner, table, ids)
+        judge.add(table, _labels(y, len(table)), list(ids) if ids is not None else names or range(len(table)), names)
+        if type(X).__module__.startswith("polars") or not find_spec("pandas"):
+            return as_frame(judge.columns())
+        return import_module("pandas").DataFrame(judge.columns())
+
+    def correct(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None) -> Self:
+        """Replace the labels of these rows by the reviewed ones in `y`, and trust them. Unknown rows are added."""
+        learner, table = self._learner, as_table(X)
+        with learner.undoing():
+            correct(learner, table, _labels(y, len(table)), _names(learner, table, ids), Corrected())
+        return self
+
+    def status(self) -> dict[str, Any]:
+        """What `driftsieve status --json` prints: noise, clean accuracy, recall, drift events and their history."""
+        return summarise(self._learner)
+
+    def suspects(self) -> list[dict[str, Any]]:
+        """The most suspect of the rows learnt lately."""
+        return queued_suspects(self._learner)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the page of `driftsieve report`."""
+        from driftsieve.report.page import write_report
+
+        write_report(self._learner, Path(path), type(self).__name__)
+
+    @property
+    def drift_events_(self) -> list[dict[str, Any]]:
+        return self._learner.watch.drift.listed()
+
     @property
     def classes_(self) -> Array:
         classes = self._learner.classes
@@ -146,11 +204,11 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     @property
     def noise_matrix_(self) -> Array:
         order = self._learner.classes.sorted_order()
-        return self._learner.noise()[1][np.ix_(order, order)]
+        return self._learner.watch.noise().transition[np.ix_(order, order)]
 
     @property
     def noise_rate_(self) -> float:
-        return self._learner.noise()[0]
+        return self._learner.watch.noise().rate
 
     @property
     def n_features_in_(self) -> int:
@@ -184,11 +242,27 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             encoder=settings.encoder,
             image_size=settings.image_size,
             network=network,
+            class_weight=None if settings.class_weight == "none" else settings.class_weight,
+            gate=settings.gate,
             device=device,
             random_state=settings.seed,
         )
         model.learner_ = learner
         return model
+
+    @classmethod
+    def rollback(cls, path: str | os.PathLike[str], to: int | None = None, **load: Any) -> Self:
+        """Undo a folder's last change, or go back to the commit `to`, and open the model as `load` does."""
+        ModelFolder(path).roll_back(to)
+        return cls.load(path, **load)
+
+
+def _names(learner: Learner, table: Table, ids: Sequence[Any] | None) -> list[str] | None:
+    if ids is None:
+        return row_names(learner, table)
+    if len(ids) != len(table):
+        raise InputError(f"There are {len(table)} rows but {len(ids)} ids.")
+    return ["" if name is None else str(name) for name in as_labels(list(ids))]
 
 
 def _labels(y: Any, n_rows: int) -> list[Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from driftsieve.core.errors import listing, quote, warn
+from driftsieve.core.labels import looks_continuous
 from driftsieve.core.progress import Advance
 from driftsieve.data.files import Source
 from driftsieve.data.table import Table
@@ -27,7 +28,7 @@ def _chunk_rows(learner: Learner, source: Source) -> int:
 def learn_source(learner: Learner, source: Source, batch_size: int | None, force: bool, advance: Advance) -> Tally:
     """Learn a file, unless the ledger knows it. After an error the learner is part-way through: do not store it."""
     digest, total, done = source.digest(), Tally(), 0.0
-    if digest in learner.ledger.files and not force:
+    if learner.is_fitted and digest in learner.watch.ledger.files and not force:
         warn(f"{source.name} was already learnt, and is skipped. Add --force to learn it again.")
         return total
     source.most_rows = _chunk_rows(learner, source)
@@ -35,6 +36,8 @@ def learn_source(learner: Learner, source: Source, batch_size: int | None, force
     for table in source.tables(size, learning=True) if size else [source.whole()]:
         labels = table.targets(settings.target)
         if not learner.is_fitted:
+            if looks_continuous(labels):
+                warn(f"{source.name}: the target looks like a measurement, and each of its values becomes a class.")
             for name in filter(None, (settings.id, *settings.ignore)):
                 table.column(name)
         if unknown := learner.is_fitted and learner.encoder.unknown(learner.inputs(table)):
@@ -49,7 +52,7 @@ def learn_source(learner: Learner, source: Source, batch_size: int | None, force
         total += learner.learn(table, labels, row_names(learner, table), size, force, on_step)
         done = source.progress
     if total.learnt:
-        learner.ledger.record_file(digest)
+        learner.watch.ledger.record_file(digest)
     elif not total.repeated and not total.broken:
         warn(f"{source.name} has no labelled rows.")
     return total
@@ -62,12 +65,11 @@ class Chunk:
     """The id column, or else each row's number in the file."""
 
 
-def identified(learner: Learner, source: Source, advance: Advance) -> Iterator[Chunk]:
-    start, source.most_rows = 0, _chunk_rows(learner, source)
+def identified(learner: Learner, source: Source, advance: Advance = lambda share: None) -> Iterator[Chunk]:
+    source.most_rows = _chunk_rows(learner, source)
     for table in source.tables():
         names = row_names(learner, table)
         if names is None and learner.settings.id:
             warn(f"{source.name} lacks the id column {quote(learner.settings.id)}, so its rows are numbered.")
-        yield Chunk(table, list(range(start, start + len(table))) if names is None else names)
-        start += len(table)
+        yield Chunk(table, list(range(table.start, table.start + len(table))) if names is None else names)
         advance(source.progress)

@@ -1,26 +1,30 @@
 """The model behind the command line and the estimator: encode a table, score it, learn it."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from driftsieve.core.arrays import Array, chunks
-from driftsieve.core.errors import InputError, ModelError
-from driftsieve.core.labels import Vocabulary, canonical
+from driftsieve.core.errors import DriftsieveError, HeldBackError, InputError, ModelError, diverged
+from driftsieve.core.labels import Vocabulary
 from driftsieve.core.state import State
 from driftsieve.data.table import Table, fold
+from driftsieve.encoders.leaks import warn_of_label_copies
 from driftsieve.encoders.media import MediaChoices
-from driftsieve.encoders.table import Cells, TableEncoder, text_hash
+from driftsieve.encoders.table import Cells, TableEncoder
 from driftsieve.methods.base import Context
 from driftsieve.methods.driver import Driver, configure
+from driftsieve.monitor.gate import objection
 from driftsieve.monitor.ledger import Ledger
-from driftsieve.ops.transition import estimate_noise
+from driftsieve.monitor.watch import Watch
 from driftsieve.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 
-NOISE_ROWS = 5000
+RARE_SHARE = 0.05
 
 
 @dataclass
@@ -44,21 +48,25 @@ class Learner:
         self.runtime = runtime or Runtime()
         self.encoder = TableEncoder()
         self.classes = Vocabulary()
-        self.ledger = Ledger()
+        self.unlabelled = 0
         if self.runtime.network is not None and "network" not in self.settings.options:
             raise InputError(f"The method {settings.method} has no network. Choose a neural method, such as cnldd.")
         self._body_width = 0  # the inputs of a user's network, and 0 without one
-        self._driver: Driver | None = None
+        self._watch: Watch | None = None
 
     @property
     def is_fitted(self) -> bool:
-        return self._driver is not None
+        return self._watch is not None
+
+    @property
+    def watch(self) -> Watch:
+        if self._watch is None:
+            raise ModelError("The model has learnt nothing yet.")
+        return self._watch
 
     @property
     def driver(self) -> Driver:
-        if self._driver is None:
-            raise ModelError("The model has learnt nothing yet.")
-        return self._driver
+        return self.watch.driver
 
     @property
     def batch_size(self) -> int | None:
@@ -92,38 +100,58 @@ class Learner:
     ) -> Tally:
         """Learn the table in timesteps. Everything is checked first, so bad input leaves the model as it was.
 
-        A row whose id (in `names`) and content are both in the ledger is skipped, unless `force` is set.
+        Only the gate or a network that diverges can stop it part-way: see `undoing`. A row whose id (in `names`)
+        and content are both in the ledger is skipped. `force` learns it, and opens the gate.
         """
         labelled = np.array([label is not None for label in labels], bool)
         if not labelled.any():
+            self.unlabelled += len(labels)
             return Tally(unlabelled=len(labels))
-        encoder, classes = copy.deepcopy((self.encoder, self.classes))
-        encoder.infer(self.inputs(table), self.settings.types, self.media_choices)
-        cells = encoder.parse(self.inputs(table), self.runtime.device)
-        names = names or [""] * len(table)
-        content = cells.hashes()
-        keys = content ^ np.array([text_hash(canonical(name)) if name else 0 for name in names], np.int64)
+        encoder, classes, inputs = self.encoder.copy(), copy.deepcopy(self.classes), self.inputs(table)
+        encoder.infer(inputs, self.settings.types, self.media_choices)
+        cells, names = encoder.parse(inputs, self.runtime.device), names or [""] * len(table)
+        content, keys = cells.identities(names)
         usable = labelled & ~cells.broken
         wanted = usable.copy()
         if not force:
             named = usable & (keys != content)
-            wanted[named] = self.ledger.is_new(keys[named])
-        classes.extend((labels[row] for row in np.flatnonzero(wanted)), table.from_text)
+            wanted[named] = (self.watch.ledger if self.is_fitted else Ledger()).is_new(keys[named])
+        classes.extend(compress(labels, wanted), table.from_text)
         y = classes.find(labels)
+        if not self.is_fitted:
+            warn_of_label_copies(cells[np.flatnonzero(wanted)], y[wanted])
         self.encoder, self.classes = encoder, classes
         for part in chunks(len(table), batch_size or self.batch_size or len(table)):
-            rows = part.start + np.flatnonzero(wanted[part])
-            if len(rows):
-                self._step(cells[rows], y[rows], [names[row] for row in rows], content=content[rows], key=keys[rows])
+            if len(rows := part.start + np.flatnonzero(wanted[part])):
+                x = self.prepare(cells[rows], y[rows])
+                if self.settings.gate and not force:
+                    self._check_gate(x, y[rows], table.where(rows[0]))
+                self._step(x, y[rows], names=[names[row] for row in rows], content=content[rows], key=keys[rows])
             if on_step:
                 on_step(part.stop)
+        if wanted.any():
+            self.watch.suspects.describe(inputs, np.flatnonzero(wanted), self.driver.rows - wanted.sum(), encoder.media)
+        self.unlabelled += int((~labelled).sum())
         return Tally(
             int(wanted.sum()), int((~labelled).sum()), int((usable & ~wanted).sum()), int((labelled & ~usable).sum())
         )
 
-    def declare(self, labels: Sequence[Any]) -> None:
+    @contextmanager
+    def undoing(self) -> Iterator[None]:
+        """Put the model back as it was if the gate or a diverging network stops a call."""
+        before = self.state() if self.is_fitted and (self.settings.gate or "network" in self.settings.options) else None
+        try:
+            yield
+        except DriftsieveError:
+            if before:
+                vars(self).update(vars(Learner.from_state(before, self.runtime)))
+            raise
+
+    def declare(self, labels: Sequence[Any], from_text: bool = False) -> None:
         """Add classes that have no rows yet."""
-        self.classes.extend(labels)
+        classes = copy.deepcopy(self.classes)
+        classes.extend(labels, from_text)
+        self.classes = classes
         self._make_room(len(self.classes))
 
     def adopt_target(self, name: str) -> None:
@@ -131,38 +159,57 @@ class Learner:
         if fold(name) not in map(fold, self.encoder.kinds):
             self.settings = self.settings.model_copy(update={"target": name})
 
-    def _step(self, cells: Cells, y: Array, names: list[str], **identity: Array) -> None:
+    def prepare(self, cells: Cells, y: Array) -> Array:
+        """Encode rows that are about to be learnt, making room for their features and classes."""
         self.encoder.adapt(cells)
-        x = self.encoder.encode(cells)
         self._make_room(int(y.max()) + 1)
-        driver, n = self.driver, len(y)
-        before = driver.method.scores(x) if driver.steps else np.full((n, driver.context.n_classes), np.nan)
-        positions = driver.next_ids(n)
-        left_out = driver.learn(x, y)
-        self.ledger.record(
-            names,
-            **identity,
-            position=positions,
-            step=np.full(n, driver.steps),
-            width=np.full(n, x.shape[1]),
-            label=y,
-            trusted=np.zeros(n, bool),
-            scores=before if left_out is None else left_out,
-        )
+        return self.encoder.encode(cells)
+
+    def _check_gate(self, x: Array, y: Array, place: str) -> None:
+        ledger, recent = self.watch.ledger, self.watch.recent
+        if not self.driver.steps:
+            return
+        guesses = (self.driver.method.scores(x) * self.class_weights()).argmax(1)
+        if reason := objection(guesses, y, ledger["guess"][recent], ledger["given"][recent], self.classes.labels):
+            raise HeldBackError(
+                f"{place}: the batch that starts here is held back, because only {reason}. Nothing was learnt. "
+                "Check its labels and columns; if they are right, learn it with --force (force=True in Python)."
+            )
+
+    def _step(self, x: Array, y: Array, **identity: Any) -> None:
+        self.watch.step(x, y, self.encoder.steady_owners, self.class_weights(), **identity)
+        self.check_finite(x)
+
+    def check_finite(self, x: Array) -> None:
+        """Closed-form methods cannot diverge."""
+        if "network" in self.settings.options and not np.isfinite(self.driver.method.scores(x[:8])).all():
+            raise diverged()
+
+    def class_weights(self) -> Array:
+        """What each class's probability is multiplied by. For a calibrated model that equals weighting its rows."""
+        counts, wished = self.watch.counts, self.settings.class_weight
+        if wished == "balanced":
+            return 1 / np.where(counts > 0, counts, counts.max() + 1)
+        weights = np.ones(len(counts))
+        if isinstance(wished, dict):
+            for index, weight in zip(self.classes.find(list(wished)), wished.values(), strict=True):
+                weights[np.arange(len(counts)) == index] = weight
+        return weights
 
     def _make_room(self, n_classes: int) -> None:
         """Start the method, or let it grow to the classes and features so far."""
-        if self._driver is None:
+        if self._watch is None:
             context = Context(self.encoder.space, n_classes, self.settings.seed, device=self.runtime.device)
+            context.rare_share = RARE_SHARE
             context.encoder = next((column.encoder for column in self.encoder.media), None)
             if self.runtime.network is not None:
                 self._body_width = self._body_width or context.space.width
                 context.body, context.body_width = self.runtime.network, self._body_width
-            self._driver = Driver(self.settings.method, self.config, context)
-        context = self._driver.context
+            self._watch = Watch(Driver(self.settings.method, self.config, context))
+        context = self.driver.context
         context.space, context.n_classes = self.encoder.space, max(n_classes, context.n_classes)
-        self._driver.grow()
-        self.ledger.grow(context.n_classes, context.space)
+        self.driver.grow()
+        self.watch.grow(context.n_classes, context.space)
 
     def parse(self, table: Table) -> Cells:
         return self.encoder.parse(self.inputs(table), self.runtime.device)
@@ -172,14 +219,10 @@ class Learner:
         method, scores = self.driver.method, np.empty((len(cells), len(self.classes)))
         for part in chunks(len(cells), 10_000):
             scores[part] = method.scores(self.encoder.encode(cells[np.arange(part.start, part.stop)]))
+        if self.settings.class_weight != "none":
+            scores *= self.class_weights()
+            scores /= scores.sum(1, keepdims=True)
         return scores
-
-    def noise(self) -> tuple[float, Array]:
-        """The share of recent labels that are wrong, and T."""
-        scores, labels = self.ledger["scores"][-NOISE_ROWS:], self.ledger["label"][-NOISE_ROWS:]
-        scored = ~np.isnan(scores[:, 0])
-        noise = estimate_noise(scores[scored], labels[scored])
-        return float(1 - noise.prior.mean(0) @ np.diag(noise.transition)) if scored.any() else 0.0, noise.transition
 
     def state(self) -> State:
         return {
@@ -187,7 +230,8 @@ class Learner:
             "encoder": self.encoder.state(),
             "classes": self.classes.state(),
             "body_width": self._body_width,
-            "ledger": self.ledger.state(),
+            "unlabelled": self.unlabelled,
+            "watch": self.watch.state(),
             "driver": self.driver.state(),
         }
 
@@ -203,6 +247,7 @@ class Learner:
         learner.encoder.restore(state["encoder"])
         learner.classes.restore(state["classes"])
         learner._make_room(len(learner.classes))
-        learner.ledger.restore(state["ledger"])
+        learner.unlabelled = state["unlabelled"]
+        learner.watch.restore(state["watch"])
         learner.driver.restore(state["driver"])
         return learner

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -27,12 +27,14 @@ class Settings(Config):
     encoder: str | None = None
     image_size: int | None = Field(None, ge=8, le=1024)
     decimal: str | None = Field(None, pattern=r"^[.,]$")
+    gate: bool = False
+    class_weight: Literal["balanced", "none"] | dict[str, Annotated[float, Field(gt=0)]] = "none"
 
     def continued(self, choices: Mapping[str, Any]) -> "Settings":
         """The settings for a later call that names `choices`.
 
-        The names of the label and id columns may change, as may the spelling of cells and the place of the
-        encoder. A batch size holds for that call alone.
+        The names of the label and id columns may change, as may the spelling of cells, the place of the
+        encoder, the gate and the class weights. A batch size holds for that call alone.
         What shaped the learnt state may be repeated, but not changed.
         """
         asked = Settings.parse(choices, "learn")
@@ -50,7 +52,11 @@ class Settings(Config):
                     f"The model was created with {name} {quote(kept)}, which cannot become {quote(wish)}. "
                     "Leave the option out, or start a new model."
                 )
-        changes = {name: choices[name] for name in ("target", "id", "decimal", "encoder") if name in choices}
+        changes = {
+            name: choices[name]
+            for name in ("target", "id", "decimal", "encoder", "gate", "class_weight")
+            if name in choices
+        }
         changes |= {"ignore": list(dict.fromkeys(self.ignore + asked.ignore)), "types": self.types | asked.types}
         return self.model_copy(update=changes)
 

@@ -88,7 +88,7 @@ class Scenario:
         return None if modality == "skeleton" else backbone.resolve_name(modality, self.config.encoder)
 
     @cached_property
-    def _features(self) -> Array:
+    def features(self) -> Array:
         if self.data.modality == "skeleton":
             raise InputError("No pretrained encoder takes skeletons. Use the preset cpu or paper.")
         frozen = backbone.Backbone.named(self.data.modality, self.encoder, self.config.image_size)
@@ -108,7 +108,7 @@ class Scenario:
     @property
     def space(self) -> Space:
         if self.config.frozen:
-            return Space.of("embedding", self._features.shape[1])
+            return Space.of("embedding", self.features.shape[1])
         kinds: dict[str, Any] = {"image": "pixels", "text": "tokens", "skeleton": "skeleton"}
         return Space.of(kinds[self.data.modality], *self._raw.shape[1:])
 
@@ -124,7 +124,7 @@ class Scenario:
             return symmetric_exactly(train.labels, len(data.classes), noise.rate, rng)
         inputs = None
         if noise.kind == "inst":
-            inputs = (self._features if data.modality == "text" else self._raw)[: len(train)]
+            inputs = (self.features if data.modality == "text" else self._raw)[: len(train)]
         return corrupt(train.labels, len(data.classes), noise, rng, inputs, data.confusions)
 
     def stream(self, noise: NoiseSpec, seed: int) -> Stream:
@@ -138,7 +138,7 @@ class Scenario:
         held = order[::5] if self.config.validation else order[:0]
         order = order[~np.isin(order, held)]
         stages = np.cumsum(np.bincount(stage[order])).tolist()
-        x = self._features if self.config.frozen else self._raw
+        x = self.features if self.config.frozen else self._raw
         if self.config.frozen:  # centred on the first batch, as a user's model is
             x = centred(x, unit_rows(x[order[: self.config.batch_size or stages[0]]]).mean(0))
         test = x[len(observed) :], self.test.labels, test_stage

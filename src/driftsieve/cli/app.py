@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from driftsieve.cli import bench, experiments, inspect, learn, predict
+from driftsieve.cli import bench, experiments, inspect, learn, predict, review
 from driftsieve.cli.terminal import note, progress_bars
 from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
 
@@ -17,7 +17,11 @@ for command in (
     experiments.demo,
     learn.learn,
     predict.predict,
+    review.audit,
     inspect.status,
+    review.correct,
+    inspect.report,
+    review.rollback,
     experiments.evaluate,
     bench.bench,
     bench.sweep,

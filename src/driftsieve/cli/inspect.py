@@ -1,43 +1,55 @@
-"""`driftsieve status` and `driftsieve methods`."""
+"""`driftsieve status`, `report` and `methods`."""
 
 from typing import Annotated
 
 from typer import Argument
 
 from driftsieve.cli import options as opt
-from driftsieve.cli.terminal import print_json, print_table
+from driftsieve.cli.terminal import note, print_json, print_table
 from driftsieve.methods import registry
 
-SHOWN_CLASSES = 12
+SHOWN_CLASSES, SHOWN_EVENTS = 12, 10
 
 
 def status(model: opt.Model, as_json: opt.AsJson = False) -> None:
     """Show what a model has learnt, how noisy its labels are, and when its data changed."""
-    from driftsieve.summary import summarise
+    from driftsieve.store.folder import ModelFolder
+    from driftsieve.summary import headline, summarise
 
-    summary = summarise(opt.open_model(model))
+    summary = summarise(opt.open_model(model)) | {"commits": ModelFolder(model).commits()}
     if as_json:
         print_json(summary)
         return
+    print_table(None, [*headline(summary), ("commits", ", ".join(map(str, summary["commits"])))])
+    print()
     classes = summary["classes"]
-    more = f" and {len(classes) - SHOWN_CLASSES} more" if len(classes) > SHOWN_CLASSES else ""
-    print_table(
-        None,
+    matrix = len(classes) <= SHOWN_CLASSES and summary["noise_is_clear"]
+    by_class = zip(classes, summary["class_counts"], summary["recall"], summary["noise_matrix"], strict=True)
+    rows = [
         [
-            ("method", summary["method"]),
-            ("steps", f"{summary['steps']:,}"),
-            ("rows", f"{summary['rows']:,}"),
-            ("classes", ", ".join(map(str, classes[:SHOWN_CLASSES])) + more),
-            ("noise rate", f"{summary['noise_rate']:.1%}"),
-        ],
-    )
-    if not more:
+            label,
+            f"{rows:,}",
+            "–" if recall is None else f"{recall:.0%}",
+            *(f"{share:.2f}" for share in shares if matrix),
+        ]
+        for label, rows, recall, shares in list(by_class)[:SHOWN_CLASSES]
+    ]
+    print_table(["class", "labels", "recall", *(f"given {label}" for label in classes if matrix)], rows)
+    if len(classes) > SHOWN_CLASSES:
+        print(f"and {len(classes) - SHOWN_CLASSES} more; --json lists all")
+    if events := summary["drift_events"][-SHOWN_EVENTS:]:
         print()
-        shares = (
-            [label, *(f"{share:.2f}" for share in row)]
-            for label, row in zip(classes, summary["noise_matrix"], strict=True)
-        )
-        print_table(["true \\ given", *classes], shares)
+        print_table(["step", "drift event"], ([event["step"], event["message"]] for event in events))
+    for warning in summary["warnings"]:
+        note(f"warning: {warning}")
+
+
+def report(model: opt.Model, output: opt.File) -> None:
+    """Write one HTML page, which works offline, on accuracy, noise, drift and the suspects."""
+    from driftsieve.report.page import write_report
+
+    write_report(opt.open_model(model), output, model.resolve().name)
+    print(f"Wrote {output}.")
 
 
 def methods(

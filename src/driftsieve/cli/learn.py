@@ -13,6 +13,8 @@ from driftsieve.core.progress import progress
 if TYPE_CHECKING:
     from driftsieve.learner import Learner, Tally
 
+SHOWN_EVENTS = 5
+
 
 def learn(
     model: opt.Model,
@@ -31,7 +33,11 @@ def learn(
     seed: opt.Seed = None,
     device: opt.Device = "cpu",
     ray: opt.Ray = None,
-    force: Annotated[bool, Option("--force", help="Learn files and ids again that were learnt before.")] = False,
+    class_weight: Annotated[
+        str | None, Option(metavar="W", help="balanced favours rare classes. [default: none]")
+    ] = None,
+    gate: Annotated[bool | None, Option("--gate/--no-gate", help="Hold back a batch that looks broken.")] = None,
+    force: Annotated[bool, Option("--force", help="Learn rows that were learnt before, or held back.")] = False,
 ) -> None:
     """Create or update a model. Choices made when it is created are remembered."""
     from driftsieve.core.cluster import joined
@@ -41,12 +47,13 @@ def learn(
     choices = opt.given(
         target=target, id=id_column, ignore=ignore, batch_size=batch_size, method=method, seed=seed, decimal=decimal,
         options=opt.method_options(sets, buffer_size), types=opt.pairs(types, "--type"), encoder=encoder,
-        image_size=image_size,
+        image_size=image_size, class_weight=class_weight, gate=gate,
     )  # fmt: skip
     folder, total = ModelFolder(model), Tally()
     with joined(ray, device), folder.locked():
         is_new = not folder.commits()
         learner = _open_or_create(model, is_new, choices, device)
+        known_steps = learner.driver.steps if learner.is_fitted else 0
         for name in data:
             total += _learn_file(learner, name, batch_size, force)
         if not learner.is_fitted:
@@ -57,6 +64,8 @@ def learn(
             folder.publish(learner.state())
     if is_new:
         print_table(("column", "type"), learner.encoder.describe().items(), stderr=True)
+    for event in [event for event in learner.watch.drift.listed() if event["step"] > known_steps][-SHOWN_EVENTS:]:
+        note(f"Step {event['step']}: {event['message']}.")
     if total.unlabelled:
         note(f"Passed over {count(total.unlabelled, 'row')} without a label.")
     if total.broken:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Model = Annotated[Path, Argument(metavar="MODEL", help="The model's folder.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A file of rows, a folder of images, or - for standard input.")]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")]
+File = Annotated[Path, Option("-o", "--output", metavar="FILE", help="The file to write.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out. May be repeated.")]

@@ -18,6 +18,10 @@ class ModelError(DriftsieveError):
     """A model folder cannot be read or written."""
 
 
+class HeldBackError(DriftsieveError):
+    """The gate found that a batch looks broken."""
+
+
 class DriftsieveWarning(UserWarning):
     """The work went ahead, but the user should know how."""
 
@@ -42,3 +46,9 @@ def alternatives(given: str, known: Iterable[str]) -> str:
     names = list(known)
     close = difflib.get_close_matches(given, names, n=1)
     return (f"Did you mean {quote(close[0])}? " if close else "") + f"Choose from {listing(names, 30)}."
+
+
+def diverged() -> DriftsieveError:
+    return DriftsieveError(
+        "Training gave numbers that are not finite, so nothing was learnt. Start a model with a lower --set lr=RATE."
+    )

@@ -34,6 +34,15 @@ def canonical(value: object) -> str:
     return text.lower() if text.lower() in ("true", "false") else text
 
 
+def looks_continuous(labels: Sequence[Any]) -> bool:
+    """Whether the labels are numbers with too many values to be classes."""
+    distinct = {canonical(label) for label in set(labels) if label is not None}
+    if not all(re.fullmatch(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", text) for text in distinct):
+        return False
+    fractions = sum(not text.lstrip("-+").isdigit() for text in distinct)
+    return fractions > 12 or len(distinct) > max(len(labels) // 2, 30)
+
+
 def _to_json(label: Any) -> Any:
     if isinstance(label, str | int | float):
         return label

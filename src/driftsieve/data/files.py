@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TextIO
@@ -73,6 +73,12 @@ class Source:
 
     def tables(self, multiple: int = 1, learning: bool = False) -> Iterator[Table]:
         """At least one table, which is empty only if the file has no rows. All but the last hold a multiple of rows."""
+        start = 0
+        for table in self._read(multiple, learning):
+            yield replace(table, start=start)
+            start += len(table)
+
+    def _read(self, multiple: int, learning: bool) -> Iterator[Table]:
         if self.path.is_dir():
             yield from self._cut(containers.read_folder(self.path, self.name, mixed=learning), multiple)
             return

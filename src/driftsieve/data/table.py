@@ -37,6 +37,8 @@ class Table:
     own_labels: list[Any] | None = None
     """Labels that come with the input but are no column, such as the folder of each image."""
     own_ids: list[str] | None = None
+    start: int = 0
+    """The number of rows of the input that come before these."""
 
     def __len__(self) -> int:
         return len(self.places)
@@ -46,8 +48,18 @@ class Table:
             self,
             columns={name: cells[rows] for name, cells in self.columns.items()},
             places=self.places[rows],
+            start=self.start + (rows.start or 0),
             own_labels=self.own_labels and self.own_labels[rows],
             own_ids=self.own_ids and self.own_ids[rows],
+        )
+
+    def take(self, rows: list[int]) -> "Table":
+        return replace(
+            self,
+            columns={name: cells.gather(rows) for name, cells in self.columns.items()},
+            places=self.places[rows],
+            own_labels=self.own_labels and [self.own_labels[row] for row in rows],
+            own_ids=self.own_ids and [self.own_ids[row] for row in rows],
         )
 
     def where(self, row: int) -> str:

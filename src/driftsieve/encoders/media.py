@@ -34,7 +34,7 @@ def centred(features: Array, centre: Array) -> Array:
     return ((unit_rows(features) - centre) * features.shape[1] ** 0.5).astype(np.float32)
 
 
-def _items(series: pl.Series, table: Table, modality: Modality) -> list[Any]:
+def media_items(series: pl.Series, table: Table, modality: Modality) -> list[Any]:
     """Texts, or images with their paths made whole; None for an empty cell."""
     cells = series.to_list()
     if modality == "text":
@@ -65,7 +65,7 @@ class Media(Column):
     def configure(self, series: pl.Series, table: Table, choices: MediaChoices) -> None:
         self.raw, self.encoder, typical = choices.raw, resolve_name(self.kind, choices.encoder), 0
         if self.kind == "image":
-            first = [item for item in _items(series.head(50), table, "image") if item is not None]
+            first = [item for item in media_items(series.head(50), table, "image") if item is not None]
             sides = [readable(lambda image: max(images.opened(image).size), item) for item in first]
             typical = int(np.median([side for side in sides if isinstance(side, int)] or [224]))
         if not self.raw:
@@ -89,7 +89,7 @@ class Media(Column):
         return Space.of("tokens", self.size) if self.kind == "text" else Space.of("pixels", 3, self.size, self.size)
 
     def parse(self, series: pl.Series, table: Table, device: str = "cpu") -> Array:
-        items = _items(series, table, self.kind)
+        items = media_items(series, table, self.kind)
         digest = text_digest if self.kind == "text" else images.digest
         results = {row: readable(digest, item) for row, item in enumerate(items) if item is not None}
         digests = {row: result for row, result in results.items() if isinstance(result, bytes)}

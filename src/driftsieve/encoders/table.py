@@ -1,13 +1,15 @@
 """From a table to rows of features."""
 
 import hashlib
-from collections.abc import Mapping
+import pickle
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, alternatives, listing, quote, warn
+from driftsieve.core.labels import canonical
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
 from driftsieve.data.frames import TEXT_COLUMN
@@ -62,6 +64,11 @@ class Cells:
             total += mixed.view(np.int64) * present
         return total
 
+    def identities(self, names: Sequence[str]) -> tuple[Array, Array]:
+        """Each row's content hash, and a key that also hashes its id. Without an id the two are equal."""
+        content = self.hashes()
+        return content, content ^ np.array([text_hash(canonical(name)) if name else 0 for name in names], np.int64)
+
 
 class TableEncoder(Stateful):
     """The columns are those of the first table, matched by name from then on.
@@ -73,6 +80,11 @@ class TableEncoder(Stateful):
         self.kinds: dict[str, str | None] = {}  # None while a column has been empty
         self.columns: dict[str, Column] = {}
         self.layout = Layout()
+        self.owners: list[str] = []  # each feature's column
+
+    def copy(self) -> "TableEncoder":
+        """Many times quicker than `deepcopy` on a wide table."""
+        return pickle.loads(pickle.dumps(self))  # in memory only
 
     @property
     def media(self) -> list[Media]:
@@ -188,6 +200,14 @@ class TableEncoder(Stateful):
     def adapt(self, cells: Cells) -> None:
         for name, column in self.columns.items():
             column.adapt(cells.values[name], self.layout)
+            self.owners += [name] * (len(self.layout) - len(self.owners))
+
+    @property
+    def steady_owners(self) -> list[str | None]:
+        """Each feature's column, or None for a date, which is bound to move. Pixels and tokens have one owner."""
+        if self._raw:
+            return [self._raw.name]
+        return [None if self.kinds[name] == "date" else name for name in self.owners]
 
     def encode(self, cells: Cells) -> Array:
         if self._raw:
@@ -202,9 +222,11 @@ class TableEncoder(Stateful):
             "kinds": [[name, kind] for name, kind in self.kinds.items()],
             "columns": [[column.kind, asdict(column)] for column in self.columns.values()],
             "layout": asdict(self.layout),
+            "owners": list(self.owners),
         }
 
     def restore(self, state: State) -> None:
         self.kinds = dict(state["kinds"])
         self.columns = {fields["name"]: _COLUMNS[kind](**fields) for kind, fields in state["columns"]}
         self.layout = Layout(**state["layout"])
+        self.owners = list(state["owners"])

@@ -19,16 +19,30 @@ class Reservoir(Buffer):
         self.offered = 0
 
     def offer(
-        self, rows: Batch, rng: np.random.Generator, victim: Callable[[], int] | None = None, **notes: Array
+        self,
+        rows: Batch,
+        rng: np.random.Generator,
+        victim: Callable[[], int] | None = None,
+        floor: int = 0,
+        **notes: Array,
     ) -> None:
         """The k-th row offered takes a free slot, or else is accepted with probability capacity / k.
 
-        It then replaces a uniform slot, or the one that `victim` picks.
+        It then replaces a uniform slot, or the one that `victim` picks. A class with no more than `floor` rows
+        loses none, and its rows are always accepted.
         """
         free = min(self.room, len(rows))
         if free:
             self.append(rows[:free], **{name: note[:free] for name, note in notes.items()})
         slots = rng.integers(self.offered + np.arange(free, len(rows)) + 1)
         self.offered += len(rows)
-        for row in np.flatnonzero(slots < self.capacity):
-            self.overwrite(victim() if victim else slots[row], rows, free + int(row), **notes)
+        counts = np.bincount(self.y, minlength=rows.y.max(initial=0) + 1)
+        for row in free + np.flatnonzero((slots < self.capacity) | (counts[rows.y[free:]] < floor)):
+            slot = victim() if victim else slots[row - free]
+            if slot >= self.capacity and counts[rows.y[row]] >= floor:
+                continue
+            if slot >= self.capacity or counts[self.y[slot]] <= floor:
+                slot = rng.choice(np.flatnonzero(counts[self.y] > floor))
+            counts[self.y[slot]] -= 1
+            counts[rows.y[row]] += 1
+            self.overwrite(slot, rows, int(row), **notes)

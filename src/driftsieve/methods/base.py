@@ -17,6 +17,13 @@ from driftsieve.core.random import random_stream
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 
+TESTED_ROWS = 1000
+
+
+def tested_rows(count: int) -> slice:
+    """The rows of a batch that a model is tested on before it learns them: all, or an even sample of a large one."""
+    return slice(None, None, -(-count // TESTED_ROWS))
+
 
 @dataclass
 class Context:
@@ -33,6 +40,8 @@ class Context:
     """The number of a vector's features that `body` takes."""
     encoder: str | None = None
     """The pretrained network that `network=encoder` starts from."""
+    rare_share: float = 0.0
+    """The part of a reservoir that is set aside, in equal shares, for each class. Published methods have none."""
     seconds: dict[str, float] = field(default_factory=dict)
     """The time that each stage of this timestep took."""
     measures: dict[str, Any] = field(default_factory=dict)
@@ -92,6 +101,11 @@ class Method(Stateful, ABC):
     def __init__(self, config: Any, context: Context) -> None:
         self.config = config
         self.context = context
+
+    @property
+    def floor(self) -> int:
+        """The rows of each class that the buffer should keep, however rare the class."""
+        return int(self.context.rare_share * self.config.buffer_size / self.context.n_classes)
 
     @abstractmethod
     def learn(self, batch: Batch) -> Array | None:

@@ -172,7 +172,7 @@ class CNLDD(NeuralMethod):
         with self.context.timed("buffer"):
             features = self.net.outputs(pool.x).features
             if not config.cover or len(pool) <= config.buffer_size:
-                self.buffer.offer(batch, self.context.rng("buffer"))
+                self.buffer.offer(batch, self.context.rng("buffer"), floor=self.floor)
             else:
                 self.buffer.hold(pool[two_step_cover(features, len(batch), config.buffer_size, config.new_share)])
         kept = np.isin(pool.ids, self.buffer.ids)

@@ -36,7 +36,7 @@ class DividERMix(NeuralMethod):
         for done in range(config.epochs - warm_up):
             dividemix.epoch(self, self.nets, pool, config, done, 2 * config.minibatch, len(self.buffer))
         with self.context.timed("buffer"):
-            self.buffer.offer(batch, self.context.rng("buffer"))
+            self.buffer.offer(batch, self.context.rng("buffer"), floor=self.floor)
 
     def scores(self, x: Array) -> Array:
         first, second = (net.outputs(x).logits.astype(float) for net in self.nets)

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
 from driftsieve.core.arrays import Array
@@ -44,17 +46,24 @@ def _join(node: Any, arrays: dict[str, Array]) -> Any:
     return {key: _join(value, arrays) for key, value in node["dict"].items()}
 
 
-def write_commit(folder: Path, state: State) -> None:
+def write_commit(folder: Path, state: State, restores: int | None = None) -> None:
+    """`restores` is the commit that first held this state, if it is rolled back to."""
     arrays: dict[str, Array] = {}
     files = {TREE: json.dumps(_split(state, arrays, "")).encode()}
     files[ARRAYS] = safetensors.save(arrays)
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    files[MANIFEST] = json.dumps({"format": FORMAT, "sha256": hashes}, indent=2).encode()
+    files[MANIFEST] = json.dumps({"format": FORMAT, "sha256": hashes, "restores": restores}, indent=2).encode()
     for name, content in files.items():
         with (folder / name).open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+
+
+def restored_commit(folder: Path) -> int | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return int(json.loads((folder / MANIFEST).read_bytes())["restores"])
+    return None
 
 
 def read_commit(folder: Path) -> State:
@@ -74,4 +83,7 @@ def read_commit(folder: Path) -> State:
             raise DamagedError(f"lacks {name}") from None
         if hashlib.sha256(files[name]).hexdigest() != expected:
             raise DamagedError(f"is damaged: {name} does not match its hash")
-    return _join(json.loads(files[TREE]), safetensors.load(files[ARRAYS]))
+    try:
+        return _join(json.loads(files[TREE]), safetensors.load(files[ARRAYS]))
+    except (ValueError, KeyError, TypeError, RecursionError, SafetensorError):
+        raise DamagedError("was not written by driftsieve") from None

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from driftsieve.core.errors import ModelError
 from driftsieve.core.state import State
-from driftsieve.store.commit import DamagedError, read_commit, write_commit
+from driftsieve.store.commit import DamagedError, read_commit, restored_commit, write_commit
 
 KEPT_COMMITS = 5
 LOCK, SCRATCH = "driftsieve.lock", "driftsieve.scratch"
@@ -40,15 +40,22 @@ class ModelFolder:
                 except DamagedError as error:
                     if self.commits()[-1] == commits[-1]:  # or else writers have moved on and pruned it meanwhile
                         raise ModelError(f"{self.path}: commit {commits[-1]} {error}. {self._fallback()}") from None
-        raise ModelError(
+        raise self._absent()
+
+    def _absent(self) -> ModelError:
+        return ModelError(
             f"There is no model at {self.path}. Create one with: driftsieve learn MODEL DATA --target COLUMN"
         )
+
+    def require(self) -> None:
+        if not self.commits():
+            raise self._absent()
 
     def _fallback(self) -> str:
         for commit in reversed(self.commits()):
             with suppress(DamagedError):
                 read_commit(self._folder(commit))
-                return f"The last good commit is {commit}."
+                return f"The last good commit is {commit}; go back to it with: driftsieve rollback {self.path} --to {commit}"
         return "No earlier commit can be read."
 
     @contextmanager
@@ -84,7 +91,25 @@ class ModelFolder:
         others = [name for name in os.listdir(self.path) if name not in (LOCK, SCRATCH) and not name.startswith(".")]
         return not others or bool(self.commits())
 
-    def publish(self, state: State) -> int:
+    def roll_back(self, target: int | None) -> int:
+        """Publish an earlier commit's state again: by default, that from before the last change still in force."""
+        self.require()
+        with self.locked():
+            commits = self.commits()
+            if target is None:
+                target = (restored_commit(self._folder(commits[-1])) or commits[-1]) - 1
+                if target not in commits:
+                    raise ModelError(f"{self.path} keeps no earlier state to go back to.")
+            if target not in commits:
+                raise ModelError(f"{self.path} has no commit {target}. It keeps {', '.join(map(str, commits))}.")
+            try:
+                state = read_commit(self._folder(target))
+            except DamagedError as error:
+                raise ModelError(f"{self.path}: commit {target} {error}. {self._fallback()}") from None
+            self.publish(state, restored_commit(self._folder(target)) or target)
+        return target
+
+    def publish(self, state: State, restores: int | None = None) -> int:
         """Write `state` beside the old commits and rename it into place. The lock must be held."""
         commits, scratch = self.commits(), self.path / SCRATCH
         number = max(commits, default=0) + 1
@@ -92,11 +117,12 @@ class ModelFolder:
             try:
                 shutil.rmtree(scratch, ignore_errors=True)
                 scratch.mkdir()
-                write_commit(scratch, state)
+                write_commit(scratch, state, restores)
                 _sync(scratch)
                 scratch.rename(self._folder(number))
                 _sync(self.path)
-                for old in commits[: 1 - KEPT_COMMITS]:
+                # A rollback may be followed by another, so it leaves the older commits for longer.
+                for old in commits[: 1 - KEPT_COMMITS * (2 if restores else 1)]:
                     with suppress(OSError):
                         self._folder(old).rename(scratch)  # so that no commit is ever seen half removed
                         shutil.rmtree(scratch)

@@ -11,7 +11,7 @@ from driftsieve.core.errors import InputError
 from driftsieve.core.space import Space
 from driftsieve.memory.buffer import Window
 from driftsieve.memory.reservoir import Reservoir
-from driftsieve.methods.base import Context, Method, MethodConfig
+from driftsieve.methods.base import TESTED_ROWS, Context, Method, MethodConfig, tested_rows
 from driftsieve.methods.sieve import forest, neighbours, ridge
 from driftsieve.methods.sieve.mixture import Mixture
 from driftsieve.methods.sieve.remembrance import Remembrance
@@ -21,7 +21,6 @@ from driftsieve.ops.transition import estimate_noise, unmixing
 
 NOISE_ROWS, SAMPLE_ROWS = 5000, 4000
 CALIBRATION_ROWS, CALIBRATION_HALF_LIFE = 3000, 1500.0
-JUDGED_ROWS = 1000
 TABLE_FEATURES = 384
 
 
@@ -99,7 +98,7 @@ class Sieve(Method):
             self.window.push(batch, trusted=untrusted)
             self.forest.learn(self.window.rows, len(batch), self.context.rng("forest"))
         else:
-            self.sample.offer(batch, self.context.rng("buffer"), trusted=untrusted)
+            self.sample.offer(batch, self.context.rng("buffer"), None, self.floor, trusted=untrusted)
         left_out = ridge.leave_one_out(self._solve()[: 1 + self.windowed], features, batch)
         self.hindsight.push(_labels_only(batch), scores=left_out.astype(np.float32))
         if self.windowed and self.config.correct_noise:
@@ -111,7 +110,7 @@ class Sieve(Method):
 
     def _judge(self, batch: Batch) -> None:
         """Test the experts on rows that they are about to learn."""
-        rows = batch[:: -(-len(batch) // JUDGED_ROWS)]
+        rows = batch[tested_rows(len(batch))]
         opinions = self._opinions(rows.x)
         mixed, long = self.mixture.blend(opinions), opinions[0]
         self.arrivals.push(_labels_only(rows), mixed=mixed.astype(np.float32), long=long.astype(np.float32))
@@ -173,14 +172,16 @@ class Sieve(Method):
         self._last_asked = (x.copy(), shares)
         return shares
 
-    def scores(self, x: Array) -> Array:
-        undo = unmixing(self.transition)
-        probabilities = np.empty((len(x), len(undo)))
-        for rows in chunks(len(x), JUDGED_ROWS):
+    def shares(self, x: Array) -> Array:
+        """The chance of each observed label."""
+        shares = np.empty((len(x), len(self.transition)))
+        for rows in chunks(len(x), TESTED_ROWS):
             opinions = self._opinions(x[rows])
-            shares = self.remembrance.apply(self.mixture.blend(opinions), opinions[0])
-            probabilities[rows] = calibrate(shares @ undo, self.sharpness)
-        return probabilities
+            shares[rows] = self.remembrance.apply(self.mixture.blend(opinions), opinions[0])
+        return shares
+
+    def scores(self, x: Array) -> Array:
+        return calibrate(self.shares(x) @ unmixing(self.transition), self.sharpness)
 
     def relabel(self, revision: Revision) -> None:
         self.ridge.revise(revision)

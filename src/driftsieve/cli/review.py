@@ -1,0 +1,99 @@
+"""`driftsieve audit`, `correct` and `rollback`."""
+
+from contextlib import nullcontext
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from driftsieve.cli import options as opt
+from driftsieve.cli.terminal import count, note
+from driftsieve.core.progress import progress
+
+_QUEUE_COLUMNS = ("id", "given", "suggested", "score", "flagged", "source")
+
+
+def audit(
+    model: opt.Model,
+    data: Annotated[
+        str | None, Argument(help="Labelled rows. Without them, the suspects that learn has queued.")
+    ] = None,
+    output: opt.Output = None,
+    target: Annotated[str | None, Option(metavar="COL", help="The label column, if it has another name.")] = None,
+    decimal: opt.Decimal = None,
+    encoder: opt.Encoder = None,
+    device: opt.Device = "cpu",
+) -> None:
+    """Write each row's given and suggested label as CSV, most suspect first. The model is not changed."""
+    from driftsieve.data.output import write_csv
+    from driftsieve.feeding import identified, row_names
+    from driftsieve.review import Audit, queued_suspects
+
+    learner = opt.open_model(model, device)
+    learner.proceed(opt.given(encoder=encoder, decimal=decimal, target=target))
+    columns: dict[str, list[Any]]
+    if data is None:
+        queue = queued_suspects(learner)
+        columns = {name: [suspect[name] for suspect in queue] for name in _QUEUE_COLUMNS}
+    else:
+        opt.keep_input(data, output)
+        judge, settings = Audit(learner), learner.settings
+        with (
+            opt.open_source(data, [settings.target, *learner.encoder.kinds], settings.decimal) as source,
+            progress(f"Auditing {source.name}") as advance,
+        ):
+            for chunk in identified(learner, source, advance):
+                judge.add(chunk.table, chunk.table.targets(settings.target), chunk.ids, row_names(learner, chunk.table))
+        columns = judge.columns()
+        if judge.passed_over:
+            note(f"Passed over {count(judge.passed_over, 'row')} with no label or a broken image.")
+    for name in {"flagged", "memorised"} & set(columns):
+        columns[name] = [str(value).lower() for value in columns[name]]
+    write_csv(output, list(columns), zip(*columns.values(), strict=True))
+    note(f"Flagged {columns['flagged'].count('true'):,} of {count(len(columns['id']), 'row')}.")
+    if marked := columns.get("memorised", []).count("true"):
+        note(f"The model may have memorised {count(marked, 'row')}, whose scores may be too low: see the last column.")
+
+
+def correct(
+    model: opt.Model,
+    fixes: Annotated[str, Argument(help="An edited audit file, a file of id and label, or whole reviewed rows.")],
+    data: Annotated[str | None, Option(metavar="FILE", help="The rows that the ids refer to.")] = None,
+    column: Annotated[str | None, Option(metavar="COL", help="The column of FIXES with the reviewed labels.")] = None,
+    decimal: opt.Decimal = None,
+    encoder: opt.Encoder = None,
+    device: opt.Device = "cpu",
+) -> None:
+    """Replace learnt labels by reviewed ones, and trust those. Doing it twice equals doing it once."""
+    from driftsieve.fixes import apply_fixes
+    from driftsieve.store.folder import ModelFolder
+
+    folder = ModelFolder(model)
+    folder.require()
+    with folder.locked():
+        learner = opt.open_model(model, device)
+        learner.proceed(opt.given(encoder=encoder, decimal=decimal))
+        settings, inputs = learner.settings, list(learner.encoder.kinds)
+        with (
+            opt.open_source(fixes, [settings.target, "id", settings.id, "given", *inputs], settings.decimal) as reviews,
+            opt.open_source(data, [settings.target, *inputs], settings.decimal) if data else nullcontext() as rows,
+        ):
+            outcome, used = apply_fixes(learner, reviews.whole(), rows, column)
+        if outcome:
+            folder.publish(learner.state())
+    note(f"The reviewed labels were read from the column {used}.")
+    print(
+        f"Replaced {count(outcome.replaced, 'label')}, confirmed {outcome.confirmed:,} and added "
+        f"{count(outcome.added, 'row')}."
+        + f" {outcome.unchanged:,} had been corrected before."
+        * bool(outcome.unchanged)
+    )
+
+
+def rollback(
+    model: opt.Model,
+    to: Annotated[int | None, Option(metavar="COMMIT", help="A commit that status lists.")] = None,
+) -> None:
+    """Undo the last learn or correct, or go back to a commit. The undone commit is kept for a while too."""
+    from driftsieve.store.folder import ModelFolder
+
+    print(f"The model is as it was at commit {ModelFolder(model).roll_back(to)}.")

@@ -1,0 +1,151 @@
+"""A file of reviewed labels: an edited audit, a list of ids and labels, or whole rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from driftsieve.core.errors import InputError, listing, quote
+from driftsieve.core.labels import canonical
+from driftsieve.data.files import Source
+from driftsieve.data.output import from_text
+from driftsieve.data.table import Table
+from driftsieve.feeding import identified, row_names
+from driftsieve.learner import Learner
+from driftsieve.review import Corrected, admit, correct, revise
+
+LABEL_COLUMNS = ("label", "corrected", "reviewed", "correct")
+
+
+def _cells(table: Table, name: str) -> list[Any]:
+    """Without the apostrophes that keep a spreadsheet from running them."""
+    return [from_text(cell) if isinstance(cell, str) else cell for cell in table.labels(name, "column")]
+
+
+def _label_column(learner: Learner, table: Table, asked: str | None) -> str | None:
+    return asked or next(
+        (name for name in (learner.settings.target, *LABEL_COLUMNS) if name and table.find(name)), None
+    )
+
+
+@dataclass
+class Fixes:
+    """Reviewed labels by id."""
+
+    table: Table
+    ids: list[str]
+    column: str | None
+    """Where the reviewed labels are, or None in an audit file without such a column."""
+
+    @classmethod
+    def of(cls, learner: Learner, table: Table, asked: str | None) -> "Fixes":
+        id_column = learner.settings.id if learner.settings.id and table.find(learner.settings.id) else "id"
+        column = _label_column(learner, table, asked)
+        if table.find(id_column) is None or not (column or (table.find("given") and table.find("suggested"))):
+            raise InputError(
+                f"{table.source} must be an audit file, or have the columns id and label, or hold whole rows. "
+                f"Its columns are {listing(table.columns, 12)}."
+            )
+        return cls(table, ["" if name is None else canonical(name) for name in _cells(table, id_column)], column)
+
+    @property
+    def candidates(self) -> set[str]:
+        """The ids of the rows that may hold a review."""
+        labels = _cells(self.table, self.column or "given")
+        return {name for name, label in zip(self.ids, labels, strict=True) if label is not None}
+
+    def reviewed(self, learner: Learner, first_label: Callable[[str], Any]) -> dict[str, Any]:
+        """An audit file's reviews are in `given` if any of that was edited, and otherwise in `suggested`.
+
+        Its rows that are neither flagged nor changed are not taken as reviewed.
+        """
+        if self.column is None:
+            first = [first_label(name) for name in self.ids]
+
+            def changed(column: str) -> list[bool]:
+                labels = _cells(self.table, column)
+                old, new = learner.classes.find(first), learner.classes.find(labels)
+                return [
+                    None not in (was, now) and (a != b or (a < 0 and canonical(was) != canonical(now)))
+                    for was, now, a, b in zip(first, labels, old, new, strict=True)
+                ]
+
+            self.column = "given" if any(changed("given")) else "suggested"
+            flags = self.table.labels("flagged") if self.table.find("flagged") else [True] * len(first)
+            taken = changed(self.column)
+            if self.column == "suggested":
+                taken = [own or canonical(flag) == "true" for own, flag in zip(taken, flags, strict=True)]
+        else:
+            taken = [True] * len(self.ids)
+        found: dict[str, Any] = {}
+        for row, (name, label) in enumerate(zip(self.ids, _cells(self.table, self.column), strict=True)):
+            if taken[row] and label is not None and canonical(found.setdefault(name, label)) != canonical(label):
+                raise InputError(f"{self.table.where(row)}: the id {quote(name)} has two different labels. Keep one.")
+        return found
+
+
+def apply_fixes(learner: Learner, table: Table, data: Source | None, column: str | None) -> tuple[Corrected, str]:
+    """Returns what changed, and the column that the reviewed labels came from."""
+    outcome = Corrected()
+    if data is None and all(table.find(name) for name in learner.encoder.columns):
+        labels = table.targets(column := _label_column(learner, table, column) or learner.settings.target)
+        correct(learner, table, labels, row_names(learner, table), outcome)
+        return outcome, column or "class"
+    fixes = Fixes.of(learner, table, column)
+    if data is None:
+        _from_buffer(learner, fixes, outcome)
+    else:
+        _from_data(learner, fixes, data, outcome)
+    return outcome, fixes.column or ""
+
+
+def _from_data(learner: Learner, fixes: Fixes, data: Source, outcome: Corrected) -> None:
+    """Two passes, so that only the reviewed rows are ever encoded."""
+    target, wanted, first = learner.settings.target, fixes.candidates, dict[str, Any]()
+
+    def labels_of(table: Table) -> list[Any]:
+        has_labels = table.own_labels is not None or (target and table.find(target))
+        return table.targets(target) if has_labels else [None] * len(table)
+
+    for chunk in identified(learner, data):
+        for name, label in zip(map(canonical, chunk.ids), labels_of(chunk.table), strict=True):
+            if name in wanted:
+                if name in first:
+                    raise InputError(f"{data.name} has two rows with the id {quote(name)}. Give only the one you mean.")
+                first[name] = label
+    if absent := sorted(wanted - set(first)):
+        raise InputError(f"{data.name} has no row with the id {listing(absent)}. Give the file that was audited.")
+    reviewed = fixes.reviewed(learner, first.get)
+    for chunk in identified(learner, data):
+        names = list(map(canonical, chunk.ids))
+        if rows := [row for row, name in enumerate(names) if name in reviewed]:
+            table = chunk.table.take(rows)
+            labels = [reviewed[names[row]] for row in rows]
+            correct(learner, table, labels, row_names(learner, table), outcome, labels_of(table))
+
+
+def _from_buffer(learner: Learner, fixes: Fixes, outcome: Corrected) -> None:
+    """Without the data, a row must have had an id of its own, and still be stored."""
+    ledger, stored = learner.watch.ledger, learner.driver.method.stored()
+    entries: dict[str, int] = {}
+    for entry, name in enumerate(map(canonical, ledger.names)):
+        entries[name] = -1 if name in entries else entry  # an id that was used twice says nothing
+    entries[""] = -1
+    slots = {position: slot for slot, position in enumerate(stored.ids.tolist())}
+
+    def first_label(name: str) -> Any:
+        return learner.classes.labels[ledger["given"][entries[name]]] if entries.get(name, -1) >= 0 else None
+
+    reviewed = fixes.reviewed(learner, first_label)
+    lost = [name for name in reviewed if entries.get(name, -1) < 0 or ledger["position"][entries[name]] not in slots]
+    if lost or (fixes.candidates and all(first_label(name) is None for name in fixes.candidates)):
+        raise InputError(
+            f"The model cannot find the row with the id {listing(lost or sorted(fixes.candidates))} by itself. "
+            "Name the file that holds it with --data FILE."
+        )
+    if reviewed:
+        own = np.array([entries[name] for name in reviewed])
+        y = admit(learner, list(reviewed.values()), fixes.table.from_text)
+        x = learner.driver.method.stored().x[[slots[position] for position in ledger["position"][own].tolist()]]
+        revise(learner, own, x, y, outcome)

@@ -1,0 +1,138 @@
+"""Drift events: the inputs moved, their relation to the label changed, or the labels got noisier."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from driftsieve.core.arrays import Array, one_hot
+from driftsieve.core.random import random_stream
+from driftsieve.core.state import Stateful
+from driftsieve.memory.sums import RidgeSums
+from driftsieve.monitor.tracker import Change, Tracker
+
+MAX_EVENTS = 200
+FALSE_ALARMS = 2e-5
+"""The chance of a false alarm in one comparison."""
+LEAST_MOVE, LEAST_DROP = 0.2, 0.04
+OPEN_BLOCKS = 3
+SHOWN_COLUMNS = 10
+MEANINGS = {
+    "inputs": "the inputs moved",
+    "relation": "the relation to the label changed",
+    "noise": "the labels got noisier",
+}
+
+
+def sketch(x: Array) -> Array:
+    """Vectors as they are, tokens as hashed counts, and pixels as the mean and contrast of each channel."""
+    if x.dtype.kind == "f":
+        return x.reshape(len(x), -1)
+    if x.ndim == 2:
+        cells = (np.arange(len(x))[:, None] * 64 + x % 64).ravel()
+        return np.bincount(cells, x.ravel() > 0, len(x) * 64).reshape(len(x), 64)
+    pixels = x[..., ::4, ::4].reshape(len(x), x.shape[1], -1) / 64 - 2
+    return np.hstack([pixels.mean(2), pixels.std(2)])
+
+
+def refitted_guesses(x: Array, scores: Array, labels: Array) -> Array:
+    """Leave-one-out guesses of a small model of these rows alone, which may build on the old model's scores."""
+    inputs = (x - x.mean(0)) / (np.sqrt(x.var(0).sum()) + 1e-9)
+    rng = random_stream(0, "refit")
+    hidden = np.maximum(inputs @ rng.normal(size=(x.shape[1], 128)) + rng.normal(0, 0.5, 128), 0) / 6
+    features = np.hstack([np.ones((len(x), 1)), inputs[:, :512], hidden, one_hot(scores.argmax(1), scores.shape[1])])
+    sums, ids = RidgeSums(np.inf), np.zeros(len(x))
+    sums.resize(scores.shape[1], features.shape[1], 0)
+    sums.add(features, labels, ids)
+    factor = sums.factor(1.0)
+    return sums.leave_one_out(factor, features @ factor.solve(sums.noisy), features, labels, ids).argmax(1)
+
+
+class DriftWatch(Stateful):
+    """Tracks the features, and the model's agreement with labels that it has not yet learnt.
+
+    When agreement falls and the inputs stay, either cause is possible. A new relation can be learnt and noise
+    cannot, so the event is a change of relation if a refitted model, or the model itself a little later, wins back
+    a clear part of the fall. An event stays open for three blocks: further alarms in that time belong to it.
+    """
+
+    saved = ("inputs", "agreement", "events", "open_for")
+
+    def __init__(self) -> None:
+        self.inputs, self.agreement = Tracker(), Tracker()
+        self.events: list[dict[str, Any]] = []
+        self.open_for = {"inputs": 0, "labels": 0}
+
+    def watch_inputs(self, step: int, x: Array, owners: Sequence[str | None]) -> None:
+        """`owners` names each feature's column, or is None for a feature that is bound to move, such as a date."""
+        features = sketch(x)
+        changes = self.inputs.add(np.stack([features, np.abs(features)], axis=2).reshape(len(x), -1))
+        if changes is None:
+            return
+        names = np.repeat(np.array(owners if len(owners) == features.shape[1] else owners[:1] * features.shape[1]), 2)  # type: ignore[operator]
+        limit, watched = -ndtri(FALSE_ALARMS / 2 / len(names)), np.not_equal(names, None)  # type: ignore[call-overload]
+        moves = [np.abs(change.effect) * (np.abs(change.z) > limit) * watched for change in changes]
+        size = np.max(moves, axis=0) if moves else np.zeros(0)
+        was_open, self.open_for["inputs"] = self.open_for["inputs"], max(self.open_for["inputs"] - 1, 0)
+        if columns := list(dict.fromkeys(names[np.argsort(-size)[: (size > LEAST_MOVE).sum()]].tolist())):
+            # A fall in agreement may be noticed a block before the move that caused it.
+            event = self._latest("inputs") if was_open else self._fresh_label_event(step) or self._open(step)
+            event |= {"kind": "inputs", "until": step}
+            event["columns"] = list(dict.fromkeys(event["columns"] + columns))[:SHOWN_COLUMNS]
+            self.open_for["inputs"] = OPEN_BLOCKS
+            self.inputs.restart()
+
+    def watch_labels(self, step: int, x: Array, scores: Array, labels: Array) -> None:
+        """`scores` are the model's, from before it learnt these rows."""
+        agreed = scores.argmax(1) == labels
+        changes = self.agreement.add(agreed[:, None])
+        if changes is None:
+            return
+        was_open, self.open_for["labels"] = self.open_for["labels"], max(self.open_for["labels"] - 1, 0)
+        falls = (change for change in changes if change.z[0] < ndtri(FALSE_ALARMS))
+        fall = next((change for change in falls if change.before[0] - change.after[0] > LEAST_DROP), None)
+        if fall:
+            self._note_fall(step, fall, was_open > 0)
+        if (fall or was_open) and (event := self.events[-1])["kind"] == "noise":
+            refitted = refitted_guesses(sketch(x), scores, labels) == labels
+            before, low = event["agreement"]
+            regained = max(refitted.mean() - agreed.mean(), agreed.mean() - low)
+            error = np.sqrt(2 * max(low * (1 - low), 0.05) / len(labels))
+            if regained > max(0.3 * (before - low), 2.5 * error):
+                event["kind"] = "relation"
+
+    def _note_fall(self, step: int, fall: Change, was_open: bool) -> None:
+        latest = self.events[-1] if self.events else None
+        explained = latest and self.open_for["inputs"] and step - latest["step"] < OPEN_BLOCKS
+        event = latest if latest and (was_open or explained) else self._open(step)
+        before, after = event["agreement"] or (float(fall.before[0]), 1.0)
+        event |= {"until": step, "agreement": [before, min(after, float(fall.after[0]))]}
+        self.open_for["labels"] = OPEN_BLOCKS
+        self.agreement.restart()
+
+    def _open(self, step: int) -> dict[str, Any]:
+        event = {"step": step, "until": step, "kind": "noise", "columns": [], "agreement": None}
+        self.events = [*self.events, event][-MAX_EVENTS:]
+        return event
+
+    def _latest(self, kind: str) -> dict[str, Any]:
+        return next(event for event in reversed(self.events) if event["kind"] == kind)
+
+    def _fresh_label_event(self, step: int) -> dict[str, Any] | None:
+        return self.events[-1] if self.open_for["labels"] and step - self.events[-1]["step"] < OPEN_BLOCKS else None
+
+    def listed(self) -> list[dict[str, Any]]:
+        return [copy.deepcopy(event) | {"message": _describe(event)} for event in self.events]
+
+    @property
+    def settled_since(self) -> int:
+        """The step at which the labels last got noisier."""
+        return max((event["step"] for event in self.events if event["kind"] == "noise"), default=0)
+
+
+def _describe(event: dict[str, Any]) -> str:
+    columns = f" ({', '.join(event['columns'])})" if event["columns"] else ""
+    fall = "; agreement fell from {:.0%} to {:.0%}".format(*event["agreement"]) if event["agreement"] else ""
+    return MEANINGS[event["kind"]] + columns + fall
