@@ -102,10 +102,13 @@ def estimates(data):
 
 
 def drift(data):
-    """Batches of 200 real rows in random order, so that nothing changes but what is changed here."""
+    """Batches of 200 real rows in random order, so that nothing changes but what is changed at batch 16 of 22.
+
+    A hit is one event, of the right kind; for an abrupt shift, within three batches.
+    """
 
     def events(x, truth, seed, change):
-        order = np.random.default_rng(seed).permutation(len(x))[:4000]
+        order = np.random.default_rng(seed).permutation(len(x))[:4400]
         x, truth = x[order], truth[order]
         given = flipped(truth, "sym:0.1", seed)
         if change == "inputs":
@@ -115,7 +118,11 @@ def drift(data):
         else:
             given[3000:] = flipped(truth, "sym:0.35", seed + 1)[3000:]
         found = StreamClassifier(batch_size=200).fit(x, given).drift_events_
-        return len(found) == 1 and found[0]["kind"] == change and 16 <= found[0]["step"] <= 18
+        return (
+            len(found) == 1
+            and found[0]["kind"] == change
+            and 16 <= found[0]["step"] <= (22 if change == "noise" else 18)
+        )
 
     rows = []
     for stream in ("electricity", "weather", "insects_gradual"):

@@ -265,12 +265,16 @@ def _names(learner: Learner, table: Table, ids: Sequence[Any] | None) -> list[st
     return ["" if name is None else str(name) for name in as_labels(list(ids))]
 
 
+def _is_numeric(y: Any) -> bool:
+    return isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuf"
+
+
 def _labels(y: Any, n_rows: int) -> list[Any]:
     if y is None:
         raise InputError("StreamClassifier requires y to be passed, but the target y is None.")
     if not isinstance(y, list | tuple) and not hasattr(y, "to_list"):
         y = np.asarray(y)
-    values = y.to_list() if hasattr(y, "to_list") else list(y)
+    values = y.to_list() if hasattr(y, "to_list") else y.tolist() if _is_numeric(y) else list(y)
     if values and all(isinstance(value, list | np.ndarray) and len(value) == 1 for value in values):
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=4)

@@ -12,8 +12,12 @@ from driftsieve.ops.ranking import pr_auc
 
 PERIODS, PERIOD_ROWS = 20, 500
 MATRIX_CLASSES = 20
+WIDE = 0.25
 
-UNCLEAR = "Wrong labels cannot be told apart from overlapping classes here, so only the ranges can be relied on."
+UNCLEAR = (
+    "Wrong labels cannot be told apart from overlapping classes here, so only ranges are known. "
+    "Errors that follow from the inputs, as people's often do, come on top of them."
+)
 NO_BETTER = "The model is no better than always guessing the commonest label."
 
 
@@ -78,7 +82,11 @@ def headline(summary: dict[str, Any]) -> list[tuple[str, str]]:
 
     def ranged(name: str, interval: str) -> str:
         span = "{:.1%} to {:.1%}".format(*summary[interval])
-        return f"{summary[name]:.1%} ({span})" if summary["noise_is_clear"] else f"between {span.replace('to', 'and')}"
+        return (
+            f"{summary[name]:.1%} ({span})"
+            if summary["noise_is_clear"] and np.ptp(summary[interval]) < WIDE
+            else f"between {span.replace('to', 'and')}"
+        )
 
     lines = [("method", summary["method"]), ("steps", f"{summary['steps']:,}"), ("rows", f"{summary['rows']:,}")]
     lines += [("unlabelled rows", f"{summary['unlabelled_rows']:,}")] * bool(summary["unlabelled_rows"])

@@ -13,9 +13,9 @@ def widen(array: Array, size: int, axis: int = -1, fill: float = 0) -> Array:
     """Append `fill` along `axis` until it is `size` long."""
     if array.shape[axis] >= size:
         return array
-    padding = [(0, 0)] * array.ndim
-    padding[axis] = (0, size - array.shape[axis])
-    return np.pad(array, padding, constant_values=fill)
+    padding = list(array.shape)
+    padding[axis] = size - array.shape[axis]
+    return np.concatenate([array, np.full(padding, fill, array.dtype)], axis)
 
 
 def one_hot(labels: Array, n_classes: int) -> Array:

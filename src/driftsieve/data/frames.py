@@ -19,7 +19,7 @@ def _series(values: Any) -> pl.Series:
     """One column, from an array or a pandas series. This does not need pyarrow, as polars' own conversion does."""
     if hasattr(values, "dt") and getattr(values.dt, "tz", None) is not None:
         values = values.dt.tz_localize(None)
-    if str(values.dtype) == "category":
+    if not isinstance(values, np.ndarray) and str(values.dtype) == "category":
         return _series(values.astype(object)).cast(pl.String).cast(pl.Categorical)
     array = np.asarray(values)
     if array.dtype.kind == "c":
@@ -88,4 +88,6 @@ def from_array(data: Any, **details: Any) -> Table:
     if not array.shape[1]:
         raise InputError(f"Found 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
     names = [f"x{index}" for index in range(array.shape[1])]
-    return from_columns(names, [_series(cells) for cells in array.T], len(array), positional=True, **details)
+    return from_columns(
+        names, [_series(cells) for cells in np.asfortranarray(array).T], len(array), positional=True, **details
+    )

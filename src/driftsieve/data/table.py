@@ -108,7 +108,7 @@ def as_labels(values: Sequence[Any], strip: bool = False) -> list[Any]:
             raise InputError(f"Unknown label type: {quote(value)} holds several values. Give one label a row.")
         return None if is_gap(value) else value
 
-    return [plain(value) for value in values]
+    return [value if type(value) is int else plain(value) for value in values]
 
 
 def is_gap(value: Any) -> bool:

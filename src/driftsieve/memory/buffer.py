@@ -75,9 +75,26 @@ class Buffer(Stateful):
 
 
 class Window(Buffer):
-    """The most recent rows."""
+    """The most recent rows, oldest first."""
 
-    def push(self, rows: Batch, **notes: Array) -> None:
-        last = slice(-self.capacity, None)
-        self.keep(slice(max(len(rows) - self.room, 0), None))
-        self.append(rows[last], **{name: note[last] for name, note in notes.items()})
+    def push(self, rows: Batch, floor: int = 0, **notes: Array) -> Array:
+        """The latest `floor` rows of each class leave last. Returns which of the old and the new rows stay."""
+        if len(self):
+            notes = {name: np.concatenate([self.notes[name], note]) for name, note in notes.items()}
+        pool = self.rows + rows
+        leaving = max(len(pool) - self.capacity, 0)
+        stay = np.arange(len(pool)) >= leaving
+        if leaving and floor:
+            free = np.flatnonzero(~latest_of_each(pool.y, floor))
+            stay[:] = True
+            stay[free[:leaving]] = False
+        self.x, self.y, self.ids = pool.x[stay], pool.y[stay], pool.ids[stay]
+        self.notes = {name: note[stay] for name, note in notes.items()}
+        return stay
+
+
+def latest_of_each(labels: Array, count: int) -> Array:
+    """A mask of the last `count` rows of each class."""
+    order, mask = np.argsort(labels.astype(np.int16), kind="stable"), np.zeros(len(labels), bool)
+    mask[order] = np.cumsum(np.bincount(labels))[labels[order]] - np.arange(len(labels)) <= count
+    return mask

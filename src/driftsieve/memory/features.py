@@ -41,12 +41,13 @@ class RandomFeatures(Stateful):
             self.projection = np.concatenate([self.projection, rows])
             self.gain = np.concatenate([self.gain, space.gain[known:]])
 
-    def __call__(self, x: Array) -> Array:
-        features = np.empty((len(x), len(self)))
-        scaled = x * self.gain
+    def __call__(self, x: Array, dtype: type = np.float64) -> Array:
+        """Single precision will do for sums, but its last bits depend on how many rows are multiplied at once."""
+        features: Array = np.empty((len(x), len(self)), dtype)
+        scaled = x * self.gain.astype(dtype)
         size = 2 / max(len(self.offset), 1) ** 0.5
-        hidden = scaled @ (size * self.projection)
-        hidden += size * self.offset
+        hidden = scaled @ (size * self.projection).astype(dtype)
+        hidden += (size * self.offset).astype(dtype)
         np.maximum(hidden, 0, out=features[:, self.n_linear :])
         if scaled.shape[1] > MAX_LINEAR:
             folds = -(-scaled.shape[1] // MAX_LINEAR)

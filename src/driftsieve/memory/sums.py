@@ -21,8 +21,8 @@ class Factor(NamedTuple):
 
     def leverage(self, features: Array) -> Array:
         """φᵀ(G + λI)⁻¹φ for each row."""
-        whitened = lapack.strtrs(self.lower.astype(np.float32), features.T.astype(np.float32), lower=1)[0]
-        return (whitened**2).sum(0)
+        whitened = lapack.strtrs(self.lower.astype(np.float32), features.T.astype(np.float32, copy=False), lower=1)[0]
+        return np.einsum("ij,ij->j", whitened, whitened)
 
 
 class RidgeSums(Stateful):
@@ -60,12 +60,16 @@ class RidgeSums(Stateful):
             self.noisy *= fade
             self.trusted *= fade
         weights = self.weights(ids)
-        felt = weights > 1e-6
-        scaled = features[felt].astype(np.float32) * np.sqrt(weights[felt, None], dtype=np.float32)
+        scaled = features.astype(np.float32, copy=False)
+        if weights.min() < 1:
+            felt = slice(None) if weights.min() > 1e-6 else weights > 1e-6
+            scaled = scaled[felt] * np.sqrt(weights[felt, None], dtype=np.float32)
         self.gram += scaled.T @ scaled
 
     def _label_sums(self, features: Array, labels: Array, ids: Array) -> Array:
-        return features.T @ (one_hot(labels, self.noisy.shape[1]) * self.weights(ids)[:, None])
+        weights = self.weights(ids)
+        weights[weights < 1e-20] = 0  # numbers too small for single precision are slow to multiply
+        return features.T @ (one_hot(labels, self.noisy.shape[1]) * weights[:, None]).astype(features.dtype)
 
     def add(self, features: Array, labels: Array, ids: Array) -> None:
         self._add_inputs(features, ids)

@@ -61,7 +61,7 @@ class DriftWatch(Stateful):
     saved = ("inputs", "agreement", "events", "open_for")
 
     def __init__(self) -> None:
-        self.inputs, self.agreement = Tracker(), Tracker()
+        self.inputs, self.agreement = Tracker(reach=3), Tracker(reach=8)
         self.events: list[dict[str, Any]] = []
         self.open_for = {"inputs": 0, "labels": 0}
 
@@ -87,11 +87,13 @@ class DriftWatch(Stateful):
     def watch_labels(self, step: int, x: Array, scores: Array, labels: Array) -> None:
         """`scores` are the model's, from before it learnt these rows."""
         agreed = scores.argmax(1) == labels
-        changes = self.agreement.add(agreed[:, None])
+        # Noise hits the rows that the model is sure of as much as any, and among them it stands out sooner.
+        sureness = ((scores.max(1).argsort().argsort() + 0.5) / len(labels)) ** 2
+        changes = self.agreement.add(np.column_stack([agreed, sureness * (agreed - 1.0)]))
         if changes is None:
             return
         was_open, self.open_for["labels"] = self.open_for["labels"], max(self.open_for["labels"] - 1, 0)
-        falls = (change for change in changes if change.z[0] < ndtri(FALSE_ALARMS))
+        falls = (change for change in changes if change.z.min() < ndtri(FALSE_ALARMS))
         fall = next((change for change in falls if change.before[0] - change.after[0] > LEAST_DROP), None)
         if fall:
             self._note_fall(step, fall, was_open > 0)
@@ -100,7 +102,7 @@ class DriftWatch(Stateful):
             before, low = event["agreement"]
             regained = max(refitted.mean() - agreed.mean(), agreed.mean() - low)
             error = np.sqrt(2 * max(low * (1 - low), 0.05) / len(labels))
-            if regained > max(0.3 * (before - low), 2.5 * error):
+            if regained > max(0.4 * (before - low), 3 * error):
                 event["kind"] = "relation"
 
     def _note_fall(self, step: int, fall: Change, was_open: bool) -> None:

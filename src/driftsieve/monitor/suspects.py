@@ -34,7 +34,7 @@ class Suspects(Stateful):
         self.entries = sorted(entries, key=lambda entry: -entry["margin"])[:MAX_SUSPECTS]
 
     def describe(self, table: Table, rows: Array, first: int, media: list[Media]) -> None:
-        """Note where the new entries came from. `rows` are those of the table that were learnt, from position `first`."""
+        """Note where the new entries came from. The table's `rows` were learnt, from position `first` on."""
         shown = [column.name for column in media] if media else list(table.columns)[:PREVIEW_COLUMNS]
         columns = {name: table.columns.get(table.find(name) or next(iter(table.columns))) for name in shown}
         pictured = next((column.name for column in media if isinstance(column, Image)), None)

@@ -8,7 +8,6 @@ from driftsieve.core.arrays import Array, widen
 from driftsieve.core.state import Stateful
 
 BLOCK_ROWS = 50
-RECENT_BLOCKS = 3
 HALF_LIFE_BLOCKS = 15
 
 
@@ -22,7 +21,7 @@ class Change(NamedTuple):
 
 
 class Tracker(Stateful):
-    """Compares the latest one, two and three blocks of rows with the blocks before them.
+    """Compares each run of up to `reach` latest blocks of rows with the blocks before them.
 
     Sums are stacked as (rows, Σv, Σv²). Rows of a real stream resemble their neighbours, so blocks differ more than
     chance says. `excess` measures by how much, from successive blocks, and widens the standard error to match.
@@ -30,7 +29,8 @@ class Tracker(Stateful):
 
     saved = ("past", "recent", "pending", "excess")
 
-    def __init__(self) -> None:
+    def __init__(self, reach: int) -> None:
+        self.reach = reach
         self.past: Array = np.zeros((3, 0))
         self.recent: Array = np.zeros((0, 3, 0))
         self.pending: Array = np.zeros((3, 0))
@@ -46,14 +46,18 @@ class Tracker(Stateful):
             return None
         block, self.pending = self.pending, np.zeros_like(self.pending)
         fade = 0.5 ** (1 / HALF_LIFE_BLOCKS)
-        if len(self.recent) == RECENT_BLOCKS:
-            surprise = _compare(self.recent[0], self.recent[1], 1.0).z ** 2
+        if len(self.recent) == self.reach:
+            surprise = np.minimum(_compare(self.recent[0], self.recent[1], 1.0).z ** 2, 9 * self._spread)
             self.excess = fade * self.excess + [np.ones_like(surprise), surprise]
             self.past, self.recent = fade * self.past + self.recent[0], self.recent[1:]
         self.recent = np.concatenate([self.recent, block[None]])
-        spread = np.maximum((self.excess[1] + 1) / (self.excess[0] + 1), 1)
+        spread = self._spread
         splits = range(0 if self.past[0, 0] else 1, len(self.recent))
         return [_compare(self.past + self.recent[:at].sum(0), self.recent[at:].sum(0), spread) for at in splits][::-1]
+
+    @property
+    def _spread(self) -> Array:
+        return np.maximum((self.excess[1] + 3) / (self.excess[0] + 3), 1)
 
     def restart(self) -> None:
         """After a change. The block that held it is dropped too, since it may mix both sides."""

@@ -9,7 +9,7 @@ from driftsieve.methods.base import Method
 from driftsieve.methods.sieve.method import TABLE_FEATURES, Sieve
 from driftsieve.methods.sieve.ridge import RidgeExperts, leave_one_out
 
-HINDSIGHT = {"table": 0.15, "embedding": 0.8}
+HINDSIGHT = {"table": 0.15, "embedding": 0.9}
 """The say of all rows so far, against that of a row's own time. Tables drift more than an encoder's features."""
 
 
@@ -31,7 +31,7 @@ class Witness(Stateful):
     def learn(self, batch: Batch) -> Array | None:
         if self.own is None:
             return None
-        features = self.own.features(batch.x)
+        features = self.own.features(batch.x, np.float32)
         self.own.add(features, batch)
         return leave_one_out(self.own.solve(np.eye(self.method.context.n_classes))[:2], features, batch)
 
@@ -44,7 +44,7 @@ class Witness(Stateful):
         """Shares of the observed labels, for rows that were not learnt."""
         if isinstance(self.method, Sieve):
             return self.method.shares(x)
-        return self.method.scores(x) if self.own is None else as_shares(self.own.opinions(x).mean(0))
+        return self.method.scores(x) if self.own is None else as_shares(self.own.opinions(self.own.features(x)).mean(0))
 
     def of_learnt(self, batch: Batch, recorded: Array) -> Array:
         """The `recorded` scores of learnt rows, joined with what all other rows up to now say of them."""
@@ -53,9 +53,8 @@ class Witness(Stateful):
             return recorded
         transition = self.method.transition if isinstance(self.method, Sieve) else np.eye(recorded.shape[1])
         factor = ridge.long.factor(1.0)
-        solution = (ridge.long, factor, factor.solve(ridge.long.targets(transition)))
-        hindsight, weight = (
-            leave_one_out([solution], ridge.features(batch.x), batch),
-            HINDSIGHT[self.method.context.space.kind],
-        )
+        features = ridge.features(batch.x)
+        fitted = features @ factor.solve(ridge.long.targets(transition))
+        hindsight = ridge.long.leave_one_out(factor, fitted, features, batch.y, batch.ids)
+        weight = HINDSIGHT[self.method.context.space.kind]
         return np.where(np.isnan(recorded), hindsight, weight * hindsight + (1 - weight) * recorded)

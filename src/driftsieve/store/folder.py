@@ -55,7 +55,7 @@ class ModelFolder:
         for commit in reversed(self.commits()):
             with suppress(DamagedError):
                 read_commit(self._folder(commit))
-                return f"The last good commit is {commit}; go back to it with: driftsieve rollback {self.path} --to {commit}"
+                return f"The last good commit is {commit}. Go back with: driftsieve rollback MODEL --to {commit}"
         return "No earlier commit can be read."
 
     @contextmanager

@@ -3,15 +3,17 @@
 import warnings
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.batch import Batch
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
+from driftsieve.memory.buffer import latest_of_each
 
-TREES = 32
-MOST_NEW_TREES = 16
+TREES = 24
+RENEWAL, MOST_NEW_TREES = 12, 6
+"""The trees that are planted while the window turns over once, and the most in one timestep."""
 ROWS_PER_TREE = 1500
 MAX_DEPTH = 16
 MAX_NODES = 2 * ROWS_PER_TREE // 3
@@ -56,17 +58,21 @@ class Forest(Stateful):
             node = children.take(2 * node + (cells.take(row_start + feature.take(node)) > threshold.take(node)))
         return (node - roots[:, None]).astype(np.int16)
 
-    def learn(self, window: Batch, n_new: int, rng: np.random.Generator) -> None:
-        """Follow a window whose last `n_new` rows are new, and replace trees in proportion."""
+    def learn(self, window: Batch, stayed: Array, rare: int, rng: np.random.Generator) -> None:
+        """Follow a window in which the earlier rows `stayed` are followed by new ones, and replace trees in proportion.
+
+        Every new tree sees the latest `rare` rows of each class.
+        """
         if self.values.shape[-1] > MAX_CLASSES:
             return
-        n_new = min(n_new, len(window))
-        kept = self.leaves[:, self.leaves.shape[1] - (len(window) - n_new) :]
-        self.leaves = np.concatenate([kept, self.descend(window.x[-n_new:])], axis=1)
-        count = min(int(TREES * n_new / len(window) + rng.random()), MOST_NEW_TREES)
+        n_old = int(stayed.sum())
+        self.leaves = np.concatenate([self.leaves[:, stayed], self.descend(window.x[n_old:])], axis=1)
+        count = min(int(RENEWAL * (1 - n_old / len(window)) + rng.random()), MOST_NEW_TREES)
         if not count:
             return
-        planted = zip(*(_plant(window, rng) for _ in range(count)), strict=True)
+        priority = window.ids * np.log(2) / ROWS_PER_TREE
+        priority[latest_of_each(window.y, rare)] = priority.max() + 1
+        planted = zip(*(_plant(window, priority, rng) for _ in range(count)), strict=True)
         self.feature, self.threshold, self.children, self.leaves = (
             np.concatenate([np.array(new), old])[:TREES]
             for new, old in zip(planted, (self.feature, self.threshold, self.children, self.leaves), strict=True)
@@ -78,18 +84,21 @@ class Forest(Stateful):
             return
         n_classes = targets.shape[1]
         self.values = np.empty((len(self), MAX_NODES, READINGS, n_classes), np.float32)
-        membership = _membership(self.leaves).T
-        for reading, half_life in enumerate(HALF_LIVES):
-            weights = 0.5 ** (ages / half_life)
-            means = (membership @ (targets * weights[:, None])) / (membership @ weights + 0.3)[:, None]
-            self.values[:, :, reading] = means.reshape(len(self), MAX_NODES, n_classes)
-        weights = 0.5 ** (ages / BOOSTING_HALF_LIFE)
-        steps = BOOSTING_RATE / ((membership @ weights).reshape(len(self), MAX_NODES, 1) + 2)
-        residual, classes = targets.copy(), np.arange(n_classes)
-        for tree, leaves in enumerate(self.leaves.astype(np.int64)):
-            cells = (leaves[:, None] * n_classes + classes).ravel()
-            sums = np.bincount(cells, (residual * weights[:, None]).ravel(), MAX_NODES * n_classes)
-            self.values[tree, :, -1] = values = steps[tree] * sums.reshape(MAX_NODES, n_classes)
+        targets, membership = targets.astype(np.float32), _membership(self.leaves, np.float32).T
+        weights = np.exp2(-np.minimum(ages[:, None] / (*HALF_LIVES, BOOSTING_HALF_LIFE), 60)).astype(np.float32)
+        masses = (membership @ weights).reshape(len(self), MAX_NODES, READINGS, 1)
+        sums = membership @ (weights[:, :-1, None] * targets[:, None]).reshape(len(targets), -1)
+        np.divide(
+            sums.reshape(len(self), MAX_NODES, -1, n_classes), masses[:, :, :-1] + 0.3, out=self.values[:, :, :-1]
+        )
+        steps, residual = BOOSTING_RATE / (masses[:, :, -1] + 2), targets
+        weighted = csc_array(
+            (weights[:, -1].copy(), self.leaves[0].astype(np.int32), np.arange(len(ages) + 1, dtype=np.int32)),
+            (MAX_NODES, len(ages)),
+        )
+        for tree, leaves in enumerate(self.leaves.astype(np.int32)):
+            weighted.indices = leaves  # one matrix serves every tree: building it costs more than using it
+            self.values[tree, :, -1] = values = steps[tree] * (weighted @ residual)
             residual -= values.take(leaves, axis=0)
 
     def opinions(self, x: Array) -> Array:
@@ -106,7 +115,7 @@ def _membership(leaves: Array, dtype: type = np.float64) -> csr_array:
     return csr_array((np.ones(len(nodes), dtype), nodes, np.arange(n + 1) * trees), (n, trees * MAX_NODES))
 
 
-def _plant(window: Batch, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
+def _plant(window: Batch, priority: Array, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
     """One tree on a sample that favours recent rows: its features, thresholds and children, and the window's leaves.
 
     Half the trees search for their thresholds, which finds sharp rules; half draw them, which resists noise.
@@ -116,7 +125,7 @@ def _plant(window: Batch, rng: np.random.Generator) -> tuple[Array, Array, Array
 
     n, width = window.x.shape
     size = min(ROWS_PER_TREE, max(round(0.8 * n), 1))
-    sample = np.argpartition(-window.ids * np.log(2) / ROWS_PER_TREE - rng.gumbel(size=n), size - 1)[:size]
+    sample = np.argpartition(np.log(rng.standard_exponential(n)) - priority, size - 1)[:size]
     searched = rng.random() < 0.5
     tree = DecisionTreeClassifier(
         splitter="best" if searched else "random",

@@ -21,7 +21,11 @@ from driftsieve.ops.transition import estimate_noise, unmixing
 
 NOISE_ROWS, SAMPLE_ROWS = 5000, 4000
 CALIBRATION_ROWS, CALIBRATION_HALF_LIFE = 3000, 1500.0
-TABLE_FEATURES = 384
+RARE = 0.05
+ARRIVAL_SAY = 0.35
+NOISE_REFIT = 0.25
+"""T is fitted again once this share of its rows is new."""
+TABLE_FEATURES = 256
 
 
 class SieveConfig(MethodConfig):
@@ -32,7 +36,7 @@ class SieveConfig(MethodConfig):
     remembrance: float = Field(0.5, ge=0)
     """How much accuracy on recent rows may be given up to keep the past. 0 serves the next batch alone."""
     random_features: int | None = Field(None, ge=0, le=8192)
-    """The number of random ReLU features: by default 384 on tables, and none on a pretrained encoder's output."""
+    """The number of random ReLU features: by default 256 on tables, and none on a pretrained encoder's output."""
     correct_noise: bool = True
     """Whether to estimate the noise matrix and undo it."""
 
@@ -50,7 +54,7 @@ class Sieve(Method):
     config: SieveConfig
     saved = (
         "ridge", "window", "sample", "forest", "mixture", "remembrance", "arrivals", "hindsight", "transition",
-        "sharpness",
+        "sharpness", "unfitted",
     )  # fmt: skip
 
     def __init__(self, config: SieveConfig, context: Context) -> None:
@@ -69,7 +73,9 @@ class Sieve(Method):
         self.arrivals, self.hindsight = Window(CALIBRATION_ROWS), Window(NOISE_ROWS)
         self.transition: Array = np.eye(0)
         self.sharpness: Array = np.array(UNCALIBRATED)
+        self.unfitted = 0  # rows since T was last fitted
         self._last_asked: tuple[Array, Array] | None = None
+        self._voters: list[neighbours.Voters] = []
 
     def grow(self, n_classes: int, space: Space) -> None:
         for part in (self.ridge, self.window, self.sample, self.forest, self.remembrance):
@@ -78,7 +84,7 @@ class Sieve(Method):
             record.notes = {name: widen(scores, n_classes) for name, scores in record.notes.items()}
         known, grown = len(self.transition), np.eye(n_classes)
         grown[:known, :known] = self.transition
-        self.transition, self._last_asked = grown, None
+        self.transition, self._last_asked, self._voters = grown, None, []
 
     def learn(self, batch: Batch) -> Array:
         if len(batch) <= max(self.remembrance.rows, 12):
@@ -90,35 +96,40 @@ class Sieve(Method):
         return left_out
 
     def _step(self, batch: Batch) -> Array:
-        if self.remembrance.rows:
-            self._judge(batch)
-        features, untrusted = self.ridge.features(batch.x), np.zeros(len(batch), bool)
+        on_arrival = self._judge(batch) if self.remembrance.rows else None
+        features, untrusted = self.ridge.features(batch.x, np.float32), np.zeros(len(batch), bool)
         self.ridge.add(features, batch)
         if self.windowed:
-            self.window.push(batch, trusted=untrusted)
-            self.forest.learn(self.window.rows, len(batch), self.context.rng("forest"))
+            stayed = self.window.push(batch, self.floor, trusted=untrusted)[: -len(batch)]
+            self.forest.learn(self.window.rows, stayed, self.floor, self.context.rng("forest"))
         else:
             self.sample.offer(batch, self.context.rng("buffer"), None, self.floor, trusted=untrusted)
         left_out = ridge.leave_one_out(self._solve()[: 1 + self.windowed], features, batch)
         self.hindsight.push(_labels_only(batch), scores=left_out.astype(np.float32))
-        if self.windowed and self.config.correct_noise:
-            self.transition = estimate_noise(self.hindsight.notes["scores"], self.hindsight.y).transition
+        self.unfitted += len(batch)
+        if self.windowed and self.config.correct_noise and self.unfitted >= NOISE_REFIT * len(self.hindsight):
+            self.unfitted = 0
+            self._fit_noise()
         self.remembrance.count(batch.y, left_out.argmax(1))
         if len(self.arrivals):
             self._calibrate()
+        if on_arrival is not None and self.windowed:  # neighbours and trees know what the ridge does not
+            tested = tested_rows(len(batch))
+            left_out[tested] += ARRIVAL_SAY * (on_arrival - left_out[tested])
         return left_out
 
-    def _judge(self, batch: Batch) -> None:
-        """Test the experts on rows that they are about to learn."""
+    def _judge(self, batch: Batch) -> Array:
+        """Test the experts on rows that they are about to learn, and return the mixture's scores."""
         rows = batch[tested_rows(len(batch))]
         opinions = self._opinions(rows.x)
         mixed, long = self.mixture.blend(opinions), opinions[0]
         self.arrivals.push(_labels_only(rows), mixed=mixed.astype(np.float32), long=long.astype(np.float32))
         self.mixture.update(opinions, rows.y, elapsed=len(batch))
+        return mixed
 
     def _solve(self) -> list[ridge.Solution]:
         """Bring every expert up to date with the sums and the buffer."""
-        self._last_asked, refined = None, None
+        self._last_asked, self._voters, refined = None, [], None
         if self.windowed:
             self.forest.fill(*self._window_targets())
         else:
@@ -137,13 +148,23 @@ class Sieve(Method):
         ]
         return self.hindsight.notes.get("scores", self.transition)[rows], self.hindsight.y[rows]
 
+    def _fit_noise(self) -> None:
+        """If nearly all labels are one class, the rest are not cleaned away: the noise cannot be large."""
+        scores, labels = self.hindsight.notes["scores"], self.hindsight.y
+        lopsided = _minority(labels) < RARE * len(labels)
+        self.transition = np.eye(scores.shape[1]) if lopsided else estimate_noise(scores, labels).transition
+
     def _calibrate(self) -> None:
         mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y
         if not self.long_only:
             self.remembrance.decide(mixed, long, labels)
         weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / CALIBRATION_HALF_LIFE)
         shares = (long if self.remembrance.everywhere else mixed) @ unmixing(self.transition)
-        self.sharpness = fit_sharpness(shares, labels, self.transition, weights, self.sharpness)
+        fitted = fit_sharpness(shares, labels, self.transition, weights, self.sharpness)
+        # With a rare class the fit rests on a few rows, and its jitter would reorder one day's scores against another's.
+        others = _minority(labels)
+        pace = 1.0 if others > RARE * len(labels) else others / (RARE * CALIBRATION_ROWS) / 2
+        self.sharpness = self.sharpness + pace * (fitted - self.sharpness)
 
     def _window_targets(self) -> tuple[Array, Array]:
         """The window's labels as shares of observed labels, and its rows' ages."""
@@ -151,22 +172,30 @@ class Sieve(Method):
         targets[trusted] = self.transition[self.window.y[trusted]]
         return targets, self.window.ids.max() - self.window.ids
 
-    def _positions(self, x: Array) -> list[Array]:
+    def voters(self) -> list[neighbours.Voters]:
+        """The latest rows, in each of the three spaces."""
+        if not self._voters:
+            newest_first = slice(None, -neighbours.REACH - 1, -1)
+            targets, ages = (values[newest_first] for values in self._window_targets())
+            x = self.window.x[newest_first]
+            spaces = self._positions(x, self.ridge.features(x, np.float32))
+            self._voters = [neighbours.Voters(points, targets, ages) for points in spaces]
+        return self._voters
+
+    def _positions(self, x: Array, features: Array) -> list[Array]:
         """The three spaces in which neighbours are sought: scaled inputs, signed roots, the long memory's scores."""
         roots = neighbours.signed_roots(x, self.context.space)
-        return [x.astype(np.float64), roots, self.ridge.features(x) @ self.ridge.heads[0]]
+        return [x.astype(np.float64), roots, features @ self.ridge.heads[0].astype(features.dtype)]
 
     def _opinions(self, x: Array) -> Array:
         """Each expert's shares of the observed labels, shaped (experts, rows, classes)."""
         asked = self._last_asked  # a batch is usually scored just before it is learnt
         if asked is not None and np.array_equal(asked[0], x):
             return asked[1]
-        opinions = [self.ridge.opinions(x)]
+        features = self.ridge.features(x)
+        opinions = [self.ridge.opinions(features)]
         if self.windowed:
-            newest_first = slice(None, -neighbours.REACH - 1, -1)
-            targets, ages = (values[newest_first] for values in self._window_targets())
-            for queries, points in zip(self._positions(x), self._positions(self.window.x[newest_first]), strict=True):
-                opinions.append(neighbours.neighbour_votes(queries, points, targets, ages))
+            opinions += map(neighbours.Voters.votes, self.voters(), self._positions(x, features))
             opinions.append(self.forest.opinions(x) if len(self.forest) else opinions[0][: forest.READINGS])
         shares = as_shares(np.concatenate(opinions))
         self._last_asked = (x.copy(), shares)
@@ -191,6 +220,11 @@ class Sieve(Method):
 
     def stored(self) -> Batch:
         return (self.window if self.windowed else self.sample).rows
+
+
+def _minority(labels: Array) -> int:
+    """The number of rows outside the commonest class."""
+    return len(labels) - int(np.bincount(labels).max())
 
 
 def _labels_only(batch: Batch) -> Batch:

@@ -20,30 +20,26 @@ def signed_roots(x: Array, space: Space) -> Array:
     return np.sign(raw) * np.sqrt(np.abs(raw))
 
 
-def standardise(points: Array) -> tuple[Array, float]:
-    """The centre and the scale that bring `points` to about unit length."""
-    centre = points.mean(0)
-    return centre, float(np.sqrt(((points - centre) ** 2).sum(1).mean())) or 1.0
-
-
-def rank_weights(count: int) -> Array:
-    return np.exp(-np.arange(count) / np.array([*RANK_SCALES, RECENT_SCALE])[:, None])
-
-
-def recency(ages: Array) -> Array:
-    return 0.5 ** (np.minimum(ages, 20 * RECENT_HALF_LIFE) / RECENT_HALF_LIFE)
-
-
-def neighbour_votes(queries: Array, points: Array, targets: Array, ages: Array) -> Array:
-    """Votes of each query's neighbours, shaped (VOTES, rows, classes).
+class Voters:
+    """Labelled points, centred and scaled to about unit length.
 
     A neighbour's say fades with its rank, at three rates. The last vote also fades with age.
     """
-    centre, scale = standardise(points)
-    near = nearest((queries - centre) / scale, (points - centre) / scale, NEIGHBOURS)
-    n, count = near.shape
-    weights = np.repeat(rank_weights(count)[:, None], n, axis=1)
-    weights[-1] *= recency(ages)[near]
-    starts = np.arange(VOTES * n + 1) * count
-    ballots = csr_array((weights.ravel(), np.tile(near.ravel(), VOTES), starts), (VOTES * n, len(points)))
-    return (ballots @ targets).reshape(VOTES, n, -1)
+
+    def __init__(self, points: Array, targets: Array, ages: Array) -> None:
+        self.centre = points.mean(0, dtype=np.float64)
+        self.points = points - self.centre
+        self.scale = float(np.sqrt(np.vdot(self.points, self.points) / len(points))) or 1.0
+        self.points /= self.scale
+        self.targets, self.recency = targets, np.exp2(-np.minimum(ages / RECENT_HALF_LIFE, 20))
+        self.count = min(NEIGHBOURS, len(points))
+        self.rank_weights = np.exp(-np.arange(self.count) / np.array([*RANK_SCALES, RECENT_SCALE])[:, None])
+
+    def votes(self, queries: Array) -> Array:
+        """Shaped (VOTES, rows, classes)."""
+        near, n = nearest((queries - self.centre) / self.scale, self.points, self.count), len(queries)
+        weights = np.repeat(self.rank_weights[:, None], n, axis=1)
+        weights[-1] *= self.recency[near]
+        starts = np.arange(VOTES * n + 1, dtype=np.int32) * self.count
+        ballots = csr_array((weights.ravel(), np.tile(near.ravel(), VOTES), starts), (VOTES * n, len(self.points)))
+        return (ballots @ self.targets).reshape(VOTES, n, -1)

@@ -50,7 +50,7 @@ class RidgeExperts(Stateful):
             memory.add(features, batch.y, batch.ids)
 
     def revise(self, revision: Revision) -> None:
-        features = self.features(revision.rows.x)
+        features = self.features(revision.rows.x, np.float32)
         for memory in self._memories():
             memory.revise(features, revision)
 
@@ -71,15 +71,16 @@ class RidgeExperts(Stateful):
         self.heads = np.array(heads)
         return solutions
 
-    def opinions(self, x: Array) -> Array:
+    def opinions(self, features: Array) -> Array:
         """Raw scores, shaped (experts, rows, classes)."""
-        return self.features(x) @ self.heads
+        scores = features @ np.hstack(self.heads)  # type: ignore[call-overload]
+        return scores.reshape(len(features), len(self), -1).transpose(1, 0, 2)
 
 
 def leave_one_out(solutions: list[Solution], features: Array, batch: Batch) -> Array:
     """Shares of the observed labels for rows just summed, each without its own label, averaged over memories."""
     scores = [
-        memory.leave_one_out(factor, features @ head, features, batch.y, batch.ids)
+        memory.leave_one_out(factor, features @ head.astype(features.dtype), features, batch.y, batch.ids)
         for memory, factor, head in solutions
     ]
     return as_shares(np.mean(scores, axis=0))
