@@ -14,9 +14,10 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags
 
 from driftsieve.core.arrays import Array
-from driftsieve.core.errors import InputError
+from driftsieve.core.errors import InputError, warn
 from driftsieve.data.frames import as_table
 from driftsieve.data.table import Table, as_labels
+from driftsieve.export.model import write_onnx
 from driftsieve.feeding import row_names
 from driftsieve.learner import Learner
 from driftsieve.review import Audit, Corrected, as_frame, correct, queued_suspects
@@ -191,6 +192,11 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         from driftsieve.report.page import write_report
 
         write_report(self._learner, Path(path), type(self).__name__)
+
+    def export(self, path: str | os.PathLike[str], *, with_rows: bool = False) -> None:
+        """Write an ONNX file. `sieve` on a table gives the same probabilities only `with_rows` that it has stored."""
+        for remark in write_onnx(self._learner, Path(path), with_rows):
+            warn(remark)
 
     @property
     def drift_events_(self) -> list[dict[str, Any]]:

@@ -22,6 +22,7 @@ for command in (
     review.correct,
     inspect.report,
     review.rollback,
+    predict.export,
     experiments.evaluate,
     bench.bench,
     bench.sweep,

@@ -1,4 +1,4 @@
-"""`driftsieve predict`."""
+"""`driftsieve predict` and `export`."""
 
 from collections.abc import Iterator
 from itertools import compress
@@ -47,3 +47,16 @@ def predict(
         write_csv(output, ["id", "prediction", "confidence", *(f"p_{label}" for label in labels if proba)], rows())
     if broken:
         note(f"Skipped {count(len(broken), 'broken image')}.")
+
+
+def export(
+    model: opt.Model,
+    output: opt.File,
+    with_rows: Annotated[bool, Option("--with-rows", help="Let the file hold sieve's stored training rows.")] = False,
+) -> None:
+    """Write one ONNX file, with the table's preprocessing and the class names."""
+    from driftsieve.export.model import write_onnx
+
+    for remark in write_onnx(opt.open_model(model), output, with_rows):
+        note(remark)
+    print(f"Wrote {output}.")

@@ -1,13 +1,11 @@
 """DividERMix, the AER paper's pairing of DivideMix with replay. No code exists, so this is a reconstruction."""
 
-from scipy.special import softmax
-
-from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch
 from driftsieve.methods.base import Context
 from driftsieve.methods.neural import NeuralMethod, TaskConfig
 from driftsieve.methods.stages import dividemix
 from driftsieve.methods.stages.schedule import StageConfig
+from driftsieve.nn.net import Net
 
 
 class DividERMixConfig(TaskConfig, StageConfig):
@@ -38,6 +36,6 @@ class DividERMix(NeuralMethod):
         with self.context.timed("buffer"):
             self.buffer.offer(batch, self.context.rng("buffer"), floor=self.floor)
 
-    def scores(self, x: Array) -> Array:
-        first, second = (net.outputs(x).logits.astype(float) for net in self.nets)
-        return softmax(first + second, axis=1)
+    @property
+    def deciders(self) -> list[Net]:
+        return self.nets

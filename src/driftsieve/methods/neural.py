@@ -132,8 +132,13 @@ class NeuralMethod(Method):
             self.train(batch)
         self.seen += len(batch)
 
+    @property
+    def deciders(self) -> list[Net]:
+        """The networks whose logits are added for a prediction."""
+        return [self.net]
+
     def scores(self, x: Array) -> Array:
-        return softmax(self.net.outputs(x).logits.astype(np.float64), axis=1)
+        return softmax(sum(net.outputs(x).logits.astype(np.float64) for net in self.deciders), axis=1)
 
     def relabel(self, revision: Revision) -> None:
         """A network cannot unlearn, so relabel the buffer and replay the reviewed rows among its rows."""

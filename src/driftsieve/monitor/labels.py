@@ -73,7 +73,9 @@ class Suspicion:
 
     def __init__(self, scores: Array, labels: Array) -> None:
         noise, scored = assess_noise(scores, labels), ~np.isnan(scores[:, 0])
-        self.transition = noise.at(max(noise.rate, LEAST_NOISE))  # so that rows are ranked even if none seems wrong
+        # Rows are ranked even if none seems wrong, and no kind of mistake is ruled out.
+        rate, n_classes = max(noise.rate, LEAST_NOISE), len(noise.transition)
+        self.transition = (noise.at(rate) + LabelNoise(0, 0, 0, np.eye(n_classes)).at(rate)) / 2
         self.undo, self.sharpness = unmixing(self.transition), np.array(UNCALIBRATED)
         if scored.any():
             shares, weights = scores[scored] @ self.undo, np.ones(scored.sum())

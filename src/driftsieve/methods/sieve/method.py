@@ -161,7 +161,7 @@ class Sieve(Method):
         weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / CALIBRATION_HALF_LIFE)
         shares = (long if self.remembrance.everywhere else mixed) @ unmixing(self.transition)
         fitted = fit_sharpness(shares, labels, self.transition, weights, self.sharpness)
-        # With a rare class the fit rests on a few rows, and its jitter would reorder one day's scores against another's.
+        # With a rare class the fit rests on a few rows, and its jitter would make days' scores incomparable.
         others = _minority(labels)
         pace = 1.0 if others > RARE * len(labels) else others / (RARE * CALIBRATION_ROWS) / 2
         self.sharpness = self.sharpness + pace * (fitted - self.sharpness)

@@ -1,0 +1,102 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import polars as pl
+import pytest
+from sklearn.datasets import load_digits
+from support import blobs, flip, sentences
+
+from driftsieve import DriftsieveWarning, StreamClassifier
+from driftsieve.encoders.backbone import load
+
+
+def mixed(n, seed):
+    """Gaps, dates, booleans, single letters, accents, and more categories than have a feature of their own."""
+    rng = np.random.default_rng(seed)
+    size, colour = rng.lognormal(size=n), rng.choice(["Red", "dark GREEN", "Écru", "iPhone", "NA", "1.0", "a", "A"], n)
+    frame = pl.DataFrame(
+        {
+            "size": np.where(rng.random(n) < 0.1, np.nan, size),
+            "far": rng.normal(1e6 * (seed > 0), 1, n),
+            "flat": np.ones(n),
+            "when": (1.7e9 + rng.integers(0, 4e7, n)).astype("datetime64[s]").astype("datetime64[us]"),
+            "colour": colour,
+            "shop": [f"Shop{number}" for number in rng.integers(0, 150, n)],
+            "paid": rng.choice(["Yes", "no"], n),
+        }
+    )
+    return frame, np.array(["=low", "mid", "high"])[flip((size > 1) + (colour == "Red").astype(int), 0.2, 3, seed)]
+
+
+def feeds(frame):
+    frame = frame.with_columns(pl.col("when").dt.epoch("s").cast(pl.Float64))
+    return {name: frame[name].to_numpy() for name in frame.columns}
+
+
+def run(path, inputs):
+    onnx.checker.check_model(path)
+    return onnxruntime.InferenceSession(path).run(None, inputs)
+
+
+@pytest.mark.parametrize(
+    ("method", "choices"),
+    [
+        ("sieve", {"class_weight": "balanced"}),
+        ("sieve", {"options": {"memory": "long"}}),
+        ("cnldd", {}),
+        ("dividermix", {"options": {"epochs": 2}}),
+    ],
+)
+def test_onnxruntime_gives_the_same_probabilities_and_names(method, choices, tmp_path):
+    model = StreamClassifier(method, **choices)
+    for seed in range(3):
+        model.partial_fit(*mixed(300, seed))
+    model.export(tmp_path / "model.onnx", with_rows=True)
+    frame = mixed(400, 9)[0]
+    scores, names = run(tmp_path / "model.onnx", feeds(frame))
+    assert np.abs(scores - model.predict_proba(frame)).max() < 1e-4
+    assert names.tolist() == model.predict(frame).tolist()
+    assert __file__.partition("tests")[0].encode() not in (tmp_path / "model.onnx").read_bytes()
+
+
+def test_stored_rows_stay_out_unless_asked_for_and_the_file_runs_without_driftsieve(cli):
+    x, y = blobs(600)
+    StreamClassifier(batch_size=200).fit(x, flip(y, 0.2)).save("model")
+    assert "--with-rows" in cli("export", "model", "-o", "plain.onnx").err
+    cli("export", "model", "-o", "whole.onnx", "--with-rows")
+    holds_rows = [
+        any(600 in tensor.dims for tensor in onnx.load(name).graph.initializer) for name in ("plain.onnx", "whole.onnx")
+    ]
+    assert holds_rows == [False, True]
+    np.save("x.npy", x.astype(float))
+    script = (
+        "import sys; sys.modules['driftsieve'] = None; import numpy, onnxruntime;"
+        "feeds = {f'x{i}': column.copy() for i, column in enumerate(numpy.load('x.npy').T)};"
+        "print(onnxruntime.InferenceSession('plain.onnx').run(['prediction'], feeds)[0].astype(int).tolist())"
+    )
+    predicted = json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    assert (np.array(predicted) == y).mean() > 0.95
+
+
+def test_a_head_on_texts_takes_the_named_encoders_features(text_encoder, tmp_path):
+    texts, labels = sentences(90)
+    model = StreamClassifier(encoder=text_encoder).fit(texts, labels)
+    with pytest.warns(DriftsieveWarning, match="takes the features of"):
+        model.export(tmp_path / "head.onnx")
+    features = load("text", text_encoder)[0].network.encode(list(texts))
+    assert np.abs(run(tmp_path / "head.onnx", {"text": features})[0] - model.predict_proba(texts)).max() < 1e-4
+    metadata = {entry.key: json.loads(entry.value) for entry in onnx.load(tmp_path / "head.onnx").metadata_props}
+    assert metadata["encoders"]["text"]["encoder"] == text_encoder and metadata["classes"] == model.classes_.tolist()
+
+
+def test_a_whole_network_takes_pixels(tmp_path):
+    digits = load_digits()
+    pixels = np.repeat((digits.images[:60, None] * 15).astype(np.uint8), 3, axis=1)
+    options = {"network": "resnet18", "width": 4, "epochs": 1}
+    model = StreamClassifier("er", options=options, image_size=8).fit(pixels, digits.target[:60])
+    model.export(tmp_path / "net.onnx")
+    assert np.abs(run(tmp_path / "net.onnx", {"image": pixels})[0] - model.predict_proba(pixels)).max() < 1e-4
