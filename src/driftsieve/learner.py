@@ -161,6 +161,8 @@ class Learner:
 
     def prepare(self, cells: Cells, y: Array) -> Array:
         """Encode rows that are about to be learnt, making room for their features and classes."""
+        if not self.is_fitted and self.runtime.network is None:
+            self.encoder.arrange(cells)
         self.encoder.adapt(cells)
         self._make_room(int(y.max()) + 1)
         return self.encoder.encode(cells)

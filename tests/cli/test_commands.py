@@ -29,7 +29,7 @@ def test_the_daily_job(cli, model):
     status = cli("status", "model", "--json").json
     assert [status[key] for key in ("method", "steps", "rows", "classes")] == ["sieve", 4, 800, ["fine", "late"]]
     assert status["noise_rate"] < 0.04 and len(status["noise_matrix"]) == 2
-    assert "fine, late" in cli("status", "model").out
+    assert "clean accuracy" in cli("status", "model").out
 
 
 def test_python_and_the_command_line_share_a_model(cli, model):

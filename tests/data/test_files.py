@@ -1,4 +1,5 @@
 import gzip
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ SPELLINGS = {
     "spaces": lambda: CSV.replace(",", " , ").encode(),
     "header case": lambda: (CSV[:40].split("\n")[0].upper() + CSV[CSV.index("\n") :]).encode(),
     "reordered": lambda: FRAME[FRAME.columns[::-1]].write_csv().encode(),
+    "decomposed accents": lambda: unicodedata.normalize("NFD", CSV[:2000]).encode() + CSV[2000:].encode(),
     "yes and no": lambda: CSV.replace("true", "Yes").replace("false", "No").encode(),
     "trailing delimiter": lambda: CSV.replace("\n", ",\n").encode(),
 }
@@ -40,11 +42,7 @@ def test_each_way_of_saving_a_table_gives_the_same_result(cli, form):
     else:
         with Path("other").open("wb") as file:
             (FRAME.write_parquet if form == "parquet" else FRAME.write_excel)(file)
-    if form == "reordered":  # the order of the first file's columns seeds the random features
-        expected = predictions(cli, "clean")
-        assert cli("predict", "clean.model", "other", "--proba").out == expected
-    else:
-        assert predictions(cli, "other") == predictions(cli, "clean")
+    assert predictions(cli, "other") == predictions(cli, "clean")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -28,10 +29,15 @@ _CODECS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 
 def canonical(value: object) -> str:
     """One spelling for `1`, `1.0` and `" 1"`, and for `True` and `"TRUE"`. Leading zeros are kept."""
-    text = str(value).strip()
+    text = normalize("NFC", str(value).strip())
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     return text.lower() if text.lower() in ("true", "false") else text
+
+
+def _folded(key: str) -> str:
+    """Without case, and with full-width letters as plain ones."""
+    return re.sub("[\uff01-\uff5e]", lambda wide: normalize("NFKC", wide[0]), key).casefold()
 
 
 def looks_continuous(labels: Sequence[Any]) -> bool:
@@ -92,11 +98,11 @@ class Vocabulary(Stateful):
         letters that stand side by side (`a` and `A`, `Aa` and `AA`) are told apart.
         """
         given = {canonical(label): label for label in reversed(dict.fromkeys(labels)) if label is not None}
-        folded = {key.casefold(): key for key in reversed(self._index)}
+        folded = {_folded(key): key for key in reversed(self._index)}
         for key, label in reversed(given.items()):
             if key in self._index:
                 continue
-            twin = folded.setdefault(key.casefold(), key)
+            twin = folded.setdefault(_folded(key), key)
             if from_text and twin != key:
                 same = len(key) > 2 or twin not in given or key.casefold() == "no"
                 verdict = "one class" if same else "two classes"

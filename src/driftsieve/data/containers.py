@@ -1,6 +1,7 @@
 """Inputs that are not tables on disk: folders of images, and NumPy files."""
 
 import hashlib
+import zipfile
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,8 @@ from driftsieve.core.errors import InputError, listing, quote
 from driftsieve.data import images
 from driftsieve.data.frames import as_table, from_items
 from driftsieve.data.table import Table, as_labels
+
+MAX_ARCHIVE = 4 * 2**30
 
 
 def folder_digest(folder: Path) -> str:
@@ -40,6 +43,17 @@ def read_folder(folder: Path, name: str, mixed: bool) -> Table:
         own_labels=[path.parts[0] if len(path.parts) > 1 else None for path in relative],
         own_ids=[path.as_posix() for path in relative],
     )
+
+
+def check_archive(path: Path, name: str) -> None:
+    """Workbooks and `.npz` files are unpacked in memory."""
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_ARCHIVE:
+        raise InputError(
+            f"{name} unpacks to {size / 2**30:.1f} GiB, and the limit is {MAX_ARCHIVE / 2**30:.0f} GiB. "
+            "Split it, or save it as CSV, Parquet or .npy."
+        )
 
 
 def read_arrays(path: Path, name: str, member: str | None, wanted: Collection[str]) -> Table:

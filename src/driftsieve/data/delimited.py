@@ -1,11 +1,13 @@
 """Delimited text and sheets: finding the header, and checking each record against it."""
 
 import csv
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import TextIO
+
+import polars as pl
 
 from driftsieve.core.errors import InputError, warn
 from driftsieve.data.table import check_names, fold
@@ -17,14 +19,52 @@ Record = tuple[int, list[str]]
 """A line number and that line's cells."""
 
 
-def _records(lines: Iterable[str], delimiter: str, quoting: int, source: str) -> Iterator[Record]:
+class Lines:
+    """Lines that are counted as they are taken, and can be put back."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self.rest, self.taken = iter(lines), 0
+        self.returned: deque[str] = deque()
+
+    def __iter__(self) -> "Lines":
+        return self
+
+    def __next__(self) -> str:
+        line = self.returned.popleft() if self.returned else next(self.rest)
+        self.taken += 1
+        return line
+
+    def plain_block(self, count: int, names: list[str], delimiter: str) -> pl.DataFrame | None:
+        """The next lines as text columns, many times faster than record by record, if each is just a row of cells.
+
+        Lines with a quote, a blank row, another header or an odd length are left to `under_header`.
+        """
+        if self.returned:
+            return None
+        block = list(islice(self.rest, count))
+        text = "".join(block)
+        if block and '"' not in text and text.count(delimiter) == len(block) * (len(names) - 1) > 0:
+            with suppress(pl.exceptions.PolarsError):
+                schema = {str(position): pl.String for position in range(len(names))}
+                frame = pl.read_csv(
+                    text.encode(), has_header=False, separator=delimiter, quote_char=None, schema=schema
+                )
+                first = frame["0"].fill_null("").str.strip_chars()
+                doubtful = (block[row].split(delimiter) for row in first.is_in(["", names[0]]).arg_true())
+                odd = any(_is_blank(cells) or list(map(str.strip, cells)) == names for cells in doubtful)
+                if len(frame) == len(block) and not odd and max(map(len, block)) <= MAX_CELL:
+                    self.taken += len(block)
+                    return frame
+        self.returned.extend(block)
+        return None
+
+
+def _records(lines: Lines, delimiter: str, quoting: int, source: str) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)  # type: ignore[call-overload]
-    line = 1
     try:
-        for cells in reader:
+        while (line := lines.taken + 1) and (cells := next(reader, None)) is not None:
             yield line, cells
-            line = reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
             raise InputError(
@@ -58,15 +98,15 @@ def _find_header(records: list[Record], wanted: Collection[str]) -> tuple[tuple[
     return (rank(header)[0], agreeing * (len(header) > 1), len(header)), position
 
 
-def split_text(text: TextIO, wanted: Collection[str], source: str) -> tuple[Iterator[Record], str]:
-    """The records of a text file, and its delimiter."""
+def split_text(text: TextIO, wanted: Collection[str], source: str) -> tuple[Iterator[Record], str, Lines]:
+    """The records of a text file, its delimiter, and the lines that the records are drawn from."""
     lines = iter(lambda: text.readline(64 * MAX_CELL), "")
     head = list(islice(lines, SAMPLE_LINES))
 
     def sample(delimiter: str, quoting: int) -> list[Record]:
         records: list[Record] = []
         with suppress(InputError):  # the sample may end inside a quoted cell
-            records.extend(_records(head, delimiter, quoting, source))
+            records.extend(_records(Lines(head), delimiter, quoting, source))
         return records
 
     delimiter = max(",;\t|", key=lambda mark: _find_header(sample(mark, csv.QUOTE_MINIMAL), wanted)[0])
@@ -75,7 +115,8 @@ def split_text(text: TextIO, wanted: Collection[str], source: str) -> tuple[Iter
         bare = sample("\t", csv.QUOTE_NONE)
         if len(sample("\t", quoting)) < len(bare) and len({len(cells) for _, cells in bare if cells}) == 1:
             quoting = csv.QUOTE_NONE
-    return _records(chain(head, lines), delimiter, quoting, source), delimiter
+    counted = Lines(chain(head, lines))
+    return _records(counted, delimiter, quoting, source), delimiter, counted
 
 
 def under_header(records: Iterator[Record], wanted: Collection[str], source: str) -> tuple[list[str], Iterator[Record]]:

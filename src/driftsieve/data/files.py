@@ -19,12 +19,13 @@ from typing import IO, Any, TextIO
 import numpy as np
 import polars as pl
 
-from driftsieve.core.arrays import chunks
+from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import InputError, quote
 from driftsieve.data import cells, containers, delimited
 from driftsieve.data.table import Table
 
 MAX_COLUMNS = 20_000
+MAX_JSON = 200_000_000
 CHUNK_CELLS = 400_000
 
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -84,6 +85,8 @@ class Source:
             return
         with self._explained(), self.path.open("rb") as file:
             magic, size = file.peek(8)[:8], max(self.path.stat().st_size, 1)
+            if magic.startswith(b"PK\x03\x04"):
+                containers.check_archive(self.path, self.name)
             if magic.startswith(b"PAR1"):
                 yield from self._parquet(multiple)
             elif magic.startswith(b"\x93NUMPY") or (magic.startswith(b"PK") and _holds_arrays(self.path)):
@@ -142,7 +145,9 @@ class Source:
                 f"{self.name} is an archive, but not a workbook that can be read. Unpack it first."
             ) from None
         records = ((line, [cell or "" for cell in row]) for line, row in enumerate(sheet.to_polars().iter_rows(), 1))
-        yield from self._chunks(*delimited.under_header(records, self.wanted, self.name), multiple, ".", "row")
+        yield from self._marked(
+            self._blocks(*delimited.under_header(records, self.wanted, self.name), multiple), ".", "row"
+        )
 
     def _text(self, stream: IO[bytes], multiple: int) -> Iterator[Table]:
         start = stream.peek(1024)[:1024]  # type: ignore[attr-defined]
@@ -153,24 +158,42 @@ class Source:
         if start.removeprefix(codecs.BOM_UTF8).replace(b"\0", b"").lstrip(b"\xff\xfe[ \t\r\n").startswith(b"{"):
             yield from self._json(text, multiple)
         else:
-            records, delimiter = delimited.split_text(text, self.wanted, self.name)
-            usual = None if delimiter == ";" else "."
-            yield from self._chunks(*delimited.under_header(records, self.wanted, self.name), multiple, usual, "line")
+            records, delimiter, lines = delimited.split_text(text, self.wanted, self.name)
+            names, rows = delimited.under_header(records, self.wanted, self.name)
+            blocks = self._blocks(names, rows, multiple, lines, delimiter)
+            yield from self._marked(blocks, None if delimiter == ";" else ".", "line")
 
-    def _chunks(
-        self, names: list[str], records: Iterator[delimited.Record], multiple: int, usual_mark: str | None, unit: str
+    def _blocks(
+        self,
+        names: list[str],
+        records: Iterator[delimited.Record],
+        multiple: int,
+        lines: delimited.Lines | None = None,
+        delimiter: str = "",
+    ) -> Iterator[tuple[dict[str, pl.Series], Array]]:
+        """Text columns and their line numbers, at least once. Between records, `lines` may be taken in bulk."""
+        step, last = self._chunk_rows(len(names), multiple), None
+        while True:
+            frame = lines.plain_block(step, names, delimiter) if lines and lines.taken == last else None
+            if frame is not None and last is not None:
+                columns, places = frame.get_columns(), last + 1 + np.arange(len(frame))
+            elif (chunk := list(islice(records, step))) or last is None:
+                by_column = zip(*(row for _, row in chunk), strict=True) if chunk else [()] * len(names)
+                columns = [pl.Series("", values, pl.String) for values in by_column]
+                places = np.array([line for line, _ in chunk], np.int64)
+            else:
+                return
+            yield {name: values for name, values in zip(names, columns, strict=True) if name}, places
+            last = int(places.max(initial=0))
+
+    def _marked(
+        self, blocks: Iterator[tuple[dict[str, pl.Series], Array]], usual_mark: str | None, unit: str
     ) -> Iterator[Table]:
-        step, mark, first = self._chunk_rows(len(names), multiple), self.decimal, True
-        while (chunk := list(islice(records, step))) or first:
-            by_column = zip(*(row for _, row in chunk), strict=True) if chunk else [()] * len(names)
-            columns = {
-                name: pl.Series(name, values, pl.String) for name, values in zip(names, by_column, strict=True) if name
-            }
-            if first or usual_mark is None:
-                mark = mark or cells.decimal_mark(values.head(1000) for values in columns.values()) or usual_mark
-            lines = np.array([line for line, _ in chunk], np.int64)
-            yield Table(columns, lines, self.name, unit, from_text=True, decimal=mark, folder=self.path.parent)
-            first = False
+        """Tables that know their decimal mark, as soon as the file shows it."""
+        mark = self.decimal
+        for columns, places in blocks:
+            mark = mark or cells.decimal_mark(values.head(1000) for values in columns.values()) or usual_mark
+            yield Table(columns, places, self.name, unit, from_text=True, decimal=mark, folder=self.path.parent)
 
     def _json(self, text: TextIO, multiple: int) -> Iterator[Table]:
         objects, names = self._objects(text), dict[str, None]()
@@ -185,12 +208,18 @@ class Source:
 
     def _objects(self, text: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
         """One object a line, or the objects of one array."""
-        for line, content in enumerate(text, 1):
+        for line, content in enumerate(iter(lambda: text.readline(MAX_JSON), ""), 1):
             if not content.strip():
                 continue
             is_array = content.lstrip().startswith("[")
+            content += text.read(MAX_JSON) if is_array else ""
+            if len(content) >= MAX_JSON:
+                raise InputError(
+                    f"{self.name}, line {line}: a JSON value is longer than {MAX_JSON:,} characters. "
+                    "Give one object a line."
+                )
             try:
-                parsed = json.loads(content + text.read() if is_array else content, parse_float=str, parse_int=str)
+                parsed = json.loads(content, parse_float=str, parse_int=str)
             except (json.JSONDecodeError, RecursionError) as error:
                 raise InputError(
                     f"{self.name}, line {line}: this is not JSON ({error}). Give one object a line."
@@ -209,4 +238,6 @@ def _holds_arrays(path: Path) -> bool:
 
 
 def _json_cell(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    """Half of a surrogate pair, which a cut-off emoji leaves, cannot be stored."""
+    text = value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if text is None or text.isascii() else text.encode(errors="replace").decode()

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from driftsieve.core.errors import InputError, listing, quote
 
 def fold(name: str) -> str:
     """A column name without the case and spacing that vary between exports."""
-    return " ".join(name.split()).casefold()
+    return normalize("NFC", " ".join(name.split())).casefold()
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,11 @@ class Table:
 
     def labels(self, name: str, role: str = "target column") -> list[Any]:
         """A column's values as labels. Only an empty cell is no label: `NA` and `None` can be classes."""
-        return as_labels(self.column(name, role).to_list(), strip=self.from_text)
+        cells = self.column(name, role)
+        if cells.dtype == pl.String:
+            blank = (trimmed := cells.str.strip_chars()) == ""
+            return (trimmed if self.from_text else cells).set(blank.fill_null(False), None).to_list()  # type: ignore[arg-type]
+        return as_labels(cells.to_list(), strip=self.from_text)
 
 
 def as_labels(values: Sequence[Any], strip: bool = False) -> list[Any]:

@@ -197,6 +197,18 @@ class TableEncoder(Stateful):
         values |= {column.name: column.parse(table.column(column.name), table, device) for column in self.media}
         return Cells(values, len(table))
 
+    def arrange(self, cells: Cells) -> None:
+        """Before the first features are laid out, order the columns by the pattern of their first values.
+
+        The order of features seeds a model. This way neither the order nor the names of a file's columns do.
+        """
+
+        def pattern(name: str) -> list[int]:
+            values = cells.values[name][:64]
+            return [] if values.dtype.names else np.unique(values, return_inverse=True)[1].tolist()
+
+        self.columns = {name: self.columns[name] for name in sorted(self.columns, key=pattern)}
+
     def adapt(self, cells: Cells) -> None:
         for name, column in self.columns.items():
             column.adapt(cells.values[name], self.layout)

@@ -1,0 +1,152 @@
+import json
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+from support import pictures
+
+from driftsieve.bench.results import read_results
+from driftsieve.bench.sweep.grid import read_sweep
+from driftsieve.core import cluster
+
+SWEEP = """
+title = "Small & quick"
+scenarios = ["digits-p1"]
+methods = ["er epochs=2"]
+noise = ["sym:0.2"]
+seeds = 2
+[options]
+lr = [0.01, 0.1]
+stream = {{ encoder = "{encoder}", image_size = 16, train_rows = 100, test_rows = 30, batch_size = 100 }}
+[published.digits-p1]
+"er epochs=2 lr=0.1" = [67.44]
+"""
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory, image_encoder):
+    path = tmp_path_factory.mktemp("sweep") / "small.toml"
+    path.write_text(SWEEP.format(encoder=image_encoder))
+    return path
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "driftsieve", *map(str, arguments)]
+
+
+def outcomes(folder):
+    return {key: (run["accuracy"], run["history"]) for key, run in read_results(Path(folder, "results.jsonl")).items()}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture(scope="module")
+def serial(sweep, data):
+    """A sweep that is killed after its first run, and then repeated."""
+    arguments = command("sweep", sweep, "--data", data, "--out", folder := sweep.parent / "serial")
+    process = psutil.Popen(arguments)
+    wait_for(lambda: outcomes(folder) or process.poll() is not None)
+    children = process.children(recursive=True)
+    process.kill()
+    process.wait()
+    wait_for(lambda: all(not child.is_running() or child.status() == psutil.STATUS_ZOMBIE for child in children))
+    with (folder / "results.jsonl").open("a") as file:
+        file.write('{"key": "cut sh')
+    kept = len(outcomes(folder))
+    assert (
+        f"made, {kept} kept, 0 failed" in subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
+    )
+    return folder
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("sweeps/*.toml")), ids=lambda path: path.stem)
+def test_each_committed_sweep_is_valid_and_its_published_figures_have_cells(path):
+    asked = read_sweep(path, {})
+    assert set(asked.published) <= {(cell.scenario, cell.label, cell.noise) for cell in asked.cells} and asked.plans
+
+
+def test_a_killed_sweep_goes_on_and_writes_tables_and_plots(serial):
+    assert len(outcomes(serial)) == 4
+    row = (serial / "table.md").read_text().splitlines()[-1]
+    assert row.startswith("| `er epochs=2 lr=0.1` | ") and " ± " in row and row.endswith("(67.4) |")
+    assert "Small \\& quick" in (tex := (serial / "table.tex").read_text()) and "$\\pm$" in tex
+    assert all(np.asarray(Image.open(serial / name)).std() > 0 for name in ("accuracy.png", "sensitivity.png"))
+
+
+def test_failed_runs_are_listed_and_marked(cli, sweep, data):
+    failed = cli("sweep", sweep, "--data", data, "--noise", "human:absent", "--seeds", 1, expect=1)
+    assert failed.err.count("has no human labels") == 2 and failed.out.count("| failed |") == 2
+    assert all("error" in json.loads(line) for line in Path("results/small/results.jsonl").read_text().splitlines())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("scenarios = [", "not a TOML file"),
+        ('scenarios = ["pacs"]\nmethods = ["er"]\nseed = 3', "seeds"),
+        ('scenarios = ["pacs"]\nmethods = ["er"]\noptions.lr = [0.1, "fast"]', "lr cannot be"),
+        ('scenarios = ["pacs"]\nmethods = ["er"]', "--data"),
+    ],
+)
+def test_a_bad_sweep_file_is_refused_before_any_run(cli, text, message):
+    Path("bad.toml").write_text(text)
+    assert message in cli("sweep", "bad.toml", expect=2).err and not Path("results").exists()
+
+
+@contextmanager
+def head_on_loopback():
+    """A head without cores, so that all work goes to the nodes that are added."""
+    with cluster.private_ray():
+        from ray.cluster_utils import Cluster
+
+        nodes = Cluster(initialize_head=True, head_node_args={"num_cpus": 0} | cluster.node_resources())
+        try:
+            yield nodes
+        finally:
+            nodes.shutdown()
+
+
+def test_a_cluster_whose_worker_is_killed_gives_the_serial_results(sweep, serial, data, tmp_path):
+    with head_on_loopback() as nodes:
+        worker = nodes.add_node(num_cpus=1, **cluster.node_resources())
+        process = subprocess.Popen(command("sweep", sweep, "--data", data, "--out", tmp_path, "--ray", nodes.address))
+        try:
+            wait_for(lambda: outcomes(tmp_path) or process.poll() is not None)
+            nodes.remove_node(worker, allow_graceful=False)
+            assert len(outcomes(tmp_path)) < 4
+            nodes.add_node(num_cpus=1, **cluster.node_resources())
+            assert process.wait(300) == 0
+        finally:
+            process.kill()
+    assert outcomes(tmp_path) == outcomes(serial)
+
+
+def test_images_encoded_by_local_ray_give_the_same_model(cli, image_encoder, monkeypatch):
+    monkeypatch.setenv("DRIFTSIEVE_CACHE", "")
+    for number, (image, label) in enumerate(zip(*pictures(70), strict=True)):
+        Path("images", label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(f"images/{label}/{number}.png")
+    Path("images/red/broken.png").write_text("no image")
+    learn = command("learn", "spread", "images", "--encoder", image_encoder, "--ray", "local")
+    assert "Skipped 1 broken image" in subprocess.run(learn, capture_output=True, text=True, check=True).stderr
+    cli("learn", "alone", "images", "--encoder", image_encoder)
+    spread, alone = (
+        [float(row["confidence"]) for row in cli("predict", name, "images").rows] for name in ("spread", "alone")
+    )
+    assert spread == pytest.approx(alone, abs=1e-4)
+
+
+def test_an_address_without_a_port_is_refused(cli):
+    Path("rows.csv").write_text("x,label\n1,a\n2,b\n")
+    assert "HOST:PORT" in cli("learn", "model", "rows.csv", "--target", "label", "--ray", "localhost", expect=2).err

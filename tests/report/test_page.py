@@ -1,0 +1,65 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+from support import blobs, flip, pictures, unavailable
+
+from driftsieve import StreamClassifier
+
+MARKUP = "<img src=x onerror=document.title='run'>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium")):
+        unavailable("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
+
+
+def opened(browser, path):
+    """The page, once it has shown that it asks for nothing else and that all its pictures draw."""
+    page, requests = browser.new_page(offline=True), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(Path(path).resolve().as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    return page
+
+
+def test_the_page_has_charts_events_and_suspects_and_users_text_stays_text(cli, browser):
+    x, y = blobs(1500)
+    x[1000:, 0] += 9
+    frame = pl.DataFrame(x, [MARKUP, *"abcde"]).with_columns(label=np.array([MARKUP, "$x^$", "{{ 7 }}"])[flip(y, 0.2)])
+    frame.write_csv("rows.csv")
+    cli(
+        "learn",
+        "model",
+        "rows.csv",
+        "--target",
+        "label",
+        "--method",
+        "cnldd",
+        "--batch-size",
+        250,
+        "--buffer-size",
+        200,
+    )
+    cli("report", "model", "-o", "report.html")
+    page = opened(browser, "report.html")
+    assert page.title() == "model · driftsieve" and page.locator("img").count() == 4
+    assert f"the inputs moved ({MARKUP}" in page.locator("#events").inner_text()
+    assert all(label in page.locator("#matrix").inner_text() for label in frame["label"].unique())
+    assert page.locator("#suspects tr").count() == 51
+
+
+def test_suspect_images_have_thumbnails_and_one_batch_is_enough(browser, image_encoder, tmp_path):
+    images, labels = pictures(60)
+    labels[:4] = labels[:4][::-1]
+    StreamClassifier(encoder=image_encoder).fit(images, labels).report(tmp_path / "report.html")
+    page = opened(browser, tmp_path / "report.html")
+    assert page.locator("#suspects img").count() >= 4
+    assert sorted(page.locator("#suspects td:first-child").all_inner_texts()[:4]) == list("0123")
