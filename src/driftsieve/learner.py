@@ -14,7 +14,7 @@ from driftsieve.core.errors import DriftsieveError, HeldBackError, InputError, M
 from driftsieve.core.labels import Vocabulary
 from driftsieve.core.state import State
 from driftsieve.data.table import Table, fold
-from driftsieve.encoders.leaks import warn_of_label_copies
+from driftsieve.encoders.leaks import warn_of_counters, warn_of_label_copies
 from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.table import Cells, TableEncoder
 from driftsieve.methods.base import Context
@@ -119,6 +119,7 @@ class Learner:
         classes.extend(compress(labels, wanted), table.from_text)
         y = classes.find(labels)
         if not self.is_fitted:
+            warn_of_counters(cells)
             warn_of_label_copies(cells[np.flatnonzero(wanted)], y[wanted])
         self.encoder, self.classes = encoder, classes
         for part in chunks(len(table), batch_size or self.batch_size or len(table)):

@@ -1,4 +1,4 @@
-"""Spotting a column that gives the label away."""
+"""Spotting columns that should not be learnt from."""
 
 import numpy as np
 
@@ -7,6 +7,13 @@ from driftsieve.core.errors import quote, warn
 from driftsieve.encoders.table import Cells
 
 LEAST_ROWS, SAMPLE = 30, 2000
+
+
+def warn_of_counters(cells: Cells) -> None:
+    """Such a column is kept, since it may stand for time."""
+    for name, values in cells.values.items():
+        if values.dtype.kind == "f" and len(values) >= LEAST_ROWS and (np.diff(values) == 1).mean() > 0.95:
+            warn(f"Column {quote(name)} looks like an identifier: it counts rows. Name it with --id or --ignore.")
 
 
 def warn_of_label_copies(cells: Cells, labels: Array) -> None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from driftsieve.core.arrays import Array, one_hot, widen
 from driftsieve.core.batch import Revision
@@ -21,7 +21,7 @@ class Factor(NamedTuple):
 
     def leverage(self, features: Array) -> Array:
         """φᵀ(G + λI)⁻¹φ for each row."""
-        whitened = lapack.strtrs(self.lower.astype(np.float32), features.T.astype(np.float32, copy=False), lower=1)[0]
+        whitened = blas.strsm(1.0, self.lower.astype(np.float32), features.T.astype(np.float32, copy=False), lower=1)
         return np.einsum("ij,ij->j", whitened, whitened)
 
 
@@ -68,7 +68,7 @@ class RidgeSums(Stateful):
 
     def _label_sums(self, features: Array, labels: Array, ids: Array) -> Array:
         weights = self.weights(ids)
-        weights[weights < 1e-20] = 0  # numbers too small for single precision are slow to multiply
+        weights[weights < 1e-9] = 0  # numbers too small for single precision are slow to multiply
         return features.T @ (one_hot(labels, self.noisy.shape[1]) * weights[:, None]).astype(features.dtype)
 
     def add(self, features: Array, labels: Array, ids: Array) -> None:
@@ -101,5 +101,7 @@ class RidgeSums(Stateful):
 
     def leave_one_out(self, factor: Factor, fitted: Array, features: Array, labels: Array, ids: Array) -> Array:
         """What each summed row would score had it been left out: (ŷ − h·y) / (1 − h), h being its leverage."""
-        leverage = np.minimum(factor.leverage(features) * self.weights(ids), 0.999)[:, None]
+        weights, leverage = self.weights(ids), np.zeros((len(ids), 1))
+        felt = slice(None) if weights.min() > 1e-3 else weights > 1e-3
+        leverage[felt, 0] = np.minimum(factor.leverage(features[felt]) * weights[felt], 0.999)
         return (fitted - leverage * one_hot(labels, fitted.shape[1])) / (1 - leverage)

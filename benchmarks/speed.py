@@ -1,0 +1,213 @@
+"""Speed as ratios to peers in the same run: the figures of docs/speed.md. Run it on an idle machine.
+
+python benchmarks/speed.py --data DIR [PART...]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+import warnings
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from peers import PEERS
+from scipy.linalg import blas
+from scipy.stats import gmean
+from sklearn.ensemble import RandomForestClassifier
+from tables import BATCH_SIZES, load, print_rows, run
+from threadpoolctl import threadpool_limits
+
+from driftsieve import StreamClassifier
+from driftsieve.core.arrays import chunks
+
+COMMAND = [sys.executable, "-m", "driftsieve"]
+
+
+def timed(work, repeats=1):
+    """The least wall time."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def quietly(*command):
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
+
+
+def made_up(rows, columns=30, classes=5):
+    """Overlapping Gaussian classes, with a fifth of the labels drawn at random."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=rows)
+    x = (rng.normal(size=(classes, columns))[y] * 2 / columns**0.5 + rng.normal(size=(rows, columns))).round(4)
+    return x, np.where(rng.random(rows) < 0.2, rng.integers(classes, size=rows), y)
+
+
+def streams(data):
+    run("sieve", *made_up(1500), 500, "none", 0)  # so that no import is timed
+    seconds = np.array(
+        [
+            [run(method, *load(data, stream), size, "none", 0)["seconds"] for method in ("sieve", "arf", "forest")]
+            for stream, size in BATCH_SIZES.items()
+        ]
+    )
+    ratios = seconds[:, :1] / seconds[:, 1:]
+    rows = zip([*BATCH_SIZES, "geometric mean"], [*ratios, gmean(ratios)], strict=True)
+    print_rows(
+        ["Stream", "Of ARF's time", "Of the forest's"], ([name, *map("{:.2f}".format, row)] for name, row in rows)
+    )
+
+
+def bulk(data):
+    x, y = made_up(1_000_000)
+    model = StreamClassifier(batch_size=10_000).fit(x[:50_000], y[:50_000])
+    step = timed(lambda: model.partial_fit(x[50_000:150_000], y[50_000:150_000])) / 10
+    ridge = model.learner_.driver.method.ridge
+    inputs, projection = x[:10_000].astype(np.float32), ridge.features.projection.astype(np.float32)
+    features, lower = ridge.features(inputs, np.float32), ridge.long.factor(1).lower.astype(np.float32)
+
+    def products():
+        """The projection, three Gram matrices and two sets of leverages, each over the rows that its memory feels."""
+        inputs @ projection
+        for rows in (features, features[-9966:], features[-2392:]):
+            rows.T @ rows
+        for rows in (features, features[-4983:]):
+            blas.strsm(1.0, lower, rows.T, lower=1)
+
+    print(f"Batches of 10,000 rows: {timed(products, 5) / step:.0%} of the rate of their matrix products")
+    peer = timed(lambda: PEERS["arf"](0, 5).partial_fit(x[:20_000], y[:20_000])) / 20_000
+    meter = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
+    with tempfile.TemporaryDirectory() as folder:
+        pl.DataFrame(x).with_columns(label=y).write_csv(file := Path(folder, "rows.csv"))
+        for size in (1000, 10_000, 100_000):
+            learn, started = ["learn", f"{folder}/{size}", file, "--target", "label"], time.perf_counter()
+            peak = int(quietly(sys.executable, "-c", meter, *COMMAND, *learn, "--batch-size", size).split()[-1])
+            ratio = peer * len(x) / (time.perf_counter() - started)
+            print(f"A million rows in batches of {size:,}: {ratio:.1f} times ARF's rate, in {peak / 1024:.0f} MiB")
+
+
+def predict(data):
+    x, y = made_up(115_000)
+    model = StreamClassifier().fit(x[:15_000], y[:15_000])
+    ours = timed(lambda: model.predict_proba(x[15_000:]), 2)
+    for rows in (2000, 15_000):
+        forest = RandomForestClassifier(random_state=0).fit(x[15_000 - rows : 15_000], y[15_000 - rows : 15_000])
+        peer = timed(lambda forest=forest: forest.predict_proba(x[15_000:]), 2)
+        print(f"Predicting 100,000 rows: {ours / peer:.2f} of the time of a 100-tree forest fitted on {rows:,}")
+    numpy = timed(lambda: quietly(sys.executable, "-c", "import numpy"), 7)
+    print(f"--help: {timed(lambda: quietly(*COMMAND, '--help'), 7) / numpy:.1f} times a bare import of NumPy")
+
+
+def steps(data):
+    """Whole networks on real pixels, with a full buffer, at the paper's 20 rounds and the supplement's minibatch."""
+    from driftsieve.bench.plans import make_plans
+    from driftsieve.bench.scenarios import StreamConfig, load_scenario
+    from driftsieve.data.noise import NoiseSpec
+    from driftsieve.methods.base import Context
+    from driftsieve.methods.driver import Driver, configure
+
+    def second_step(name, method, rows, **sets):
+        (plan,) = make_plans(name, "cpu", [method], "sym:0.4", [0], sets)
+        scenario = load_scenario(name, data, StreamConfig.parse(plan.stream, "The stream"), "cpu")
+        stream, context = scenario.stream(NoiseSpec.parse("sym:0.4"), 0), Context(scenario.space, 10)
+        driver = Driver(method, configure(method, plan.options), context)
+        parts = [(stream.x[part], stream.observed[part]) for part in chunks(2 * rows, rows)]
+        driver.learn(*parts[0])
+        return timed(lambda: driver.learn(*parts[1]))
+
+    for rounds in (3, 20):
+        cnldd, er = (second_step("digits-p1", name, 200, epochs=rounds, buffer_size=200) for name in ("cnldd", "er"))
+        print(f"A CNLDD timestep of {rounds} rounds: {cnldd / er:.2f} of ER's")
+    aer, ace = (second_step("seq-cifar10", name, 1000, epochs=4) for name in ("aer", "er-ace"))
+    print(f"An AER epoch: {aer / ace:.2f} of ER-ACE's")
+
+
+def encode(data):
+    import onnxruntime
+    import torch
+
+    from driftsieve.data import images
+    from driftsieve.encoders import backbone
+
+    os.environ["DRIFTSIEVE_CACHE"] = ""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(data / "pacs" / "pacs_112.zip") as archive:
+        names = [name for name in archive.namelist() if name.endswith(".jpg")][:256]
+        files = [Path(archive.extract(name, folder)) for name in names]
+        for name in (backbone.DEFAULTS["image"], "timm/resnet18.a1_in1k"):
+            frozen, body = backbone.Backbone.named("image", name, 112), backbone.load("image", name, "cpu")[0]
+            pixels = torch.as_tensor(np.stack([images.pixels(file, 112) for file in files])).contiguous() / 255
+
+            def rate(network, pixels=pixels):
+                with torch.inference_mode():
+                    return 1 / timed(lambda: [network(part) for part in pixels.split(32)], 2)
+
+            bare = rate(body)
+            whole = 1 / timed(lambda: frozen.embed(files, list(map(images.digest, files)), "cpu"), 2)  # noqa: B023
+            program = torch.onnx.export(body, (pixels[:32],), dynamo=True, verbose=False).model_proto
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads = torch.get_num_threads()
+            session = onnxruntime.InferenceSession(program.SerializeToString(), options)
+            runtime = rate(lambda part: session.run(None, {session.get_inputs()[0].name: part.numpy()}))  # noqa: B023
+            rows.append([f"`{name}`", f"{whole / bare:.2f}", f"{runtime / bare:.2f}"])
+    print_rows(["Encoder", "Image files, of the bare network's rate", "ONNX Runtime, of the same"], rows)
+
+
+def scaling(data):
+    def cost(rows=10_000, columns=30, classes=10, buffer=4000):
+        x, y = made_up(rows, columns, classes)
+        seconds = timed(lambda: StreamClassifier(buffer_size=buffer).fit(x, y))
+        tracemalloc.start()
+        StreamClassifier(buffer_size=buffer).fit(x, y)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return np.array([seconds, peak])
+
+    cost(rows=1000)
+    base, long = cost(), cost(rows=100_000)
+    grown = {
+        "rows": long / base,
+        "columns": cost(columns=300) / base,
+        "classes": cost(classes=100) / base,
+        "classes again (1,000)": cost(classes=1000) / base,
+        "buffer, on 100,000 rows": cost(rows=100_000, buffer=40_000) / long,
+    }
+    print_rows(
+        ["Ten times the", "Time", "Peak memory"], ([name, *map("{:.1f}".format, row)] for name, row in grown.items())
+    )
+
+
+def ray(data):
+    grid = 'scenarios = ["pacs"]\nmethods = ["wsc", "star", "meta-dr", "cnldd"]\nnoise = ["sym:0.4"]\nseeds = 8\n'
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "grid.toml")).write_text(grid)
+        sweep = [*COMMAND, "sweep", file, "--data", data]
+        serial = timed(lambda: quietly(*sweep, "--out", f"{folder}/serial"))
+        spread = timed(lambda: quietly(*sweep, "--out", f"{folder}/ray", "--ray", "local"))
+        equal = Path(folder, "serial/table.md").read_text() == Path(folder, "ray/table.md").read_text()
+    print(f"32 runs with --ray local: {serial / spread:.2f} times sooner than serially; equal tables: {equal}")
+
+
+def main():
+    parts = {part.__name__: part for part in (streams, bulk, predict, steps, encode, scaling, ray)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("--data", type=Path, required=True)
+    args = parser.parse_args()
+    for name in args.parts:
+        parts[name](args.data)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    os.environ["OMP_NUM_THREADS"] = "1"
+    with threadpool_limits(1):
+        main()

@@ -1,0 +1,121 @@
+"""Real processes that are killed, interrupted, starved and run side by side."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import blobs, orders, same, snapshot
+
+from driftsieve import DriftsieveError, StreamClassifier
+from driftsieve.store.folder import ModelFolder
+
+KILLER = """
+import os, shutil, signal, time
+from driftsieve.cli.app import main
+from driftsieve.store.folder import ModelFolder
+import sklearn.tree, driftsieve.feeding
+
+def learn(folder, signal_number=None, delay=0.0, in_publish=False):
+    '''Fork a learn, and signal it `delay` after it starts, or starts to publish. Returns how long it took from then.'''
+    reader, writer = os.pipe()
+    if not (child := os.fork()):
+        publish = ModelFolder.publish
+        ModelFolder.publish = lambda *given: (os.write(writer, b"."), publish(*given))
+        in_publish or os.write(writer, b".")
+        try:
+            main(["learn", folder, "next.csv"])
+        finally:
+            os._exit(0)
+    os.read(reader, 1)
+    started = time.monotonic()
+    if signal_number:
+        time.sleep(delay)
+        os.kill(child, signal_number)
+    status = os.waitpid(child, 0)[1]
+    os.close(reader), os.close(writer)
+    return time.monotonic() - started, os.WIFSIGNALED(status)
+
+spans = [learn(shutil.copytree("before", f"after{stage}"), in_publish=stage)[0] for stage in (0, 1)]
+trial = kills = 0
+while kills < 100 or trial < 120:
+    number = signal.SIGINT if trial % 6 == 5 else signal.SIGKILL
+    delay = 1.2 * spans[trial % 2] * (trial * 0.618 % 1)
+    kills += learn(shutil.copytree("before", f"trial{trial}", copy_function=os.link), number, delay, trial % 2)[1]
+    trial += 1
+"""
+
+
+def test_a_hundred_kills_each_leave_the_model_from_before_or_after_and_the_call_can_be_repeated(cli):
+    for day in range(5):  # so that publishing also prunes
+        orders(40, day).write_csv("day.csv")
+        cli("learn", "before", "day.csv", "--target", "label", "--batch-size", 40, "--set", "random_features=32")
+    orders(120, 9).write_csv("next.csv")
+    subprocess.run([sys.executable, "-c", KILLER], check=True, capture_output=True, timeout=600)
+    before, after = ModelFolder("before").read(), ModelFolder("after0").read()
+    outcomes = []
+    for folder in Path().glob("trial*"):
+        found = ModelFolder(folder).read()
+        outcomes.append(same(found, after))
+        assert outcomes[-1] or same(found, before)
+        cli("learn", folder, "next.csv")
+        assert same(ModelFolder(folder).read(), after)
+    assert len(outcomes) >= 120 and 0 < sum(outcomes) < len(outcomes)
+
+
+def limited(limit, value, *arguments, timeout=120):
+    """A command under one of the system's limits."""
+
+    def impose():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(limit, (value, value))
+
+    command = [sys.executable, "-m", "driftsieve", *arguments]
+    return subprocess.run(command, preexec_fn=impose, capture_output=True, text=True, timeout=timeout)
+
+
+def test_a_disk_that_fills_is_one_message_and_the_model_stays(cli):
+    orders(100).write_csv("day1.csv"), orders(100, 1).write_csv("day2.csv")
+    cli("learn", "model", "day1.csv", "--target", "label", "--id", "order")
+    before = snapshot("model")
+    full = limited(resource.RLIMIT_FSIZE, 100_000, "learn", "model", "day2.csv")
+    assert full.returncode == 2 and full.stderr.count("\n") == 1 and "Cannot write the model" in full.stderr
+    assert snapshot("model") == before
+
+
+def test_a_reader_always_sees_a_whole_model_while_commits_come_and_go(cli):
+    x, y = blobs(60)
+    StreamClassifier().fit(x, y).save("model")
+    script = """
+        from driftsieve import StreamClassifier
+        model = StreamClassifier.load("model")
+        for _ in range(150):
+            model.save("model")
+    """
+    writer, seen = subprocess.Popen([sys.executable, "-c", textwrap.dedent(script)]), set()
+    while writer.poll() is None:
+        assert (StreamClassifier.load("model").predict(x) == y).all()
+        seen.add(ModelFolder("model").commits()[-1])
+    assert writer.returncode == 0 and len(seen) > 2
+
+
+def test_a_step_that_diverges_is_neither_published_nor_kept(cli):
+    options = {"optimiser": "sgd", "lr": 1e30}
+    orders(100).write_csv("day.csv")
+    flags = [part for name, value in options.items() for part in ("--set", f"{name}={value}")]
+    assert "not finite" in cli("learn", "model", "day.csv", "--target", "label", "--method", "er", *flags, expect=2).err
+    assert not os.path.exists("model")
+    x, y = blobs(100)
+    model = StreamClassifier("er", options={"optimiser": "sgd"}).fit(x, y)
+    expected = model.predict_proba(x)
+    method = model.learner_.driver.method
+    method.loss_of = lambda net, rows: net(method.view(rows)).sum() * np.nan
+    method.train = lambda batch: method.net.step(method.loss_of(method.net, batch))
+    with pytest.raises(DriftsieveError, match="not finite"):
+        model.partial_fit(x, y)
+    assert np.array_equal(model.predict_proba(x), expected)
