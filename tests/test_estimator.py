@@ -13,10 +13,8 @@ from support import blobs, orders, same
 
 from driftsieve import InputError, StreamClassifier
 
-EXEMPT = {}
 
-
-@parametrize_with_checks([StreamClassifier()], expected_failed_checks=lambda estimator: EXEMPT)
+@parametrize_with_checks([StreamClassifier()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

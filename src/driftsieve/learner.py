@@ -211,7 +211,7 @@ class Learner:
             self._watch = Watch(Driver(self.settings.method, self.config, context))
         context = self.driver.context
         context.space, context.n_classes = self.encoder.space, max(n_classes, context.n_classes)
-        self.driver.grow()
+        self.driver.make_room()
         self.watch.grow(context.n_classes, context.space)
 
     def parse(self, table: Table) -> Cells:

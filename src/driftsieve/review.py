@@ -142,7 +142,7 @@ def correct(
     reviewed = np.flatnonzero(np.array([label is not None for label in labels], bool) & ~cells.broken)
     if not len(reviewed):
         return
-    y = admit(learner, [labels[row] for row in reviewed], table.from_text)
+    y = admit(learner, [labels[row] for row in reviewed.tolist()], table.from_text)
     learnt = entries[reviewed] >= 0
     if learnt.any():
         revise(learner, entries[reviewed[learnt]], learner.encoder.encode(cells[reviewed[learnt]]), y[learnt], outcome)

@@ -13,7 +13,7 @@ def test_growth_keeps_weights_and_optimiser_moments():
     run.learn(*blobs(40))
     before = run.state()["method"]["net"]
     run.context.n_classes, run.context.space = 5, Space.of("table", 8)
-    run.grow()
+    run.make_room()
     after = run.state()["method"]["net"]
     assert np.array_equal(
         after["weights"]["body.0.weight"], np.pad(before["weights"]["body.0.weight"], ((0, 0), (0, 2)))

@@ -64,7 +64,7 @@ def write():
             )
     FOLDER.mkdir(exist_ok=True)
     with (FOLDER / f"format-{FORMAT}.tar.xz").open("xb") as file:
-        file.write(lzma.compress(packed.getvalue()))
+        file.write(lzma.compress(packed.getvalue(), preset=9))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from driftsieve.data.table import Table
 from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.table import TableEncoder
 from driftsieve.learner import Learner
+from driftsieve.ops.ranking import pr_auc
 from driftsieve.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 
 
@@ -33,6 +34,9 @@ class Trial:
     @property
     def batches(self) -> list[slice]:
         return list(chunks(len(self.inputs), self.batch_size))
+
+    def no_scores(self) -> Array:
+        return np.zeros((len(self.truth), max(self.observed.max(), self.truth.max()) + 1), np.float32)
 
 
 def prepare(table: Table, settings: Settings, truth_column: str | None, noise: NoiseSpec) -> Trial:
@@ -70,7 +74,7 @@ def _features(inputs: Table, settings: Settings) -> Array:
     return encoder.encode(cells)
 
 
-def _result(name: str, trial: Trial, seed: int, predicted: Array, started: float) -> dict[str, Any]:
+def _result(name: str, trial: Trial, seed: int, predicted: Array, scores: Array, started: float) -> dict[str, Any]:
     scored, labelled = (predicted >= 0) & (trial.truth >= 0), (trial.observed >= 0) & (trial.truth >= 0)
     right = (predicted == trial.truth)[scored]
     truth = trial.truth[scored]
@@ -79,6 +83,7 @@ def _result(name: str, trial: Trial, seed: int, predicted: Array, started: float
         "seed": seed,
         "accuracy": float(right.mean()),
         "balanced_accuracy": float(np.mean([right[truth == label].mean() for label in np.unique(truth)])),
+        "pr_auc": pr_auc(scores[scored], truth),
         "seconds": time.perf_counter() - started,
         "rows": int(scored.sum()),
         "batch_size": trial.batch_size,
@@ -95,7 +100,7 @@ def run_majority(trial: Trial, seed: int) -> dict[str, Any]:
             predicted[rows] = counts.argmax()
         labels = trial.observed[rows]
         counts += np.bincount(labels[labels >= 0], minlength=len(counts))
-    return _result("majority", trial, seed, predicted, started)
+    return _result("majority", trial, seed, predicted, trial.no_scores(), started)
 
 
 def run_method(
@@ -105,12 +110,13 @@ def run_method(
     started, predicted = time.perf_counter(), np.full(len(trial.truth), -1)
     # Column types are told from all the inputs, as they are when a file is learnt. No value or label is kept.
     learner.encoder.infer(trial.inputs, settings.types, learner.media_choices)
-    readable = ~learner.parse(trial.inputs).broken
+    readable, scores = ~learner.parse(trial.inputs).broken, trial.no_scores()
     for rows in trial.batches:
         inputs = trial.inputs[rows]
         if learner.is_fitted:
-            predicted[rows] = learner.classes.as_array()[learner.probabilities(learner.parse(inputs)).argmax(1)]
+            classes, chances = learner.classes.as_array(), learner.probabilities(learner.parse(inputs))
+            predicted[rows], scores[rows, classes] = classes[chances.argmax(1)], chances
         learner.learn(inputs, [int(label) if label >= 0 else None for label in trial.observed[rows]])
         if on_rows:
             on_rows(rows.stop)
-    return _result(settings.method, trial, settings.seed, np.where(readable, predicted, -1), started)
+    return _result(settings.method, trial, settings.seed, np.where(readable, predicted, -1), scores, started)

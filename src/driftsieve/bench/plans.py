@@ -48,7 +48,7 @@ def _sections(preset: str, scenario: str, noise: str) -> list[Mapping[str, Any]]
 
 def _preset_options(sections: list[Mapping[str, Any]], method: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Common `options` are for the neural methods. A method's own may depend on a choice: `"er robust=dividemix"`."""
-    fields, options = registry.load(method).Options.model_fields, {}
+    fields, options = registry.load(method).Options.model_fields, dict[str, Any]()
     variants = [method, *(f"{method} {name}={value}" for name, value in chosen.items())]
     for section in sections:
         if "network" in fields:

@@ -13,6 +13,7 @@ import psutil
 from driftsieve.bench import metrics
 from driftsieve.bench.plans import Plan
 from driftsieve.bench.scenarios import Scenario, Stream, StreamConfig, load_scenario
+from driftsieve.core.arrays import Array
 from driftsieve.core.progress import progress
 from driftsieve.data.noise import NoiseSpec
 from driftsieve.methods.base import Context
@@ -49,7 +50,7 @@ def play(plan: Plan, scenario: Scenario, stream: Stream, device: str) -> dict[st
     context = Context(scenario.space, n_classes, plan.seed, device=device, encoder=scenario.encoder)
     driver, process = Driver(plan.method, config, context), psutil.Process()
     seconds: Counter[str] = Counter()
-    history, by_stage, memory = [], [], 0
+    history, by_stage, memory = list[dict[str, Any]](), list[Array](), 0
     started, cpu_started = time.perf_counter(), time.process_time()
     with progress(f"{plan.method}, seed {plan.seed}") as advance:
         for position, rows in enumerate(steps):

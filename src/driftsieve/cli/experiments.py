@@ -22,7 +22,7 @@ def demo() -> None:
     trial = turning_digits(seed=0)
     note(f"{len(trial.truth):,} digits turn by {FINAL_ANGLE} degrees, and {NOISE_RATE:.0%} of their labels are wrong.")
     note(f"Each batch of {BATCH_SIZE} is predicted, scored against the true labels, and then learnt.")
-    runs = [Settings(method=name) for name in ("sieve", "cnldd", "er", "finetune")]
+    runs = [Settings.parse({"method": name}, "demo") for name in ("sieve", "cnldd", "er", "finetune")]
     _report(_results(trial, runs, Runtime()), as_json=False)
 
 
@@ -80,8 +80,15 @@ def _report(results: Iterator[dict[str, Any]], as_json: bool) -> None:
         for result in results:
             print_json(result)
         return
-    rows = [
-        (run["method"], f"{run['accuracy']:.1%}", f"{run['balanced_accuracy']:.1%}", f"{run['seconds']:.1f}")
-        for run in results
-    ]
-    print_table(("method", "accuracy", "balanced", "seconds"), rows)
+
+    def row(run: dict[str, Any]) -> tuple[str, ...]:
+        ranking = "–" if run["pr_auc"] is None else f"{run['pr_auc']:.3f}"
+        return (
+            run["method"],
+            f"{run['accuracy']:.1%}",
+            f"{run['balanced_accuracy']:.1%}",
+            ranking,
+            f"{run['seconds']:.1f}",
+        )
+
+    print_table(("method", "accuracy", "balanced", "PR-AUC", "seconds"), list(map(row, results)))

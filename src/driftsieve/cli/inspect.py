@@ -16,7 +16,8 @@ def status(model: opt.Model, as_json: opt.AsJson = False) -> None:
     from driftsieve.store.folder import ModelFolder
     from driftsieve.summary import headline, summarise
 
-    summary = summarise(opt.open_model(model)) | {"commits": ModelFolder(model).commits()}
+    summary = summarise(opt.open_model(model))
+    summary["commits"] = ModelFolder(model).commits()
     if as_json:
         print_json(summary)
         return

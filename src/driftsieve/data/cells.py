@@ -47,7 +47,7 @@ _NAMED_MONTHS = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
 def strings(cells: pl.Series) -> pl.Series:
     """Trimmed strings, with null for every spelling of a gap."""
     text = cells.cast(pl.String).str.strip_chars()
-    return text.set(text.str.to_lowercase().is_in(GAPS).fill_null(False), None)  # type: ignore[arg-type]
+    return text.set(text.str.to_lowercase().is_in(GAPS).fill_null(False), None)
 
 
 def _bare(text: pl.Series) -> pl.Series:

@@ -61,7 +61,7 @@ class Lines:
 
 def _records(lines: Lines, delimiter: str, quoting: int, source: str) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)  # type: ignore[call-overload]
+    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)  # type: ignore[arg-type]
     try:
         while (line := lines.taken + 1) and (cells := next(reader, None)) is not None:
             yield line, cells

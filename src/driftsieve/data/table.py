@@ -95,7 +95,7 @@ class Table:
         cells = self.column(name, role)
         if cells.dtype == pl.String:
             blank = (trimmed := cells.str.strip_chars()) == ""
-            return (trimmed if self.from_text else cells).set(blank.fill_null(False), None).to_list()  # type: ignore[arg-type]
+            return (trimmed if self.from_text else cells).set(blank.fill_null(False), None).to_list()
         return as_labels(cells.to_list(), strip=self.from_text)
 
 

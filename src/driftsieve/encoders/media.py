@@ -1,7 +1,7 @@
 """Columns of images and texts. A path only says where an image is: it is never a feature."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -52,7 +52,7 @@ def media_items(series: pl.Series, table: Table, modality: Modality) -> list[Any
 class Media(Column):
     """Parses to records of a content `digest`, the `data`, and whether the image is `broken`. A gap's digest is 0."""
 
-    kind: ClassVar[Modality]  # type: ignore[misc]
+    kind: ClassVar[Modality]
     raw: bool = False
     size: int = 0
     """The side of an image, or the number of tokens of a raw text."""
@@ -112,7 +112,7 @@ class Media(Column):
 
     def _data(self, items: list[Any], digests: list[bytes], device: str) -> list[Any]:
         if not self.raw:
-            return Backbone(**self.identity | {"name": self.encoder}).embed(items, digests, device)
+            return replace(Backbone(**self.identity), name=self.encoder).embed(items, digests, device)
         if self.kind == "text":
             return list(load("text", self.encoder)[0].tokens(items, self.size)) if items else []
         return [readable(lambda image: images.pixels(image, self.size), item) for item in items]

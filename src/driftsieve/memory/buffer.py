@@ -1,5 +1,7 @@
 """A bounded set of stored rows."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from driftsieve.core.arrays import Array, widen
@@ -14,7 +16,7 @@ class Buffer(Stateful):
     A note with two dimensions has a column per class, and is padded with NaN when a class is added.
     """
 
-    saved = ("x", "y", "ids", "notes")
+    saved: ClassVar[tuple[str, ...]] = ("x", "y", "ids", "notes")
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity

@@ -38,16 +38,16 @@ class Driver(Stateful):
         self.updates = 0  # timesteps and corrections, each of which has random streams of its own
         self.rows = 0
         self._size: tuple[int, tuple[int, ...]] | None = None
-        self.grow()
+        self.make_room()
 
-    def grow(self) -> None:
+    def make_room(self) -> None:
         size = (self.context.n_classes, self.context.space.shape)
         if size != self._size:
             self.method.grow(self.context.n_classes, self.context.space)
             self._size = size
 
     def _begin(self) -> None:
-        self.grow()
+        self.make_room()
         self.context.begin(self.updates)
         self.updates += 1
 
@@ -68,5 +68,5 @@ class Driver(Stateful):
         self.method.relabel(revision)
 
     def restore(self, state: State) -> None:
-        self.grow()
+        self.make_room()
         super().restore(state)

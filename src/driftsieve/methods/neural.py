@@ -4,7 +4,7 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Literal, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -84,9 +84,9 @@ class TaskConfig(NeuralConfig):
 class NeuralMethod(Method):
     """A method with a network and a buffer. A subclass writes `train`, and may leave the buffer empty."""
 
-    Options: type[NeuralConfig] = NeuralConfig  # type: ignore[misc]
+    Options: ClassVar[type[NeuralConfig]] = NeuralConfig
     config: NeuralConfig
-    saved = ("net", "peer", "buffer", "seen")
+    saved: ClassVar[tuple[str, ...]] = ("net", "peer", "buffer", "seen")
 
     def __init__(self, config: NeuralConfig, context: Context, cosine: bool = False) -> None:
         super().__init__(config, context)

@@ -25,7 +25,7 @@ class PuriDivERConfig(TaskConfig, StageConfig):
 
     def make_optimiser(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         if self.optimiser == "sgd":
-            return torch.optim.SGD(parameters, self.learning_rate, **consolidation.NESTEROV)  # type: ignore[arg-type]
+            return torch.optim.SGD(parameters, self.learning_rate, **consolidation.NESTEROV)
         return super().make_optimiser(parameters)
 
 

@@ -71,7 +71,7 @@ class DriftWatch(Stateful):
         changes = self.inputs.add(np.stack([features, np.abs(features)], axis=2).reshape(len(x), -1))
         if changes is None:
             return
-        names = np.repeat(np.array(owners if len(owners) == features.shape[1] else owners[:1] * features.shape[1]), 2)  # type: ignore[operator]
+        names = np.repeat(np.array(owners if len(owners) == features.shape[1] else owners[:1] * features.shape[1]), 2)
         limit, watched = -ndtri(FALSE_ALARMS / 2 / len(names)), np.not_equal(names, None)  # type: ignore[call-overload]
         moves = [np.abs(change.effect) * (np.abs(change.z) > limit) * watched for change in changes]
         size = np.max(moves, axis=0) if moves else np.zeros(0)

@@ -69,7 +69,7 @@ class Ledger(Stateful):
         if not len(self.departed):
             return np.zeros(len(content), bool)
         places, masks = _bits(content)
-        return (self.departed[places] & masks).all(0)
+        return (self.departed[places] & masks).min(0) > 0
 
     def locate(self, content: Array, keys: Array, given: Array) -> Array:
         """Each row's entry, or -1. Among equal rows, the same id counts first, then the same label, then recency.

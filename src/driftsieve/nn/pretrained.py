@@ -108,7 +108,7 @@ def image_body(name: str) -> ImageBody:
     # 1×1 convolution over a few channels corrupts memory in that layout.
     convolutions = [layer for layer in body.modules() if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1)]
     body.channels_last = all(layer.in_channels >= 32 for layer in convolutions)
-    return body.to(memory_format=body.layout)  # type: ignore[call-overload]
+    return body.to(memory_format=body.layout)
 
 
 def text_body(name: str) -> TextBody:

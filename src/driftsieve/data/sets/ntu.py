@@ -37,9 +37,9 @@ def read_skeleton(path: Path) -> Array | None:
     seen = sorted(set().union(*kept))
     origin, clip = next(iter(kept[0].values()))[1], np.zeros((3, FRAMES, JOINTS, BODIES), np.float32)
     for position, index in enumerate(np.linspace(0, len(seen) - 1, FRAMES).round().astype(int)):
-        for body, track in enumerate(kept):
+        for place, track in enumerate(kept):
             if seen[index] in track:
-                clip[:, position, :, body] = (track[seen[index]] - origin).T
+                clip[:, position, :, place] = (track[seen[index]] - origin).T
     return clip
 
 
@@ -53,4 +53,6 @@ def ntu60(folder: Path) -> DataSet:
     for training in (True, False):
         kept = [row for row in rows if row[0] == training]
         splits.append(one_domain([clip for *_, clip in kept], codes([action for _, action, _ in kept], actions)))
-    return DataSet("skeleton", [f"A{action:03d}" for action in actions], ["ntu"], *splits, classes_per_task=10)
+    return DataSet(
+        "skeleton", [f"A{action:03d}" for action in actions], ["ntu"], splits[0], splits[1], classes_per_task=10
+    )

@@ -25,4 +25,6 @@ def webvision(folder: Path) -> DataSet:
         kept = [row for row in rows if row[1] in classes]
         splits.append(one_domain([path for path, _ in kept], codes([label for _, label in kept], classes)))
     note = "WebVision has no clean training labels, so the noise rate and buffer purity leave out its own noise."
-    return DataSet("image", [str(label) for label in classes], ["web"], *splits, classes_per_task=2, note=note)
+    return DataSet(
+        "image", [str(label) for label in classes], ["web"], splits[0], splits[1], classes_per_task=2, note=note
+    )

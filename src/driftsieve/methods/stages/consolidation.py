@@ -1,5 +1,7 @@
 """The three end stages of AER. Each trains the live network on the buffer, and rewrites no stored label."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from scipy.special import softmax
@@ -16,7 +18,7 @@ from driftsieve.nn.net import cross_entropies
 from driftsieve.ops.mixtures import low_posterior
 
 GUESS_VIEWS = 3
-NESTEROV = {"momentum": 0.9, "nesterov": True, "weight_decay": 1e-4}
+NESTEROV: dict[str, Any] = {"momentum": 0.9, "nesterov": True, "weight_decay": 1e-4}
 
 
 def fit(method: NeuralMethod, rows: Batch, config: StageConfig) -> None:

@@ -1,6 +1,7 @@
 """DivideMix (Li, Socher and Hoi, ICLR 2020): two networks, each trained semi-supervised on the other's split."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from driftsieve.nn.net import Net
 from driftsieve.ops.mixtures import low_posterior
 
 RAMP_EPOCHS = 16
-MOMENTUM = {"momentum": 0.9, "weight_decay": 5e-4}
+MOMENTUM: dict[str, Any] = {"momentum": 0.9, "weight_decay": 5e-4}
 
 
 def warm_up_loss(method: NeuralMethod, net: Net, rows: Batch, config: StageConfig) -> Tensor:
