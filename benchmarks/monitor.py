@@ -3,22 +3,18 @@
 python benchmarks/monitor.py --data DIR [audit] [estimates] [drift] [rare]
 """
 
-import argparse
-import warnings
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from cleanlab.rank import get_label_quality_scores
+from common import BATCH_SIZES, load, print_rows, run_parts
 from peers import PEERS
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import StandardScaler
-from tables import BATCH_SIZES, load, print_rows
-from threadpoolctl import threadpool_limits
 
 from driftsieve import StreamClassifier
 from driftsieve.bench.plans import make_plans
@@ -159,17 +155,5 @@ def rare(data):
     print_rows(["Stream", "`sieve`", "Windowed forest"], ([row[0], *(f"{v:.3f}" for v in row[1:])] for row in rows))
 
 
-def main():
-    parts = {part.__name__: part for part in (audit, estimates, drift, rare)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--data", type=Path, required=True)
-    args = parser.parse_args()
-    for name in args.parts:
-        parts[name](args.data)
-
-
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    with threadpool_limits(1):
-        main()
+    run_parts(__doc__, audit, estimates, drift, rare)

@@ -3,25 +3,23 @@
 python benchmarks/speed.py --data DIR [PART...]
 """
 
-import argparse
 import os
 import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
-import warnings
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from common import BATCH_SIZES, load, print_rows, run_parts
 from peers import PEERS
 from scipy.linalg import blas
 from scipy.stats import gmean
 from sklearn.ensemble import RandomForestClassifier
-from tables import BATCH_SIZES, load, print_rows, run
-from threadpoolctl import threadpool_limits
+from tables import run
 
 from driftsieve import StreamClassifier
 from driftsieve.core.arrays import chunks
@@ -196,18 +194,6 @@ def ray(data):
     print(f"32 runs with --ray local: {serial / spread:.2f} times sooner than serially; equal tables: {equal}")
 
 
-def main():
-    parts = {part.__name__: part for part in (streams, bulk, predict, steps, encode, scaling, ray)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--data", type=Path, required=True)
-    args = parser.parse_args()
-    for name in args.parts:
-        parts[name](args.data)
-
-
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
     os.environ["OMP_NUM_THREADS"] = "1"
-    with threadpool_limits(1):
-        main()
+    run_parts(__doc__, streams, bulk, predict, steps, encode, scaling, ray)

@@ -11,22 +11,13 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import polars as pl
+from common import BATCH_SIZES, load, print_rows
 from peers import PEERS
 from threadpoolctl import threadpool_limits
 
 from driftsieve import StreamClassifier
 from driftsieve.core.arrays import chunks
 from driftsieve.data.noise import NoiseSpec, corrupt
-
-BATCH_SIZES = {"electricity": 500, "weather": 500, "gas_drift": 500, "insects_gradual": 500, "outdoor": 100}
-ROWS = 15_000
-
-
-def load(data, stream, skip=0, rows=ROWS):
-    frame = pl.read_csv(data / stream / f"{stream}.csv.gz", infer_schema_length=None).slice(skip, rows)
-    x = frame.drop("label", "batch", strict=False).to_numpy().astype(float)
-    return x, np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
 
 
 def calibration_error(confidence, right):
@@ -50,12 +41,6 @@ def run(method, x, truth, batch_size, noise, seed):
     right = np.array(predicted) == truth[batch_size:]
     error = calibration_error(np.array(confidence), right) if confidence else None
     return {"accuracy": float(right.mean()), "calibration": error, "seconds": time.process_time() - started}
-
-
-def print_rows(header, rows):
-    print(
-        *("| " + " | ".join(line) + " |" for line in [header, ["---"] * len(header), *rows]), "", sep="\n", flush=True
-    )
 
 
 def print_table(cells, methods):

@@ -20,7 +20,8 @@ from driftsieve.data.table import Table, as_labels
 from driftsieve.export.model import write_onnx
 from driftsieve.feeding import row_names
 from driftsieve.learner import Learner
-from driftsieve.review import Audit, Corrected, as_frame, correct, queued_suspects
+from driftsieve.review.audit import Audit, as_frame, queued_suspects
+from driftsieve.review.correction import Corrected, correct
 from driftsieve.settings import Runtime, Settings
 from driftsieve.store.folder import ModelFolder
 from driftsieve.summary import summarise

@@ -42,7 +42,7 @@ def _figures(noise: LabelNoise, accuracy: Accuracy | None) -> dict[str, Any]:
 def history(learner: Learner) -> list[dict[str, Any]]:
     """The figures of up to 20 periods of whole steps, over the ledger's rows, with T if there are few classes."""
     steps, order = learner.watch.ledger["step"], learner.classes.sorted_order()
-    periods = int(np.clip(len(steps) // PERIOD_ROWS, 1, PERIODS))
+    periods = int(np.clip(len(steps) // max(PERIOD_ROWS, 5 * len(order)), 1, PERIODS))
     cuts = np.searchsorted(steps, steps[np.arange(periods) * len(steps) // periods])
     found = []
     for start, stop in zip(edges := np.unique(cuts), [*edges[1:], len(steps)], strict=True):
@@ -98,5 +98,5 @@ def headline(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("clean accuracy", ranged("clean_accuracy", "clean_accuracy_interval")),
         ("agreement", f"{summary['agreement']:.1%} with the last {summary['tested_rows']:,} tested labels"),
         ("majority baseline", f"{summary['majority_baseline']:.1%}"),
-        *([("PR-AUC", f"{summary['pr_auc']:.3f}")] if summary["pr_auc"] is not None else []),
+        *([("PR-AUC", f"{summary['pr_auc']:.3f} on the given labels")] if summary["pr_auc"] is not None else []),
     ]

@@ -70,7 +70,7 @@ def test_a_later_format_is_refused(tmp_path):
 
 
 def test_a_write_that_fails_halfway_leaves_no_trace(tmp_path, monkeypatch):
-    def fill_the_disk(folder, state):
+    def fill_the_disk(folder, state, restores):
         (folder / "state.json").write_text("{")
         raise OSError(28, "No space left on device")
 

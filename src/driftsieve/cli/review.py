@@ -26,7 +26,7 @@ def audit(
     """Write each row's given and suggested label as CSV, most suspect first. The model is not changed."""
     from driftsieve.data.output import write_csv
     from driftsieve.feeding import identified, row_names
-    from driftsieve.review import Audit, queued_suspects
+    from driftsieve.review.audit import Audit, queued_suspects
 
     learner = opt.open_model(model, device)
     learner.proceed(opt.given(encoder=encoder, decimal=decimal, target=target))
@@ -64,7 +64,7 @@ def correct(
     device: opt.Device = "cpu",
 ) -> None:
     """Replace learnt labels by reviewed ones, and trust those. Doing it twice equals doing it once."""
-    from driftsieve.fixes import apply_fixes
+    from driftsieve.review.fixes import apply_fixes
     from driftsieve.store.folder import ModelFolder
 
     folder = ModelFolder(model)

@@ -5,7 +5,6 @@ import codecs
 import gzip
 import hashlib
 import io
-import json
 import lzma
 import zipfile
 import zlib
@@ -20,12 +19,11 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.arrays import Array, chunks
-from driftsieve.core.errors import InputError, quote
-from driftsieve.data import cells, containers, delimited
+from driftsieve.core.errors import InputError
+from driftsieve.data import cells, containers, delimited, json_rows
 from driftsieve.data.table import Table
 
 MAX_COLUMNS = 20_000
-MAX_JSON = 200_000_000
 CHUNK_CELLS = 400_000
 
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -196,48 +194,17 @@ class Source:
             yield Table(columns, places, self.name, unit, from_text=True, decimal=mark, folder=self.path.parent)
 
     def _json(self, text: TextIO, multiple: int) -> Iterator[Table]:
-        objects, names = self._objects(text), dict[str, None]()
+        objects, names = json_rows.objects(text, self.name), dict[str, None]()
         while chunk := list(islice(objects, self._chunk_rows(40, multiple))):
             names.update((name, None) for _, row in chunk for name in row)
             self._chunk_rows(len(names), multiple)
             columns = {
-                name: pl.Series(name, [_json_cell(row.get(name)) for _, row in chunk], pl.String) for name in names
+                name: pl.Series(name, [json_rows.cell(row.get(name)) for _, row in chunk], pl.String) for name in names
             }
             lines = np.array([line for line, _ in chunk])
             yield Table(columns, lines, self.name, "line", from_text=True, folder=self.path.parent)
-
-    def _objects(self, text: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
-        """One object a line, or the objects of one array."""
-        for line, content in enumerate(iter(lambda: text.readline(MAX_JSON), ""), 1):
-            if not content.strip():
-                continue
-            is_array = content.lstrip().startswith("[")
-            content += text.read(MAX_JSON) if is_array else ""
-            if len(content) >= MAX_JSON:
-                raise InputError(
-                    f"{self.name}, line {line}: a JSON value is longer than {MAX_JSON:,} characters. "
-                    "Give one object a line."
-                )
-            try:
-                parsed = json.loads(content, parse_float=str, parse_int=str)
-            except (json.JSONDecodeError, RecursionError) as error:
-                raise InputError(
-                    f"{self.name}, line {line}: this is not JSON ({error}). Give one object a line."
-                ) from None
-            for offset, row in enumerate(parsed if is_array else [parsed]):
-                if not isinstance(row, dict):
-                    raise InputError(
-                        f"{self.name}, line {line}: {quote(row)} is not an object. Give one object a line."
-                    )
-                yield line + offset, row
 
 
 def _holds_arrays(path: Path) -> bool:
     with zipfile.ZipFile(path) as archive:
         return all(name.endswith(".npy") for name in archive.namelist())
-
-
-def _json_cell(value: Any) -> str | None:
-    """Half of a surrogate pair, which a cut-off emoji leaves, cannot be stored."""
-    text = value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text if text is None or text.isascii() else text.encode(errors="replace").decode()

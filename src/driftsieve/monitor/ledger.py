@@ -92,6 +92,11 @@ class Ledger(Stateful):
         return found
 
 
+def as_learnt(x: Array, widths: Array) -> Array:
+    """Without the features that were added after each row was learnt."""
+    return x * (np.arange(x.shape[1]) < widths[:, None]) if x.dtype.kind == "f" else x
+
+
 def _bits(content: Array) -> tuple[Array, Array]:
     """The bytes and masks of each hash's two bits in the filter."""
     bits = np.stack([content, content >> 32]) & (2**FILTER_BITS - 1)

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from driftsieve.data.output import replacing
 from driftsieve.learner import Learner
 from driftsieve.report import charts
-from driftsieve.review import queued_suspects
+from driftsieve.review.audit import queued_suspects
 from driftsieve.summary import MATRIX_CLASSES, headline, summarise
 
 SHOWN_SUSPECTS = 50

@@ -46,12 +46,17 @@ def _join(node: Any, arrays: dict[str, Array]) -> Any:
     return {key: _join(value, arrays) for key, value in node["dict"].items()}
 
 
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
 def write_commit(folder: Path, state: State, restores: int | None = None) -> None:
     """`restores` is the commit that first held this state, if it is rolled back to."""
     arrays: dict[str, Array] = {}
     files = {TREE: json.dumps(_split(state, arrays, "")).encode()}
     files[ARRAYS] = safetensors.save(arrays)
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    hashes["restores"] = _hash(restores)
     files[MANIFEST] = json.dumps({"format": FORMAT, "sha256": hashes, "restores": restores}, indent=2).encode()
     for name, content in files.items():
         with (folder / name).open("wb") as file:
@@ -71,6 +76,8 @@ def read_commit(folder: Path) -> State:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         version, hashes = manifest["format"], {name: manifest["sha256"][name] for name in (TREE, ARRAYS)}
+        if version == FORMAT and manifest["sha256"]["restores"] != _hash(manifest["restores"]):
+            raise ValueError("restores")
     except (ValueError, KeyError, TypeError, FileNotFoundError):
         raise DamagedError(f"has an unreadable {MANIFEST}") from None
     if version != FORMAT:

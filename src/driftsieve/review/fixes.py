@@ -13,7 +13,7 @@ from driftsieve.data.output import from_text
 from driftsieve.data.table import Table
 from driftsieve.feeding import identified, row_names
 from driftsieve.learner import Learner
-from driftsieve.review import Corrected, admit, correct, revise
+from driftsieve.review.correction import Corrected, admit, correct, revise
 
 LABEL_COLUMNS = ("label", "corrected", "reviewed", "correct")
 
