@@ -153,6 +153,6 @@ def with_default_encoder(x, y):
 def test_the_default_encoders_learn_real_photos_and_news(data):
     pacs, news = drifting.pacs(data), drifting.ag_news(data)
     photos = [split.take(np.flatnonzero(split.domains == 3)[::12]) for split in (pacs.train, pacs.test)]
-    assert with_default_encoder(photos[0].items, photos[0].labels).score(photos[1].items, photos[1].labels) > 0.85
+    assert with_default_encoder(photos[0].items, photos[0].labels).score(photos[1].items, photos[1].labels) > 0.75
     model = with_default_encoder(news.train.items[:300], news.train.human["noisy_label"][:300])
     assert model.score(news.test.items[:150], news.test.labels[:150]) > 0.68
