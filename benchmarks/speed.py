@@ -3,6 +3,7 @@
 python benchmarks/speed.py --data DIR [PART...]
 """
 
+import copy
 import os
 import subprocess
 import sys
@@ -138,7 +139,7 @@ def encode(data):
     os.environ["DRIFTSIEVE_CACHE"] = ""
     rows = []
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(data / "pacs" / "pacs_112.zip") as archive:
-        names = [name for name in archive.namelist() if name.endswith(".jpg")][:256]
+        names = [name for name in archive.namelist() if name.endswith(".jpg")][:192]
         files = [Path(archive.extract(name, folder)) for name in names]
         for name in (backbone.DEFAULTS["image"], "timm/resnet18.a1_in1k"):
             frozen, body = backbone.Backbone.named("image", name, 112), backbone.load("image", name, "cpu")[0]
@@ -155,8 +156,10 @@ def encode(data):
             options.intra_op_num_threads = torch.get_num_threads()
             session = onnxruntime.InferenceSession(program.SerializeToString(), options)
             runtime = rate(lambda part: session.run(None, {session.get_inputs()[0].name: part.numpy()}))  # noqa: B023
-            rows.append([f"`{name}`", f"{whole / bare:.2f}", f"{runtime / bare:.2f}"])
-    print_rows(["Encoder", "Image files, of the bare network's rate", "ONNX Runtime, of the same"], rows)
+            plain = copy.deepcopy(body).to(memory_format=torch.contiguous_format)
+            plain.channels_last = False
+            rows.append([f"`{name}`", *(f"{value / bare:.2f}" for value in (whole, runtime, rate(plain)))])
+    print_rows(["Encoder", "From image files", "In ONNX Runtime", "Without channels-last"], rows)
 
 
 def scaling(data):
@@ -183,6 +186,21 @@ def scaling(data):
     )
 
 
+def endurance(data):
+    """Batches of 50 rows with ever-new categories and ids. The ledger is full after a thousand."""
+    model, (x, y), times, sizes = StreamClassifier(), made_up(100_000, 5), [], []
+    with tempfile.TemporaryDirectory() as folder:
+        for step, rows in enumerate(chunks(len(x), 50), 1):
+            frame, started = pl.DataFrame(x[rows]).with_columns(shop=pl.lit(f"shop {step}")), time.process_time()
+            model.partial_fit(frame, y[rows], ids=[f"{row:06}" for row in range(rows.start, rows.stop)])
+            times.append(time.process_time() - started)
+            if step in (1200, 2000):
+                model.save(saved := Path(folder, str(step)))
+                sizes.append(sum(file.stat().st_size for file in saved.glob("commit*/*")))
+    slower = sum(times[1800:]) / sum(times[1000:1200])
+    print(f"Batch 2,000 against 1,200: {slower:.2f} times the time a step, {sizes[1] / sizes[0]:.2f} times the size")
+
+
 def ray(data):
     grid = 'scenarios = ["pacs"]\nmethods = ["wsc", "star", "meta-dr", "cnldd"]\nnoise = ["sym:0.4"]\nseeds = 8\n'
     with tempfile.TemporaryDirectory() as folder:
@@ -196,4 +214,4 @@ def ray(data):
 
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"
-    run_parts(__doc__, streams, bulk, predict, steps, encode, scaling, ray)
+    run_parts(__doc__, streams, bulk, predict, steps, encode, scaling, endurance, ray)
