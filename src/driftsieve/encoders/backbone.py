@@ -64,7 +64,7 @@ class Backbone:
 
     @classmethod
     def named(cls, modality: Modality, name: str | None, size: int | None = None, typical: int = 1024) -> "Backbone":
-        """Images whose `typical` side is small are encoded at a quarter of the usual cost, not at the network's size."""
+        """Images whose `typical` side is small are encoded at 112 px, for a quarter of the usual cost."""
         name = resolve_name(modality, name)
         body, fingerprint = load(modality, name)
         if modality == "image" and not size:

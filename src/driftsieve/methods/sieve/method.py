@@ -157,7 +157,7 @@ class Sieve(Method):
     def _calibrate(self) -> None:
         mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y
         if not self.long_only:
-            self.remembrance.decide(mixed, long, labels)
+            self.remembrance.decide(mixed, long, labels, 1 - self.transition.diagonal().mean())
         weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / CALIBRATION_HALF_LIFE)
         shares = (long if self.remembrance.everywhere else mixed) @ unmixing(self.transition)
         fitted = fit_sharpness(shares, labels, self.transition, weights, self.sharpness)

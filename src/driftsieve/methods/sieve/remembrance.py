@@ -48,13 +48,17 @@ class Remembrance(Stateful):
         self.recent = self.recent * 0.5 ** (len(labels) / min(150, self.rows / 20)) + agreed
         self.last_present[self.recent * self.total.sum() >= 0.2 * self.total * self.recent.sum()] = self.rows
 
-    def decide(self, mixed: Array, long: Array, labels: Array) -> None:
-        """Choose the rule, from the scores that recent rows had on arrival."""
+    def decide(self, mixed: Array, long: Array, labels: Array, noise_rate: float) -> None:
+        """Choose the rule, from the scores that recent rows had on arrival.
+
+        Where rows come grouped by their given label, the mixture agrees with the wrong labels too, and the long memory
+        rightly does not. So with `prefer_long` the budget grows with the noise.
+        """
         away = self.rows - self.last_present
         since = slice(-int(np.clip(away[self.absent].min(initial=RECENT_ROWS), 100, RECENT_ROWS)), None)
         mixed, long, labels = mixed[since], long[since], labels[since]
         forgotten = (away / self.rows) @ self.total / max(self.total.sum(), 1)
-        budget = self.strength * (forgotten + (0.16 if self.prefer_long else 0.02))
+        budget = self.strength * (forgotten + (0.16 + 2 * forgotten * noise_rate if self.prefer_long else 0.02))
         needed = (1 - budget) * (mixed.argmax(1) == labels).sum()
         rules = [(True, 0.0)] * self.prefer_long + [(False, odds) for odds in ODDS]
         for rule in rules if self.strength else []:

@@ -7,6 +7,7 @@ from driftsieve.memory.sums import RidgeSums
 from driftsieve.ops.transition import estimate_noise, unmixing
 
 STRENGTHS = (3.0, 0.1)
+FULL_NOISE = 0.15
 
 
 def sift(
@@ -44,4 +45,8 @@ def sift(
     sample.resize(len(transition), features.shape[1], 0)
     sample.add(features, labels, ids)
     residual = features.T @ (targets - features @ (head @ undo))
-    return head + sample.factor(strength / 4).solve(residual) @ np.linalg.inv(undo), noise.transition
+    # A sample brings variance of its own, which pays only where there is noise to remove, or if it is large.
+    trust = max(
+        min((1 - noise.transition.diagonal().mean()) / FULL_NOISE, 1), len(labels) / (len(labels) + 2 * len(head))
+    )
+    return head + trust * sample.factor(strength / 4).solve(residual) @ np.linalg.inv(undo), noise.transition
