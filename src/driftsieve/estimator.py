@@ -145,7 +145,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             learner.learn(table, labels, _names(learner, table, ids), force=force)
         if not learner.is_fitted:
             raise InputError("No image could be read, so there is nothing to learn from.")
-        learner.declare(declared)
+        if declared:
+            learner.declare(declared)
         if learner.settings.target is None and isinstance(name := getattr(y, "name", None), str) and name:
             learner.adopt_target(name)
         self.learner_ = learner

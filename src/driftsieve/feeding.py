@@ -1,6 +1,7 @@
 """Passing whole files through a model, a bounded chunk at a time."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from driftsieve.core.progress import Advance
 from driftsieve.data.files import Source
 from driftsieve.data.table import Table
 from driftsieve.learner import Learner, Tally
+from driftsieve.settings import BACKLOG_BATCH_SIZE, DEFAULT_BATCH_SIZE
 
 
 def row_names(learner: Learner, table: Table) -> list[str] | None:
@@ -25,6 +27,17 @@ def _chunk_rows(learner: Learner, source: Source) -> int:
     return 500 if learner.media_choices.raw else source.most_rows
 
 
+def _read_ahead(source: Source, multiple: int) -> Iterator[tuple[Table, float, int]]:
+    """Each table, the share of the file up to its end, and the next table's length. The one after is read meanwhile."""
+    tables = ((table, source.progress) for table in source.tables(multiple, learning=True))
+    current, upcoming = next(tables, None), next(tables, None)
+    with ThreadPoolExecutor(1) as reader:
+        while current:
+            later = reader.submit(next, tables, None)
+            yield *current, len(upcoming[0]) if upcoming else 0
+            current, upcoming = upcoming, later.result()
+
+
 def learn_source(learner: Learner, source: Source, batch_size: int | None, force: bool, advance: Advance) -> Tally:
     """Learn a file, unless the ledger knows it. After an error the learner is part-way through: do not store it."""
     digest, total, done = source.digest(), Tally(), 0.0
@@ -33,7 +46,9 @@ def learn_source(learner: Learner, source: Source, batch_size: int | None, force
         return total
     source.most_rows = _chunk_rows(learner, source)
     size, settings = batch_size or learner.batch_size, learner.settings
-    for table in source.tables(size, learning=True) if size else [source.whole()]:
+    if size == DEFAULT_BATCH_SIZE and not learner.media_choices.raw:
+        source.block_rows = BACKLOG_BATCH_SIZE
+    for table, progress, following in _read_ahead(source, size) if size else [(source.whole(), 1.0, 0)]:
         labels = table.targets(settings.target)
         if not learner.is_fitted:
             if looks_continuous(labels):
@@ -44,13 +59,13 @@ def learn_source(learner: Learner, source: Source, batch_size: int | None, force
             warn(f"{source.name}: the model has no column {listing(unknown)}; it is left out.")
         if settings.id and row_names(learner, table) is None:
             warn(f"{source.name} lacks the id column {quote(settings.id)}, so its rows are learnt without ids.")
-        share = (source.progress - done) / max(len(table), 1)
+        share = (progress - done) / max(len(table), 1)
 
         def on_step(rows: int, start: float = done, share: float = share) -> None:
             advance(start + rows * share)
 
-        total += learner.learn(table, labels, row_names(learner, table), size, force, on_step)
-        done = source.progress
+        total += learner.learn(table, labels, row_names(learner, table), batch_size, force, on_step, following)
+        done = progress
     if total.learnt:
         learner.watch.ledger.record_file(digest)
     elif not total.repeated and not total.broken:

@@ -22,7 +22,7 @@ from driftsieve.methods.driver import Driver, configure
 from driftsieve.monitor.gate import objection
 from driftsieve.monitor.ledger import Ledger
 from driftsieve.monitor.watch import Watch
-from driftsieve.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
+from driftsieve.settings import BACKLOG_BATCH_SIZE, BACKLOG_WIDTH, DEFAULT_BATCH_SIZE, Runtime, Settings
 
 RARE_SHARE = 0.05
 
@@ -97,11 +97,13 @@ class Learner:
         batch_size: int | None = None,
         force: bool = False,
         on_step: Callable[[int], None] | None = None,
+        following: int = 0,
     ) -> Tally:
         """Learn the table in timesteps. Everything is checked first, so bad input leaves the model as it was.
 
         Only the gate or a network that diverges can stop it part-way: see `undoing`. A row whose id (in `names`)
-        and content are both in the ledger is skipped. `force` learns it, and opens the gate.
+        and content are both in the ledger is skipped. `force` learns it, and opens the gate. At least `following`
+        more rows of the same input will come.
         """
         labelled = np.array([label is not None for label in labels], bool)
         if not labelled.any():
@@ -122,7 +124,7 @@ class Learner:
             warn_of_counters(cells)
             warn_of_label_copies(cells[np.flatnonzero(wanted)], y[wanted])
         self.encoder, self.classes = encoder, classes
-        for part in chunks(len(table), batch_size or self.batch_size or len(table)):
+        for part in self._timesteps(table, batch_size, following):
             if len(rows := part.start + np.flatnonzero(wanted[part])):
                 x = self.prepare(cells[rows], y[rows])
                 if self.settings.gate and not force:
@@ -136,6 +138,19 @@ class Learner:
         return Tally(
             int(wanted.sum()), int((~labelled).sum()), int((usable & ~wanted).sum()), int((labelled & ~usable).sum())
         )
+
+    def _timesteps(self, table: Table, batch_size: int | None, following: int) -> Iterator[slice]:
+        """Unless a size was asked for, a backlog's blocks are taken whole, but for the first and the last full one."""
+        hurry = self.config.hurries_backlogs and not (batch_size or self.settings.batch_size or self.settings.gate)
+        start = 0
+        while start < len(table):
+            size, position, left = batch_size or self.batch_size or len(table), table.start + start, len(table) - start
+            at_block = position > 0 and position % BACKLOG_BATCH_SIZE == 0
+            is_narrow = len(self.encoder.layout) + len(self.classes) <= BACKLOG_WIDTH
+            if hurry and at_block and is_narrow and min(left, (left + following) // 2) >= BACKLOG_BATCH_SIZE:
+                size = BACKLOG_BATCH_SIZE
+            yield slice(start, start + min(size, left))
+            start += size
 
     @contextmanager
     def undoing(self) -> Iterator[None]:

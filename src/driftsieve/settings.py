@@ -11,6 +11,8 @@ from driftsieve.core.errors import InputError, quote
 from driftsieve.methods.driver import configure
 
 DEFAULT_BATCH_SIZE = 1000
+BACKLOG_BATCH_SIZE, BACKLOG_WIDTH = 25_000, 100
+"""The timestep in the middle of a long input, and the most features and classes, together, that it is used with."""
 
 
 class Settings(Config):

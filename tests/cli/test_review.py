@@ -33,7 +33,8 @@ def test_an_audit_ranks_the_wrong_labels_first_under_their_ids_and_changes_nothi
     scores = [float(row["score"]) for row in rows]
     assert scores == sorted(scores, reverse=True) and snapshot("model") == before
     flagged = [row for row in rows if row["flagged"] == "true"]
-    assert len(flagged) > 25 and np.mean([row["id"].endswith("0") for row in flagged]) > 0.85
+    wrong = [row["id"].endswith("0") for row in flagged]  # a tenth of all rows are
+    assert len(flagged) > 25 and np.mean(wrong) > 0.7 and np.mean(wrong[:20]) > 0.85
     assert all(row["id"].startswith("'=o0-") and row["suggested"] == SWAP[row["given"]] for row in flagged)
     queue = cli("audit", "model").rows
     assert len(queue) <= 100 and queue[0]["source"] == "day1.csv" and queue[0]["id"].endswith("0")

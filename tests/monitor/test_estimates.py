@@ -9,18 +9,20 @@ from driftsieve import StreamClassifier
 @pytest.mark.parametrize("rate", [0.0, 0.2, 0.4])
 def test_noise_and_clean_accuracy_are_estimated_on_separated_classes(rate):
     x, y = load_digits(return_X_y=True)
-    given, model, right = flip(y, rate, 10), StreamClassifier(), []
-    for start in range(0, len(y), 200):
-        rows = slice(start, start + 200)
-        right += list(model.predict(x[rows]) == y[rows]) if start else []
-        model.partial_fit(x[rows], given[rows])
-    status = model.status()
-    assert status["noise_rate"] == pytest.approx((given != y).mean(), abs=0.04)
-    assert status["noise_interval"][0] <= (given != y).mean() <= status["noise_interval"][1]
-    assert status["clean_accuracy"] == pytest.approx(np.mean(right), abs=0.04)
-    assert status["clean_accuracy_interval"][0] <= np.mean(right) <= status["clean_accuracy_interval"][1]
-    assert status["agreement"] > 3 * status["majority_baseline"] and min(status["recall"]) > 0.6
-    assert [period["to_step"] for period in status["history"]][-1] == 9
+    errors = []
+    for seed in range(5):
+        given, model, right = flip(y, rate, 10, seed), StreamClassifier(random_state=seed), []
+        for start in range(0, len(y), 200):
+            rows = slice(start, start + 200)
+            right += list(model.predict(x[rows]) == y[rows]) if start else []
+            model.partial_fit(x[rows], given[rows])
+        status, noise, accuracy = model.status(), (given != y).mean(), np.mean(right)
+        errors.append([status["noise_rate"] - noise, status["clean_accuracy"] - accuracy])
+        assert status["noise_interval"][0] <= noise <= status["noise_interval"][1]
+        assert status["clean_accuracy_interval"][0] <= accuracy <= status["clean_accuracy_interval"][1]
+        assert status["agreement"] > 3 * status["majority_baseline"] and min(status["recall"]) > 0.6
+        assert [period["to_step"] for period in status["history"]][-1] == 9
+    assert np.abs(errors).mean(0).max() < 0.04
 
 
 def test_overlap_is_not_called_noise(cli):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 
@@ -18,8 +18,8 @@ def widen(array: Array, size: int, axis: int = -1, fill: float = 0) -> Array:
     return np.concatenate([array, np.full(padding, fill, array.dtype)], axis)
 
 
-def one_hot(labels: Array, n_classes: int) -> Array:
-    targets = np.zeros((len(labels), n_classes))
+def one_hot(labels: Array, n_classes: int, dtype: DTypeLike = np.float64) -> Array:
+    targets = np.zeros((len(labels), n_classes), dtype)
     targets[np.arange(len(labels)), labels] = 1
     return targets
 
@@ -31,7 +31,26 @@ def unit_rows(vectors: Array) -> Array:
 def as_shares(scores: Array) -> Array:
     """Clip at zero and scale the last axis to sum to one; a row of zeros becomes uniform."""
     positive = np.maximum(scores, 1e-9)
-    return positive / positive.sum(axis=-1, keepdims=True)
+    positive /= np.einsum("...i->...", positive)[..., None]  # `sum` is slow along a short axis
+    return positive
+
+
+def row_max(scores: Array) -> Array:
+    """`scores.max(1)`, which is slow along a short axis."""
+    return scores[np.arange(len(scores)), scores.argmax(1)]
+
+
+def by_class(scores: Array) -> Array:
+    """Shaped (classes, rows) and in single precision, in which NumPy reduces over classes several times faster."""
+    return np.ascontiguousarray(scores.T, np.float32)
+
+
+def class_chances(logits: Array) -> Array:
+    """The softmax of logits that are laid out `by_class`, in place. None is so small as to slow a product down."""
+    logits -= logits.max(0)
+    np.exp(np.maximum(logits, -40, out=logits), out=logits)
+    logits /= logits.sum(0)
+    return logits
 
 
 def chunks(length: int, size: int) -> Iterator[slice]:

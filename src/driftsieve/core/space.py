@@ -43,4 +43,7 @@ class Space:
 
     def raw(self, x: Array) -> Array:
         """Undo the scaling of numbers."""
-        return np.where(self.scale > 0, self.centre + self.scale * np.sinh(x, dtype=np.float64), x)
+        raw = np.sinh(x, dtype=np.float64)
+        raw *= self.scale
+        raw += self.centre
+        return raw if self.scale.all() else np.where(self.scale > 0, raw, x)

@@ -71,8 +71,8 @@ def numbers(cells: pl.Series, decimal: str | None) -> tuple[Array, Array]:
 
     Where `decimal` is None, a cell that depends on it (`1,234`) counts as not a number.
     """
-    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null, pl.Duration, pl.Time):
-        values = cells.to_numpy() if cells.dtype == pl.Float64 else cells.cast(pl.Float64).to_numpy()
+    if (kind := cells.dtype).is_numeric() or kind in (pl.Boolean, pl.Null, pl.Duration, pl.Time):
+        values = cells.to_numpy() if kind == pl.Float64 else cells.cast(pl.Float64).to_numpy()
         return np.where(np.isfinite(values), values, np.nan), np.zeros(len(cells), bool)
     plain = cells.cast(pl.String).cast(pl.Float64, strict=False)
     if decimal == "." and plain.null_count() == cells.null_count():

@@ -4,6 +4,7 @@ import csv
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from typing import TextIO
 
@@ -100,7 +101,7 @@ def _find_header(records: list[Record], wanted: Collection[str]) -> tuple[tuple[
 
 def split_text(text: TextIO, wanted: Collection[str], source: str) -> tuple[Iterator[Record], str, Lines]:
     """The records of a text file, its delimiter, and the lines that the records are drawn from."""
-    lines = iter(lambda: text.readline(64 * MAX_CELL), "")
+    lines = iter(partial(text.readline, 64 * MAX_CELL), "")
     head = list(islice(lines, SAMPLE_LINES))
 
     def sample(delimiter: str, quoting: int) -> list[Record]:

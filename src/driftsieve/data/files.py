@@ -25,6 +25,7 @@ from driftsieve.data.table import Table
 
 MAX_COLUMNS = 20_000
 CHUNK_CELLS = 400_000
+BLOCK_COLUMNS = 128
 
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _UNREADABLE = (
@@ -59,6 +60,8 @@ class Source:
     member: str | None = None
     """The array of a `.npz` file that holds the inputs."""
     most_rows: int = 20_000
+    block_rows: int | None = None
+    """The rows of a table, in place of the usual limits, if the input has at most `BLOCK_COLUMNS` columns."""
 
     def digest(self) -> str:
         if self.path.is_dir():
@@ -112,6 +115,8 @@ class Source:
             raise InputError(
                 f"{self.name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Leave some out."
             )
+        if self.block_rows and n_columns <= BLOCK_COLUMNS:
+            return self.block_rows
         return max(min(CHUNK_CELLS // max(n_columns, 1), self.most_rows) // multiple, 1) * multiple
 
     def whole(self) -> Table:
@@ -170,19 +175,31 @@ class Source:
         delimiter: str = "",
     ) -> Iterator[tuple[dict[str, pl.Series], Array]]:
         """Text columns and their line numbers, at least once. Between records, `lines` may be taken in bulk."""
-        step, last = self._chunk_rows(len(names), multiple), None
-        while True:
-            frame = lines.plain_block(step, names, delimiter) if lines and lines.taken == last else None
-            if frame is not None and last is not None:
+        step, last = self._chunk_rows(len(names), multiple), 0
+
+        def take(count: int) -> tuple[list[pl.Series], Array]:
+            nonlocal last
+            frame = lines.plain_block(count, names, delimiter) if lines and lines.taken == last else None
+            if frame is not None:
                 columns, places = frame.get_columns(), last + 1 + np.arange(len(frame))
-            elif (chunk := list(islice(records, step))) or last is None:
+            else:
+                chunk = list(islice(records, count))
                 by_column = zip(*(row for _, row in chunk), strict=True) if chunk else [()] * len(names)
                 columns = [pl.Series("", values, pl.String) for values in by_column]
                 places = np.array([line for line, _ in chunk], np.int64)
-            else:
-                return
+            last = int(places.max(initial=last))
+            return columns, places
+
+        columns, places = take(min(step, delimited.SAMPLE_LINES))  # the header was sought among these
+        if len(places) < step:
+            more, later = take(step - len(places))
+            columns = [head.append(tail) for head, tail in zip(columns, more, strict=True)]
+            places = np.concatenate([places, later])
+        while True:
             yield {name: values for name, values in zip(names, columns, strict=True) if name}, places
-            last = int(places.max(initial=0))
+            columns, places = take(step)
+            if not len(places):
+                return
 
     def _marked(
         self, blocks: Iterator[tuple[dict[str, pl.Series], Array]], usual_mark: str | None, unit: str

@@ -98,7 +98,7 @@ class Number(Column):
         if not layout.scale[slot]:
             layout.scale[slot] = _spread(present, layout.centre[slot])
         elif len(self.ranges) < MAX_RANGES and len(present) >= 20:
-            self._follow(present, layout)
+            self._follow(present[:: -(-len(present) // 1000)], layout)
 
     def _follow(self, present: Array, layout: Layout) -> None:
         """Add a range if the values sit far out on every scale so far, where asinh has flattened them."""
@@ -118,10 +118,9 @@ class Number(Column):
             x[:, self.flag] = gaps == self.flag_marks_gap
         for slot, low, high in self.ranges:
             if layout.scale[slot]:
-                with np.errstate(over="ignore"):
-                    scaled = np.arcsinh((values - layout.centre[slot]) / layout.scale[slot])
-                inside = ~gaps if low is None else (low < values) & (values < high)
-                x[:, slot] = np.where(inside, scaled.clip(-LIMIT, LIMIT), 0)
+                scaled = np.arcsinh((values - layout.centre[slot]) / layout.scale[slot])
+                scaled[gaps if low is None else ~((low < values) & (values < high))] = 0
+                x[:, slot] = scaled.clip(-LIMIT, LIMIT, out=scaled)
 
 
 @dataclass

@@ -4,6 +4,7 @@ import hashlib
 import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from driftsieve.encoders.media import Image, Media, MediaChoices, Text
 
 CATEGORY_FEATURES = 2048
 _COLUMNS: dict[str, type[Column]] = {column.kind: column for column in (Number, Date, Category, Boolean, Image, Text)}
+_MEDIA = (Image.kind, Text.kind)  # `isinstance` is slow on abstract classes, which shows on wide tables
 DECLARABLE = (*_COLUMNS, "date-dmy", "date-mdy")
 
 
@@ -88,7 +90,7 @@ class TableEncoder(Stateful):
 
     @property
     def media(self) -> list[Media]:
-        return [column for column in self.columns.values() if isinstance(column, Media)]
+        return cast(list[Media], [column for column in self.columns.values() if column.kind in _MEDIA])
 
     @property
     def _raw(self) -> Media | None:
@@ -192,7 +194,7 @@ class TableEncoder(Stateful):
         values = {
             name: column.parse(table.column(name), table)
             for name, column in self.columns.items()
-            if not isinstance(column, Media)
+            if column.kind not in _MEDIA
         }
         values |= {column.name: column.parse(table.column(column.name), table, device) for column in self.media}
         return Cells(values, len(table))
@@ -225,8 +227,9 @@ class TableEncoder(Stateful):
         if self._raw:
             return np.ascontiguousarray(cells.values[self._raw.name]["data"])
         x = np.zeros((len(cells), len(self.layout)), np.float32, order="F")
-        for name, column in self.columns.items():
-            column.write(cells.values[name], x, self.layout)
+        with np.errstate(over="ignore"):  # a number that overflows is clipped like any far one
+            for name, column in self.columns.items():
+                column.write(cells.values[name], x, self.layout)
         return np.ascontiguousarray(x)
 
     def state(self) -> State:

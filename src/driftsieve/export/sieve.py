@@ -9,8 +9,9 @@ from driftsieve.memory.features import MAX_LINEAR, RandomFeatures
 from driftsieve.methods.sieve import forest, neighbours
 from driftsieve.methods.sieve.method import Sieve
 from driftsieve.ops.calibration import FLOOR
-from driftsieve.ops.neighbours import DISTANCE_FLOOR, INDEX_BITS
+from driftsieve.ops.neighbours import INDEX_BITS
 from driftsieve.ops.transition import unmixing
+from driftsieve.ops.trees import MAX_DEPTH
 
 
 def _features(x: Value, features: RandomFeatures) -> Value:
@@ -31,32 +32,33 @@ def _signed_roots(x: Value, space: Space) -> Value:
 
 
 def _votes(queries: Value, voters: neighbours.Voters) -> Value:
-    """Shaped (rows, VOTES, classes). Distances are rounded as `nearest` does, by arithmetic rather than by bits."""
-    graph, points = queries.graph, voters.points
-    queries = (queries - voters.centre) / voters.scale
-    squares = queries @ (-2 * points.T) + (points**2).sum(1) + (queries * queries).sum(1, True) + DISTANCE_FLOOR
-    squares, steps = squares.cast(np.float32).cast(np.float64), 2.0 ** (23 - INDEX_BITS)
-    exponent = (squares("Log") / np.log(2))("Floor")
+    """Shaped (rows, VOTES, classes). Distances are rounded as `smallest` does, by arithmetic rather than by bits."""
+    graph, centred = queries.graph, queries - voters.centre
+    lengths = (centred * centred).sum(1, True)("Sqrt")("Max", neighbours.RADIUS / voters.scale)
+    lattice, points = (centred / lengths * neighbours.RADIUS)("Round"), voters.points.astype(np.float64)
+    squares = lattice @ points[:-2] + points[-2] + (lattice * lattice).sum(1, True) + 1.0
+    steps = 2.0 ** (23 - INDEX_BITS)
+    exponent = ((squares + 0.5)("Log") / np.log(2))("Floor")
     rounded = exponent * steps + (squares / graph("Pow", 2.0, exponent) * steps)("Floor")
-    keys = rounded * 2.0**INDEX_BITS + np.arange(float(len(points)))
+    keys = rounded * 2.0**INDEX_BITS + np.arange(float(points.shape[1]))
     near = graph.nodes("TopK", [keys, np.array([voters.count])], 2, largest=0)[1]
-    ballots = graph("Gather", voters.targets, near)
-    recent = (graph("Gather", voters.recency, near) * voters.rank_weights[-1]).reshape(0, 1, voters.count)
-    return graph("Concat", graph("MatMul", voters.rank_weights[:-1], ballots), recent @ ballots, axis=1)
+    ballots = graph("Gather", voters.targets.astype(np.float64), near)
+    weights, recency = voters.rank_weights.astype(np.float64), voters.recency.astype(np.float64)
+    recent = (graph("Gather", recency, near) * weights[-1]).reshape(0, 1, voters.count)
+    return graph("Concat", graph("MatMul", weights[:-1], ballots), recent @ ballots, axis=1)
 
 
 def _trees(x: Value, trees: forest.Forest) -> Value:
     """Shaped (rows, READINGS, classes)."""
-    graph, roots = x.graph, np.arange(len(trees)) * forest.MAX_NODES
-    children, feature, threshold = (
-        graph.constant(table.ravel())
-        for table in (trees.children + roots[:, None, None], trees.feature.astype(np.int64), trees.threshold)
-    )
-    node = (x.columns([0]) * 0.0).cast(np.int64) + roots
-    for _ in range(forest.MAX_DEPTH):
+    graph, starts = x.graph, np.arange(len(trees)) * forest.MAX_NODES
+    tables = trees.children + starts[:, None, None], trees.feature.astype(np.int64), trees.threshold.astype(np.float64)
+    children, feature, threshold = (graph.constant(table.ravel()) for table in tables)
+    node = (x.columns([0]) * 0.0).cast(np.int64) + (starts + forest.MAX_NODES - 1)
+    for _ in range(MAX_DEPTH):
         right = x("GatherElements", feature("Gather", node), axis=1) > threshold("Gather", node)
         node = children("Gather", node * 2 + right.cast(np.int64))
-    return graph("Gather", trees.values.reshape(-1, *trees.values.shape[2:]), node).cast(np.float64).sum(1)
+    leaf = node + (np.arange(len(trees)) * trees.values.shape[1] - starts)
+    return graph("Gather", trees.values.reshape(-1, *trees.values.shape[2:]), leaf).cast(np.float64).sum(1)
 
 
 def neighbour_experts(method: Sieve) -> Array:

@@ -90,8 +90,9 @@ class Window(Buffer):
             free = np.flatnonzero(~latest_of_each(pool.y, floor))
             stay[:] = True
             stay[free[:leaving]] = False
-        self.x, self.y, self.ids = pool.x[stay], pool.y[stay], pool.ids[stay]
-        self.notes = {name: note[stay] for name, note in notes.items()}
+        kept = np.flatnonzero(stay)
+        self.x, self.y, self.ids = (values.take(kept, axis=0) for values in (pool.x, pool.y, pool.ids))
+        self.notes = {name: note.take(kept, axis=0) for name, note in notes.items()}
         return stay
 
 

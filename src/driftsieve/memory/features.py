@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, widen
+from driftsieve.core.arrays import Array, chunks, widen
 from driftsieve.core.random import random_stream
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
@@ -45,12 +45,17 @@ class RandomFeatures(Stateful):
         """Single precision will do for sums, but its last bits depend on how many rows are multiplied at once."""
         features: Array = np.empty((len(x), len(self)), dtype)
         scaled = x * self.gain.astype(dtype)
-        size = 2 / max(len(self.offset), 1) ** 0.5
-        hidden = scaled @ (size * self.projection).astype(dtype)
-        hidden += (size * self.offset).astype(dtype)
-        np.maximum(hidden, 0, out=features[:, self.n_linear :])
+        weights: Array = np.vstack([self.offset, self.projection], dtype=dtype)
+        weights *= 2 / max(len(self.offset), 1) ** 0.5
+        inputs, hidden = features[:, : self.n_linear], features[:, self.n_linear :]
+        inputs[:, 0] = 1
         if scaled.shape[1] > MAX_LINEAR:
             folds = -(-scaled.shape[1] // MAX_LINEAR)
-            scaled = widen(scaled, folds * MAX_LINEAR).reshape(len(x), folds, MAX_LINEAR).sum(1)
-        features[:, 0], features[:, 1 : self.n_linear] = 1, scaled
+            inputs[:, 1:] = widen(scaled, folds * MAX_LINEAR).reshape(len(x), folds, MAX_LINEAR).sum(1)
+            inputs = np.column_stack([inputs[:, 0], scaled])
+        else:
+            inputs[:, 1:] = scaled
+        floor: Array = np.zeros(len(self.offset), dtype)  # NumPy is slower against a scalar
+        for rows in chunks(len(x), 256):  # while they are in the processor's cache
+            np.maximum(np.matmul(inputs[rows], weights, out=hidden[rows]), floor, out=hidden[rows])
         return features

@@ -9,6 +9,9 @@ from driftsieve.core.arrays import Array, one_hot, widen
 from driftsieve.core.batch import Revision
 from driftsieve.core.state import Stateful
 
+LEAST_WEIGHT = 1e-3
+EXACT_ROWS = 1000
+
 
 class Factor(NamedTuple):
     """The Cholesky factor of G + λI. Its leading block is the factor for the leading features alone."""
@@ -21,8 +24,21 @@ class Factor(NamedTuple):
 
     def leverage(self, features: Array) -> Array:
         """φᵀ(G + λI)⁻¹φ for each row."""
-        whitened = blas.strsm(1.0, self.lower.astype(np.float32), features.T.astype(np.float32, copy=False), lower=1)
+        lower = self.lower[: features.shape[1], : features.shape[1]].astype(np.float32)
+        whitened = blas.strsm(1.0, lower, features.T.astype(np.float32, copy=False), lower=1)
         return np.einsum("ij,ij->j", whitened, whitened)
+
+    def rough_leverage(self, features: Array, leading: int) -> Array:
+        """Exact for the latest rows. For others, the features past `leading` add what they do on average.
+
+        Among that many rows a leverage is small, unless a leading feature is rare, and that part is kept.
+        """
+        if len(features) <= 2 * EXACT_ROWS or leading == features.shape[1]:
+            return self.leverage(features)
+        leverage, exact = self.leverage(features[:, :leading]), self.leverage(features[-EXACT_ROWS:])
+        leverage += (exact - leverage[-EXACT_ROWS:]).mean()
+        leverage[-EXACT_ROWS:] = exact
+        return leverage
 
 
 class RidgeSums(Stateful):
@@ -51,6 +67,13 @@ class RidgeSums(Stateful):
             self.noisy, self.trusted = (np.insert(sums, added, 0, axis=0) for sums in (self.noisy, self.trusted))
         self.noisy, self.trusted = widen(self.noisy, n_classes), widen(self.trusted, n_classes)
 
+    def _felt(self, ids: Array) -> tuple[Array | slice, Array]:
+        """The rows that weigh enough to be summed, and their weights."""
+        weights = self.weights(ids)
+        rows = np.flatnonzero(weights > LEAST_WEIGHT)
+        felt = slice(rows[0], None) if len(rows) and rows[0] + len(rows) == len(ids) else rows  # a slice copies nothing
+        return felt, weights[felt].astype(np.float32)
+
     def _add_inputs(self, features: Array, ids: Array) -> None:
         later = max(int(ids.max()), self.now)
         fade = 0.5 ** ((later - self.now) / self.half_life)
@@ -59,17 +82,15 @@ class RidgeSums(Stateful):
             self.gram *= fade
             self.noisy *= fade
             self.trusted *= fade
-        weights = self.weights(ids)
-        scaled = features.astype(np.float32, copy=False)
-        if weights.min() < 1:
-            felt = slice(None) if weights.min() > 1e-6 else weights > 1e-6
-            scaled = scaled[felt] * np.sqrt(weights[felt, None], dtype=np.float32)
+        felt, weights = self._felt(ids)
+        scaled = features[felt].astype(np.float32, copy=False)
+        if (weights < 1).any():
+            scaled = scaled * np.sqrt(weights[:, None])
         self.gram += scaled.T @ scaled
 
     def _label_sums(self, features: Array, labels: Array, ids: Array) -> Array:
-        weights = self.weights(ids)
-        weights[weights < 1e-9] = 0  # numbers too small for single precision are slow to multiply
-        return features.T @ (one_hot(labels, self.noisy.shape[1]) * weights[:, None]).astype(features.dtype)
+        felt, weights = self._felt(ids)
+        return features[felt].T @ (one_hot(labels[felt], self.noisy.shape[1], features.dtype) * weights[:, None])
 
     def add(self, features: Array, labels: Array, ids: Array) -> None:
         self._add_inputs(features, ids)
@@ -90,18 +111,25 @@ class RidgeSums(Stateful):
 
     def factor(self, strength: float) -> Factor:
         # The products are rounded to single precision, so G may be indefinite by a share of its trace.
-        diagonal = np.diag_indices_from(self.gram)
         for slack in (1e-8, 1e-6, 1e-4):
             matrix = self.gram.copy()
-            matrix[diagonal] += strength + slack * np.trace(self.gram)
+            matrix.flat[:: len(matrix) + 1] += strength + slack * np.trace(self.gram)
             lower, failed = lapack.dpotrf(matrix.T, lower=1, clean=0, overwrite_a=1)
             if not failed:
                 return Factor(lower)
         raise FloatingPointError("the sums are not finite")
 
-    def leave_one_out(self, factor: Factor, fitted: Array, features: Array, labels: Array, ids: Array) -> Array:
-        """What each summed row would score had it been left out: (ŷ − h·y) / (1 − h), h being its leverage."""
-        weights, leverage = self.weights(ids), np.zeros((len(ids), 1))
-        felt = slice(None) if weights.min() > 1e-3 else weights > 1e-3
-        leverage[felt, 0] = np.minimum(factor.leverage(features[felt]) * weights[felt], 0.999)
-        return (fitted - leverage * one_hot(labels, fitted.shape[1])) / (1 - leverage)
+    def leave_one_out(
+        self, factor: Factor, fitted: Array, features: Array, labels: Array, ids: Array, leading: int | None = None
+    ) -> Array:
+        """What each summed row would score had it been left out: (ŷ − h·y) / (1 − h), h being its leverage.
+
+        `leading` allows `rough_leverage`.
+        """
+        (felt, weights), leverage = self._felt(ids), np.zeros(len(ids), fitted.dtype)
+        leverage[felt] = np.minimum(
+            factor.rough_leverage(features[felt], leading or features.shape[1]) * weights, 0.999
+        )
+        scores = fitted / (1 - leverage[:, None])
+        scores[np.arange(len(labels)), labels] -= leverage / (1 - leverage)
+        return scores

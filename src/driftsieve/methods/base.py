@@ -74,6 +74,11 @@ class MethodConfig(Config):
         return False
 
     @property
+    def hurries_backlogs(self) -> bool:
+        """Whether the middle of a long input may be learnt in larger timesteps, at no cost to the final model."""
+        return False
+
+    @property
     def learns_afresh(self) -> bool:
         """Whether each timestep starts a new network from the buffer, so that an experiment needs only the last."""
         return False

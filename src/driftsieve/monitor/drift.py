@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from driftsieve.core.arrays import Array, one_hot
+from driftsieve.core.arrays import Array, one_hot, row_max
 from driftsieve.core.random import random_stream
 from driftsieve.core.state import Stateful
 from driftsieve.memory.sums import RidgeSums
@@ -88,7 +88,7 @@ class DriftWatch(Stateful):
         """`scores` are the model's, from before it learnt these rows."""
         agreed = scores.argmax(1) == labels
         # Noise hits the rows that the model is sure of as much as any, and among them it stands out sooner.
-        sureness = ((scores.max(1).argsort().argsort() + 0.5) / len(labels)) ** 2
+        sureness = ((row_max(scores).argsort().argsort() + 0.5) / len(labels)) ** 2
         changes = self.agreement.add(np.column_stack([agreed, sureness * (agreed - 1.0)]))
         if changes is None:
             return

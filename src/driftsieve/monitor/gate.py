@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.stats import binom
+from scipy.special import bdtr
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import quote
@@ -30,6 +30,6 @@ def objection(
     for name, members in groups.items():
         count, agreed = int(members.sum()), int((guesses == labels)[members].sum())
         expected = float(usual[labels[members]].mean()) if count else 0.0
-        if agreed < count * expected / 2 and binom.cdf(agreed, count, 0.9 * expected) < CHANCE:
+        if agreed < count * expected / 2 and bdtr(int(agreed), int(count), 0.9 * expected) < CHANCE:
             return f"{agreed / count:.0%} of {name} agree with the model, against {expected:.0%} lately"
     return None

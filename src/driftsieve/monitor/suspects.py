@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from driftsieve.core.arrays import Array
+from driftsieve.core.arrays import Array, row_max
 from driftsieve.core.state import Stateful
 from driftsieve.data import images
 from driftsieve.data.table import Table
@@ -27,7 +27,7 @@ class Suspects(Stateful):
 
     def offer(self, positions: Array, scores: Array, labels: Array, oldest: int) -> None:
         """Rows from before the position `oldest` leave."""
-        margins = np.nan_to_num(scores.max(1) - scores[np.arange(len(labels)), labels])
+        margins = np.nan_to_num(row_max(scores) - scores[np.arange(len(labels)), labels])
         best = np.argsort(-margins)[: min(MAX_SUSPECTS, (margins > 0).sum())]
         offered = [{"position": int(positions[row]), "margin": float(margins[row])} for row in best]
         entries = (entry for entry in self.entries + offered if entry["position"] >= oldest)
@@ -35,6 +35,8 @@ class Suspects(Stateful):
 
     def describe(self, table: Table, rows: Array, first: int, media: list[Media]) -> None:
         """Note where the new entries came from. The table's `rows` were learnt, from position `first` on."""
+        if not any(entry["position"] >= first for entry in self.entries):
+            return
         shown = [column.name for column in media] if media else list(table.columns)[:PREVIEW_COLUMNS]
         columns = {name: table.columns.get(table.find(name) or next(iter(table.columns))) for name in shown}
         pictured = next((column.name for column in media if isinstance(column, Image)), None)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, widen
+from driftsieve.core.arrays import Array, chunks, widen
 from driftsieve.core.state import Stateful
 
 BLOCK_ROWS = 50
@@ -40,8 +40,9 @@ class Tracker(Stateful):
         """Take a timestep's rows. Returns the comparisons, or None while a block is still filling."""
         self._widen(values.shape[1])
         self.pending[0] += len(values)
-        self.pending[1] += values.sum(0, dtype=np.float64)
-        self.pending[2] += np.square(values, dtype=np.float64).sum(0)
+        for rows in chunks(len(values), 1000):
+            part = values[rows].astype(np.float64)
+            self.pending[1:] += np.einsum("ij->j", part), np.einsum("ij,ij->j", part, part)
         if self.pending[0, 0] < BLOCK_ROWS:
             return None
         block, self.pending = self.pending, np.zeros_like(self.pending)

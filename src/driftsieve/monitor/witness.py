@@ -7,7 +7,7 @@ from driftsieve.core.batch import Batch, Revision
 from driftsieve.core.state import Stateful
 from driftsieve.methods.base import Method
 from driftsieve.methods.sieve.method import TABLE_FEATURES, Sieve
-from driftsieve.methods.sieve.ridge import RidgeExperts, leave_one_out
+from driftsieve.methods.sieve.ridge import RidgeExperts
 
 HINDSIGHT = {"table": 0.15, "embedding": 0.9}
 """The say of all rows so far, against that of a row's own time. Tables drift more than an encoder's features."""
@@ -26,14 +26,14 @@ class Witness(Stateful):
         self.own: RidgeExperts | None = None
         if space.is_vector and not isinstance(method, Sieve):
             on_table = space.kind == "table"
-            self.own = RidgeExperts(TABLE_FEATURES * on_table, not on_table, method.context.seed)
+            self.own = RidgeExperts(TABLE_FEATURES["mixed"] * on_table, not on_table, method.context.seed)
 
     def learn(self, batch: Batch) -> Array | None:
         if self.own is None:
             return None
         features = self.own.features(batch.x, np.float32)
         self.own.add(features, batch)
-        return leave_one_out(self.own.solve(np.eye(self.method.context.n_classes))[:2], features, batch)
+        return self.own.leave_one_out(self.own.solve(np.eye(self.method.context.n_classes))[:2], features, batch)
 
     def relabel(self, revision: Revision) -> None:
         if self.own is not None:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from driftsieve.core.arrays import Array
+from driftsieve.core.arrays import Array, by_class, class_chances
 
 UNCALIBRATED = (1.0, 0.0)
 FLOOR = 0.01
@@ -22,16 +22,15 @@ def calibrate(shares: Array, sharpness: Array) -> Array:
 
 def fit_sharpness(shares: Array, labels: Array, transition: Array, weights: Array, start: Array) -> Array:
     """The sharpness under which the observed labels are likeliest, once `transition` has corrupted the true ones."""
-    basis = np.ascontiguousarray(_basis(shares).transpose(0, 2, 1))  # (2, classes, rows)
-    likelihood = transition[:, labels] + 1e-4
-    total = weights.sum()
+    basis, likelihood = _basis(by_class(shares)), (transition + 1e-4).astype(np.float32).take(labels, axis=1)
+    total, weights = weights.sum(), weights.astype(np.float32)
 
     def objective(sharpness: Array) -> tuple[float, Array]:
-        prior = softmax(np.tensordot(sharpness, basis, 1), axis=0)
+        prior = class_chances(float(sharpness[0]) * basis[0] + float(sharpness[1]) * basis[1])
         joint = prior * likelihood
         evidence = joint.sum(0)
         offset = sharpness - UNCALIBRATED  # a weak pull, for the first few rows
-        loss = offset @ offset - weights @ np.log(evidence)
+        loss = offset @ offset - (weights * np.log(evidence)).sum(dtype=float)
         slope = 2 * offset + basis.reshape(2, -1) @ ((prior - joint / evidence) * weights).ravel()
         return loss / total, slope / total
 

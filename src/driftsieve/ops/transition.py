@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
 
-from driftsieve.core.arrays import Array
+from driftsieve.core.arrays import Array, by_class, class_chances, row_max
 
 MIN_ROWS = 30
 ANCHOR_SHARE = 0.9
@@ -46,9 +45,10 @@ def _anchors(scores: Array, labels: Array) -> tuple[Array, Array]:
     A row's weight falls linearly with the rank of its margin.
     """
     n_classes = scores.shape[1]
-    top = np.partition(scores, -2, axis=1)
-    guess = scores.argmax(1)
-    order = np.lexsort((top[:, -2] - top[:, -1], guess))
+    guess, others, rows = scores.argmax(1), scores.copy(), np.arange(len(scores))
+    others[rows, guess] = -np.inf
+    order = np.argsort(row_max(others) - scores[rows, guess], kind="stable")
+    order = order[np.argsort(guess[order].astype(np.int16), kind="stable")]
     guess, labels = guess[order], labels[order]
     sizes = np.bincount(guess, minlength=n_classes)
     used = np.ceil(ANCHOR_SHARE * sizes)
@@ -89,25 +89,26 @@ def _lean(shares: Array, worth: Array) -> tuple[Array, int]:
 def _add_symmetric_noise(scores: Array, labels: Array, lean: Array) -> Noise:
     """The likeliest temperature for the scores, and share of labels that are drawn at random on top of `lean`."""
     n_classes = len(lean)
-    logits = unmixing(lean).T @ scores.T
+    logits = by_class(scores @ unmixing(lean))
     logits -= logits.mean(0)
     logits /= logits.std() + 1e-12
-    kept = lean[:, labels]
+    kept = lean.astype(np.float32).take(labels, axis=1)
 
     def objective(point: Array) -> tuple[float, Array]:
-        sharpness, random_share = point
-        prior = softmax(sharpness * logits, axis=0)
+        sharpness, random_share = point.tolist()
+        prior = class_chances(sharpness * logits)
         joint = prior * ((1 - random_share) * kept + random_share / n_classes + 1e-4)
         evidence = joint.sum(0)
         slope = [
             ((prior - joint / evidence) * logits).sum(),
             (((prior * kept).sum(0) - 1 / n_classes) / evidence).sum(),
         ]
-        return -np.log(evidence).mean() - NOISE_REWARD * random_share, np.array(slope) / len(labels) - [0, NOISE_REWARD]
+        loss = -np.log(evidence).mean(dtype=float) - NOISE_REWARD * random_share
+        return loss, np.array(slope, float) / len(labels) - [0, NOISE_REWARD]
 
     bounds = [(0.1, 30), (0, 0.95)]
     sharpness, random_share = minimize(objective, [2, 0.2], jac=True, bounds=bounds, options={"gtol": 1e-4}).x
-    return Noise((1 - random_share) * lean + random_share / n_classes, softmax(sharpness * logits, axis=0).T)
+    return Noise((1 - random_share) * lean + random_share / n_classes, class_chances(sharpness * logits).T)
 
 
 def estimate_noise(scores: Array, labels: Array) -> Noise:

@@ -1,22 +1,20 @@
 """A rolling forest, for thresholds and categories."""
 
-import warnings
-
 import numpy as np
-from scipy.sparse import csc_array, csr_array
 
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.batch import Batch
+from driftsieve.core.compiled import compiled
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 from driftsieve.memory.buffer import latest_of_each
+from driftsieve.ops.trees import LEAST_LEAF, count_leaves, descend, grow_tree
 
 TREES = 24
-RENEWAL, MOST_NEW_TREES = 12, 6
+RENEWAL, MOST_NEW_TREES = 18, 6
 """The trees that are planted while the window turns over once, and the most in one timestep."""
 ROWS_PER_TREE = 1500
-MAX_DEPTH = 16
-MAX_NODES = 2 * ROWS_PER_TREE // 3
+MAX_NODES = 2 * ROWS_PER_TREE // LEAST_LEAF
 MAX_CLASSES = 100
 HALF_LIVES = (3000.0, 400.0)
 BOOSTING_HALF_LIFE, BOOSTING_RATE = 1000.0, 0.25
@@ -27,17 +25,17 @@ class Forest(Stateful):
     """A few new trees each timestep replace the oldest, while every leaf is refilled from the window.
 
     The trees are read three ways: averaged at two rates of forgetting, and boosted, each leaf fitting what the
-    newer trees left over. A leaf is its own child on both sides.
+    newer trees left over.
     """
 
     saved = ("feature", "threshold", "children", "values", "leaves")
 
     def __init__(self) -> None:
-        self.feature: Array = np.zeros((0, MAX_NODES), np.int32)
-        self.threshold: Array = np.zeros((0, MAX_NODES))
-        self.children: Array = np.zeros((0, MAX_NODES, 2), np.int16)
-        self.values: Array = np.zeros((0, MAX_NODES, READINGS, 0), np.float32)
-        self.leaves: Array = np.zeros((0, 0), np.int16)  # of each window row in each tree
+        self.feature: Array = np.zeros((0, MAX_NODES), np.uint32)
+        self.threshold: Array = np.zeros((0, MAX_NODES), np.float32)
+        self.children: Array = np.zeros((0, MAX_NODES, 2), np.uint16)
+        self.values: Array = np.zeros((0, 0, READINGS, 0), np.float32)  # by tree, leaf, reading and class
+        self.leaves: Array = np.zeros((0, 0), np.uint16)  # of each window row in each tree
 
     def __len__(self) -> int:
         return len(self.feature)
@@ -48,15 +46,7 @@ class Forest(Stateful):
         self.values = widen(self.values, n_classes)
 
     def descend(self, x: Array) -> Array:
-        """The leaf of each row in each tree, shaped (trees, rows)."""
-        roots = np.arange(len(self)) * MAX_NODES
-        children = (self.children + roots[:, None, None]).ravel()
-        feature, threshold, cells = self.feature.ravel(), self.threshold.ravel(), np.ravel(x)
-        node = np.repeat(roots, len(x)).reshape(len(self), len(x))
-        row_start = np.arange(len(x)) * x.shape[1]
-        for _ in range(MAX_DEPTH):
-            node = children.take(2 * node + (cells.take(row_start + feature.take(node)) > threshold.take(node)))
-        return (node - roots[:, None]).astype(np.int16)
+        return descend(x, self.feature, self.threshold, self.children)
 
     def learn(self, window: Batch, stayed: Array, rare: int, rng: np.random.Generator) -> None:
         """Follow a window in which the earlier rows `stayed` are followed by new ones, and replace trees in proportion.
@@ -66,82 +56,88 @@ class Forest(Stateful):
         if self.values.shape[-1] > MAX_CLASSES:
             return
         n_old = int(stayed.sum())
-        self.leaves = np.concatenate([self.leaves[:, stayed], self.descend(window.x[n_old:])], axis=1)
+        self.leaves = np.concatenate([self.leaves.compress(stayed, axis=1), self.descend(window.x[n_old:])], axis=1)
         count = min(int(RENEWAL * (1 - n_old / len(window)) + rng.random()), MOST_NEW_TREES)
         if not count:
             return
         priority = window.ids * np.log(2) / ROWS_PER_TREE
         priority[latest_of_each(window.y, rare)] = priority.max() + 1
-        planted = zip(*(_plant(window, priority, rng) for _ in range(count)), strict=True)
+        planted = [
+            np.array(tables) for tables in zip(*(_plant(window, priority, rng) for _ in range(count)), strict=True)
+        ]
+        tables = self.feature, self.threshold, self.children, self.leaves
         self.feature, self.threshold, self.children, self.leaves = (
-            np.concatenate([np.array(new), old])[:TREES]
-            for new, old in zip(planted, (self.feature, self.threshold, self.children, self.leaves), strict=True)
+            np.concatenate([new, old])[:TREES]
+            for new, old in zip([*planted, descend(window.x, *planted)], tables, strict=True)
         )
 
     def fill(self, targets: Array, ages: Array) -> None:
         """Set the leaves' values from the window's targets."""
-        if not len(self):
-            return
-        n_classes = targets.shape[1]
-        self.values = np.empty((len(self), MAX_NODES, READINGS, n_classes), np.float32)
-        targets, membership = targets.astype(np.float32), _membership(self.leaves, np.float32).T
-        weights = np.exp2(-np.minimum(ages[:, None] / (*HALF_LIVES, BOOSTING_HALF_LIFE), 60)).astype(np.float32)
-        masses = (membership @ weights).reshape(len(self), MAX_NODES, READINGS, 1)
-        sums = membership @ (weights[:, :-1, None] * targets[:, None]).reshape(len(targets), -1)
-        np.divide(
-            sums.reshape(len(self), MAX_NODES, -1, n_classes), masses[:, :, :-1] + 0.3, out=self.values[:, :, :-1]
-        )
-        steps, residual = BOOSTING_RATE / (masses[:, :, -1] + 2), targets
-        weighted = csc_array(
-            (weights[:, -1].copy(), self.leaves[0].astype(np.int32), np.arange(len(ages) + 1, dtype=np.int32)),
-            (MAX_NODES, len(ages)),
-        )
-        for tree, leaves in enumerate(self.leaves.astype(np.int32)):
-            weighted.indices = leaves  # one matrix serves every tree: building it costs more than using it
-            self.values[tree, :, -1] = values = steps[tree] * (weighted @ residual)
-            residual -= values.take(leaves, axis=0)
+        if len(self):
+            n_leaves = count_leaves(self.children)
+            self.values = np.zeros((len(self), n_leaves, READINGS, targets.shape[1]), np.float32)
+            weights = np.exp2(-np.minimum(ages[:, None] / (*HALF_LIVES, BOOSTING_HALF_LIFE), 60).astype(np.float32))
+            masses, labels = np.empty((n_leaves, READINGS), np.float32), targets.argmax(1).astype(np.uint32)
+            _fill(self.leaves, targets, labels, weights, targets.copy(), masses, self.values)
 
     def opinions(self, x: Array) -> Array:
         """Raw scores, shaped (READINGS, rows, classes)."""
-        n_classes = self.values.shape[-1]
-        sums = _membership(self.descend(x), np.float32) @ self.values.reshape(-1, READINGS * n_classes)
-        return sums.reshape(len(x), READINGS, n_classes).transpose(1, 0, 2)
+        sums = np.zeros((len(x), self.values[0, 0].size), np.float32)
+        _add_leaves(self.descend(x), self.values.reshape(len(self), -1, sums.shape[1]), sums)
+        return sums.reshape(len(x), READINGS, -1).transpose(1, 0, 2)
 
 
-def _membership(leaves: Array, dtype: type = np.float64) -> csr_array:
-    """A (rows, all nodes) matrix with a one where a row ends."""
-    trees, n = leaves.shape
-    nodes = (leaves.T + np.arange(trees, dtype=np.int32) * MAX_NODES).ravel()
-    return csr_array((np.ones(len(nodes), dtype), nodes, np.arange(n + 1) * trees), (n, trees * MAX_NODES))
+@compiled
+def _fill(
+    leaves: Array, targets: Array, labels: Array, weights: Array, residuals: Array, masses: Array, values: Array
+) -> None:
+    """`labels` marks the largest entry of each target, which is its only one unless the label was reviewed."""
+    n_classes, boosted = targets.shape[1], READINGS - 1
+    for tree in range(len(leaves)):
+        for leaf in range(len(masses)):
+            for reading in range(READINGS):
+                masses[leaf, reading] = 2 if reading == boosted else 0.3
+        for row in range(len(targets)):
+            leaf, label = leaves[tree, row], labels[row]
+            for reading in range(READINGS):
+                masses[leaf, reading] += weights[row, reading]
+            for reading in range(boosted):
+                if targets[row, label] == 1:
+                    values[tree, leaf, reading, label] += weights[row, reading]
+                else:
+                    for other in range(n_classes):
+                        values[tree, leaf, reading, other] += weights[row, reading] * targets[row, other]
+            weight = weights[row, boosted]
+            for label in range(n_classes):
+                values[tree, leaf, boosted, label] += weight * residuals[row, label]
+        for leaf in range(len(masses)):
+            for reading in range(READINGS):
+                scale = np.float32((BOOSTING_RATE if reading == boosted else 1) / masses[leaf, reading])
+                for label in range(n_classes):
+                    values[tree, leaf, reading, label] *= scale
+        for row in range(len(targets)):
+            leaf = leaves[tree, row]
+            for label in range(n_classes):
+                residuals[row, label] -= values[tree, leaf, boosted, label]
 
 
-def _plant(window: Batch, priority: Array, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
-    """One tree on a sample that favours recent rows: its features, thresholds and children, and the window's leaves.
+@compiled
+def _add_leaves(leaves: Array, values: Array, sums: Array) -> None:
+    for tree in range(len(leaves)):
+        for row in range(len(sums)):
+            leaf = leaves[tree, row]
+            for entry in range(sums.shape[1]):
+                sums[row, entry] += values[tree, leaf, entry]
+
+
+def _plant(window: Batch, priority: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """One tree, on a sample that favours recent rows.
 
     Half the trees search for their thresholds, which finds sharp rules; half draw them, which resists noise.
     """
-    from sklearn import config_context  # here, so that predicting does not wait for scikit-learn to load
-    from sklearn.tree import DecisionTreeClassifier
-
     n, width = window.x.shape
     size = min(ROWS_PER_TREE, max(round(0.8 * n), 1))
     sample = np.argpartition(np.log(rng.standard_exponential(n)) - priority, size - 1)[:size]
     searched = rng.random() < 0.5
-    tree = DecisionTreeClassifier(
-        splitter="best" if searched else "random",
-        max_features=min(width, round((2 if searched else 3) * width**0.5)),
-        max_depth=MAX_DEPTH,
-        min_samples_leaf=3,
-        random_state=int(rng.integers(2**31)),
-    )
-    with config_context(skip_parameter_validation=True), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        nodes = tree.fit(window.x[sample], window.y[sample], check_input=False).tree_
-    children = np.column_stack([nodes.children_left, nodes.children_right])
-    children = np.where(children < 0, np.arange(len(children))[:, None], children)
-    return (
-        widen(np.maximum(nodes.feature, 0).astype(np.int32), MAX_NODES),
-        widen(nodes.threshold, MAX_NODES),
-        widen(children.astype(np.int16), MAX_NODES, axis=0),
-        nodes.apply(window.x).astype(np.int16),
-    )
+    tried = round((2 if searched else 3) * width**0.5)
+    return grow_tree(window.x[sample], window.y[sample], MAX_NODES, tried, searched, int(rng.integers(2**63)))

@@ -23,9 +23,9 @@ NOISE_ROWS, SAMPLE_ROWS = 5000, 4000
 CALIBRATION_ROWS, CALIBRATION_HALF_LIFE = 3000, 1500.0
 RARE = 0.05
 ARRIVAL_SAY = 0.35
-NOISE_REFIT = 0.25
-"""T is fitted again once this share of its rows is new."""
-TABLE_FEATURES = 256
+NOISE_REFIT, CALIBRATION_REFIT = 0.6, 0.3
+"""On a table, T and the calibration are each fitted again once this share of its rows is new."""
+TABLE_FEATURES = {"mixed": 160, "long": 256}
 
 
 class SieveConfig(MethodConfig):
@@ -36,9 +36,13 @@ class SieveConfig(MethodConfig):
     remembrance: float = Field(0.5, ge=0)
     """How much accuracy on recent rows may be given up to keep the past. 0 serves the next batch alone."""
     random_features: int | None = Field(None, ge=0, le=8192)
-    """The number of random ReLU features: by default 256 on tables, and none on a pretrained encoder's output."""
+    """The number of random ReLU features: by default 160 on tables (256 if `long`), and none on an encoder's output."""
     correct_noise: bool = True
     """Whether to estimate the noise matrix and undo it."""
+
+    @property
+    def hurries_backlogs(self) -> bool:
+        return True
 
 
 class Sieve(Method):
@@ -54,7 +58,7 @@ class Sieve(Method):
     config: SieveConfig
     saved = (
         "ridge", "window", "sample", "forest", "mixture", "remembrance", "arrivals", "hindsight", "transition",
-        "sharpness", "unfitted",
+        "sharpness", "unfitted", "uncalibrated",
     )  # fmt: skip
 
     def __init__(self, config: SieveConfig, context: Context) -> None:
@@ -63,7 +67,9 @@ class Sieve(Method):
             raise InputError("sieve learns from fixed features. Choose a neural method to train a whole network.")
         on_table, self.long_only = context.space.kind == "table", config.memory == "long"
         self.windowed = on_table and not self.long_only
-        n_features = TABLE_FEATURES * on_table if config.random_features is None else config.random_features
+        n_features = (
+            TABLE_FEATURES[config.memory] * on_table if config.random_features is None else config.random_features
+        )
         self.ridge = ridge.RidgeExperts(n_features, self.long_only, context.seed)
         self.window, self.sample = Window(config.buffer_size), Reservoir(config.buffer_size)
         self.forest = forest.Forest()
@@ -73,7 +79,7 @@ class Sieve(Method):
         self.arrivals, self.hindsight = Window(CALIBRATION_ROWS), Window(NOISE_ROWS)
         self.transition: Array = np.eye(0)
         self.sharpness: Array = np.array(UNCALIBRATED)
-        self.unfitted = 0  # rows since T was last fitted
+        self.unfitted = self.uncalibrated = 0  # rows since T, and the sharpness, were last fitted
         self._last_asked: tuple[Array, Array] | None = None
         self._voters: list[neighbours.Voters] = []
 
@@ -104,11 +110,11 @@ class Sieve(Method):
             self.forest.learn(self.window.rows, stayed, self.floor, self.context.rng("forest"))
         else:
             self.sample.offer(batch, self.context.rng("buffer"), None, self.floor, trusted=untrusted)
-        left_out = ridge.leave_one_out(self._solve()[: 1 + self.windowed], features, batch)
+        left_out = self.ridge.leave_one_out(self._solve()[: 1 + self.windowed], features, batch)
         self.hindsight.push(_labels_only(batch), scores=left_out.astype(np.float32))
         self.unfitted += len(batch)
+        self.uncalibrated += len(batch)
         if self.windowed and self.config.correct_noise and self.unfitted >= NOISE_REFIT * len(self.hindsight):
-            self.unfitted = 0
             self._fit_noise()
         self.remembrance.count(batch.y, left_out.argmax(1))
         if len(self.arrivals):
@@ -151,6 +157,7 @@ class Sieve(Method):
     def _fit_noise(self) -> None:
         """If nearly all labels are one class, the rest are not cleaned away: the noise cannot be large."""
         scores, labels = self.hindsight.notes["scores"], self.hindsight.y
+        self.unfitted = 0
         lopsided = _minority(labels) < RARE * len(labels)
         self.transition = np.eye(scores.shape[1]) if lopsided else estimate_noise(scores, labels).transition
 
@@ -158,6 +165,9 @@ class Sieve(Method):
         mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y
         if not self.long_only:
             self.remembrance.decide(mixed, long, labels, 1 - self.transition.diagonal().mean())
+        if self.windowed and self.unfitted and self.uncalibrated < CALIBRATION_REFIT * len(labels):
+            return
+        self.uncalibrated = 0
         weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / CALIBRATION_HALF_LIFE)
         shares = (long if self.remembrance.everywhere else mixed) @ unmixing(self.transition)
         fitted = fit_sharpness(shares, labels, self.transition, weights, self.sharpness)
@@ -168,7 +178,7 @@ class Sieve(Method):
 
     def _window_targets(self) -> tuple[Array, Array]:
         """The window's labels as shares of observed labels, and its rows' ages."""
-        targets, trusted = one_hot(self.window.y, len(self.transition)), self.window.notes["trusted"]
+        targets, trusted = one_hot(self.window.y, len(self.transition), np.float32), self.window.notes["trusted"]
         targets[trusted] = self.transition[self.window.y[trusted]]
         return targets, self.window.ids.max() - self.window.ids
 
@@ -176,7 +186,7 @@ class Sieve(Method):
         """The latest rows, in each of the three spaces."""
         if not self._voters:
             newest_first = slice(None, -neighbours.REACH - 1, -1)
-            targets, ages = (values[newest_first] for values in self._window_targets())
+            targets, ages = (values[newest_first].copy() for values in self._window_targets())
             x = self.window.x[newest_first]
             spaces = self._positions(x, self.ridge.features(x, np.float32))
             self._voters = [neighbours.Voters(points, targets, ages) for points in spaces]
@@ -185,7 +195,7 @@ class Sieve(Method):
     def _positions(self, x: Array, features: Array) -> list[Array]:
         """The three spaces in which neighbours are sought: scaled inputs, signed roots, the long memory's scores."""
         roots = neighbours.signed_roots(x, self.context.space)
-        return [x.astype(np.float64), roots, features @ self.ridge.heads[0].astype(features.dtype)]
+        return [x, roots, features @ self.ridge.heads[0].astype(features.dtype)]
 
     def _opinions(self, x: Array) -> Array:
         """Each expert's shares of the observed labels, shaped (experts, rows, classes)."""

@@ -1,45 +1,82 @@
 """Nearest-neighbour experts on the most recent rows."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from driftsieve.core.arrays import Array
+from driftsieve.core.compiled import compiled
 from driftsieve.core.space import Space
-from driftsieve.ops.neighbours import nearest
+from driftsieve.ops.neighbours import as_points, as_queries, smallest
 
 REACH = 2000
-NEIGHBOURS = 32
+NEIGHBOURS = 24
+FRAME_ROWS = 300
 RANK_SCALES = (1.0, 4.0, 16.0)
 RECENT_SCALE, RECENT_HALF_LIFE = 8.0, 400.0
 VOTES = len(RANK_SCALES) + 1
+UNIT, RADIUS = 512.0, 1900.0
+"""A typical point's length on the lattice, and the greatest. Every sum in a squared distance stays under 2²⁴."""
 
 
 def signed_roots(x: Array, space: Space) -> Array:
     """Square roots of the raw numbers. They suit counts and shares, whose spread grows with their size."""
     raw = space.raw(x)
-    return np.sign(raw) * np.sqrt(np.abs(raw))
+    roots = np.abs(raw)
+    return np.copysign(np.sqrt(roots, out=roots), raw, out=roots)
 
 
 class Voters:
-    """Labelled points, centred and scaled to about unit length.
+    """Labelled points. A neighbour's say fades with its rank, at three rates. The last vote also fades with age.
 
-    A neighbour's say fades with its rank, at three rates. The last vote also fades with age.
+    Points and queries are rounded to whole numbers. Their distances are then exact in single precision, which is
+    twice as fast as double, and do not depend on how a matrix product orders its sums.
     """
 
     def __init__(self, points: Array, targets: Array, ages: Array) -> None:
-        self.centre = points.mean(0, dtype=np.float64)
-        self.points = points - self.centre
-        self.scale = float(np.sqrt(np.vdot(self.points, self.points) / len(points))) or 1.0
-        self.points /= self.scale
-        self.targets, self.recency = targets, np.exp2(-np.minimum(ages / RECENT_HALF_LIFE, 20))
+        frame = points[:: -(-len(points) // FRAME_ROWS)]
+        self.centre = frame.mean(0, dtype=np.float64)
+        self.scale = UNIT / (float(np.linalg.norm(frame - self.centre)) / len(frame) ** 0.5 or 1.0)
+        self.points = as_points(self._on_lattice(points))
+        self.labels = targets.argmax(1).astype(np.uint32)
+        self.targets, self.recency = targets, np.exp2(-np.minimum(ages / RECENT_HALF_LIFE, 20)).astype(np.float32)
         self.count = min(NEIGHBOURS, len(points))
-        self.rank_weights = np.exp(-np.arange(self.count) / np.array([*RANK_SCALES, RECENT_SCALE])[:, None])
+        scales = np.array([*RANK_SCALES, RECENT_SCALE], np.float32)
+        self.rank_weights = np.exp(-np.arange(self.count, dtype=np.float32) / scales[:, None])
+
+    def _on_lattice(self, points: Array) -> Array:
+        lattice = np.empty(points.shape, np.float32)
+        _round(np.ascontiguousarray(points, np.float64), self.centre, self.scale, lattice)
+        return lattice
 
     def votes(self, queries: Array) -> Array:
         """Shaped (VOTES, rows, classes)."""
-        near, n = nearest((queries - self.centre) / self.scale, self.points, self.count), len(queries)
-        weights = np.repeat(self.rank_weights[:, None], n, axis=1)
-        weights[-1] *= self.recency[near]
-        starts = np.arange(VOTES * n + 1, dtype=np.int32) * self.count
-        ballots = csr_array((weights.ravel(), np.tile(near.ravel(), VOTES), starts), (VOTES * n, len(self.points)))
-        return (ballots @ self.targets).reshape(VOTES, n, -1)
+        near = smallest(as_queries(self._on_lattice(queries), 1), self.points, self.count)
+        votes = np.zeros((VOTES, len(queries), self.targets.shape[1]), np.float32)
+        _count(near, self.targets, self.labels, self.rank_weights, self.recency, votes)
+        return votes
+
+
+@compiled
+def _round(points: Array, centre: Array, scale: float, lattice: Array) -> None:
+    for row in range(len(points)):
+        square = 0.0
+        for column in range(len(centre)):
+            square += (points[row, column] - centre[column]) ** 2
+        factor = RADIUS / max(np.sqrt(square), RADIUS / scale)
+        for column in range(len(centre)):
+            lattice[row, column] = np.rint((points[row, column] - centre[column]) * factor)
+
+
+@compiled
+def _count(near: Array, targets: Array, labels: Array, rank_weights: Array, recency: Array, votes: Array) -> None:
+    """`labels` marks the largest entry of each target, which is its only one unless the label was reviewed."""
+    for row in range(len(near)):
+        for rank in range(near.shape[1]):
+            voter = near[row, rank]
+            label = labels[voter]
+            for vote in range(VOTES):
+                say = rank_weights[vote, rank] * (recency[voter] if vote == VOTES - 1 else np.float32(1))
+                if targets[voter, label] == 1:
+                    votes[vote, row, label] += say
+                else:
+                    for other in range(targets.shape[1]):
+                        votes[vote, row, other] += say * targets[voter, other]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, widen
+from driftsieve.core.arrays import Array, row_max, widen
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 
@@ -70,5 +70,7 @@ class Remembrance(Stateful):
     def apply(self, mixed: Array, long: Array) -> Array:
         if self.everywhere:
             return long
-        recalled = self.odds * (long * self.absent).max(1) > (long * ~self.absent).max(1)
+        if not self.absent.any():
+            return mixed
+        recalled = self.odds * row_max(long * self.absent) > row_max(long * ~self.absent)
         return np.where(recalled[:, None], long, mixed)

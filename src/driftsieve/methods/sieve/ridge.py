@@ -76,11 +76,11 @@ class RidgeExperts(Stateful):
         scores = features @ np.hstack(self.heads)  # type: ignore[call-overload]
         return scores.reshape(len(features), len(self), -1).transpose(1, 0, 2)
 
-
-def leave_one_out(solutions: list[Solution], features: Array, batch: Batch) -> Array:
-    """Shares of the observed labels for rows just summed, each without its own label, averaged over memories."""
-    scores = [
-        memory.leave_one_out(factor, features @ head.astype(features.dtype), features, batch.y, batch.ids)
-        for memory, factor, head in solutions
-    ]
-    return as_shares(np.mean(scores, axis=0))
+    def leave_one_out(self, solutions: list[Solution], features: Array, batch: Batch) -> Array:
+        """Shares of the observed labels for rows just summed, each without its own label, averaged over memories."""
+        heads = np.hstack([head for _, _, head in solutions], dtype=features.dtype)
+        scores = [
+            memory.leave_one_out(factor, fitted, features, batch.y, batch.ids, self.features.n_linear)
+            for (memory, factor, _), fitted in zip(solutions, np.hsplit(features @ heads, len(solutions)), strict=True)
+        ]
+        return as_shares(np.mean(scores, axis=0).astype(np.float64))
