@@ -95,6 +95,13 @@ def estimates(data):
     ]
     rows += [row(name, x, truth, given, 1000, **options) for name, x, options, _, truth, given in human_sets(data)]
     print_rows(["Labels", "Wrong labels", "Estimate", "Clean accuracy", "Estimate", "Told from overlap"], rows)
+    x, truth, batch_size = sets["digits"]
+    errors = []
+    for seed in range(10):
+        model, scores = streamed(x, flipped(truth, "sym:0.4", seed), batch_size)
+        errors.append(model.status()["clean_accuracy"] - (scores.argmax(1) == truth)[batch_size:].mean())
+    low, mean, high = (100 * summary(errors) for summary in (np.min, np.mean, np.max))
+    print(f"digits, sym:0.4, ten draws of the noise: accuracy is off by {mean:.1f} points ({low:.1f} to {high:.1f})\n")
 
 
 def drift(data):

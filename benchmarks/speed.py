@@ -11,6 +11,7 @@ import tempfile
 import time
 import tracemalloc
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,8 @@ from tables import run
 
 from driftsieve import StreamClassifier
 from driftsieve.core.arrays import chunks
+from driftsieve.memory.sums import EXACT_ROWS, LEAST_WEIGHT
+from driftsieve.methods.base import TESTED_ROWS
 
 COMMAND = [sys.executable, "-m", "driftsieve"]
 
@@ -36,6 +39,11 @@ def timed(work, repeats=1):
         work()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def in_turn(*works, repeats=3):
+    """The least wall time of each. They take turns, so that a slow spell of the machine is shared."""
+    return np.min([[timed(work) for work in works] for _ in range(repeats)], axis=0)
 
 
 def quietly(*command):
@@ -52,12 +60,12 @@ def made_up(rows, columns=30, classes=5):
 
 def streams(data):
     run("sieve", *made_up(1500), 500, "none", 0)  # so that no import is timed
-    seconds = np.array(
-        [
-            [run(method, *load(data, stream), size, "none", 0)["seconds"] for method in ("sieve", "arf", "forest")]
-            for stream, size in BATCH_SIZES.items()
-        ]
-    )
+
+    def seconds_on(stream, size):
+        task = (*load(data, stream), size, "none", 0)
+        return np.min([[run(name, *task)["seconds"] for name in ("sieve", "arf", "forest")] for _ in range(3)], axis=0)
+
+    seconds = np.array([seconds_on(stream, size) for stream, size in BATCH_SIZES.items()])
     ratios = seconds[:, :1] / seconds[:, 1:]
     rows = zip([*BATCH_SIZES, "geometric mean"], [*ratios, gmean(ratios)], strict=True)
     print_rows(
@@ -68,38 +76,53 @@ def streams(data):
 def bulk(data):
     x, y = made_up(1_000_000)
     model = StreamClassifier(batch_size=10_000).fit(x[:50_000], y[:50_000])
-    step = timed(lambda: model.partial_fit(x[50_000:150_000], y[50_000:150_000])) / 10
-    ridge = model.learner_.driver.method.ridge
-    inputs, projection = x[:10_000].astype(np.float32), ridge.features.projection.astype(np.float32)
-    features, lower = ridge.features(inputs, np.float32), ridge.long.factor(1).lower.astype(np.float32)
+    sieve = model.learner_.driver.method
+    ridge, inputs = sieve.ridge, x[:10_000].astype(np.float32)
+    projection, features = ridge.features.projection.astype(np.float32), ridge.features(inputs, np.float32)
+    lower, targets = ridge.long.factor(1).lower.astype(np.float32), inputs[:, :5].copy()
+    felt = [
+        features[memory.weights(sieve.window.ids.max() - np.arange(10_000)) > LEAST_WEIGHT]
+        for memory in (ridge.long, ridge.medium, ridge.short)
+    ]
+    searches = [(voters.points[:, :TESTED_ROWS].T.copy(), voters.points) for voters in sieve.voters()]
 
     def products():
-        """The projection, three Gram matrices and two sets of leverages, each over the rows that its memory feels."""
+        """The projection, each memory's sums over the rows it feels, exact leverages, and neighbours' distances."""
         inputs @ projection
-        for rows in (features, features[-9966:], features[-2392:]):
-            rows.T @ rows
-        for rows in (features, features[-4983:]):
-            blas.strsm(1.0, lower, rows.T, lower=1)
+        for rows in felt:
+            rows.T @ rows, rows.T @ targets[: len(rows)]
+        for _ in range(2):
+            blas.strsm(1.0, lower, features[-EXACT_ROWS:].T, lower=1)
+        for queries, points in searches:
+            queries @ points
 
-    print(f"Batches of 10,000 rows: {timed(products, 5) / step:.0%} of the rate of their matrix products")
-    peer = timed(lambda: PEERS["arf"](0, 5).partial_fit(x[:20_000], y[:20_000])) / 20_000
+    ten_steps, ten_products = in_turn(
+        lambda: model.partial_fit(x[50_000:150_000], y[50_000:150_000]), lambda: [products() for _ in range(10)]
+    )
+    print(f"Batches of 10,000 rows: {ten_products / ten_steps:.0%} of the rate of their matrix products")
     meter = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
     with tempfile.TemporaryDirectory() as folder:
         pl.DataFrame(x).with_columns(label=y).write_csv(file := Path(folder, "rows.csv"))
-        for size in (1000, 10_000, 100_000):
-            learn, started = ["learn", f"{folder}/{size}", file, "--target", "label"], time.perf_counter()
-            peak = int(quietly(sys.executable, "-c", meter, *COMMAND, *learn, "--batch-size", size).split()[-1])
-            ratio = peer * len(x) / (time.perf_counter() - started)
-            print(f"A million rows in batches of {size:,}: {ratio:.1f} times ARF's rate, in {peak / 1024:.0f} MiB")
+        for flags in ([], ["--batch-size", "10000"], ["--batch-size", "1000"]):
+            peaks = []
+
+            def learn(flags=flags, peaks=peaks):
+                command = [*COMMAND, "learn", Path(tempfile.mkdtemp(dir=folder), "model"), file, "--target", "label"]
+                peaks.append(int(quietly(sys.executable, "-c", meter, *command, *flags).split()[-1]))
+
+            ours, peer = in_turn(learn, lambda: PEERS["arf"](0, 5).partial_fit(x[:100_000], y[:100_000]))
+            given = " ".join(flags) or "the defaults"
+            print(
+                f"A million rows with {given}: {10 * peer / ours:.1f} times ARF's rate, in {max(peaks) / 1024:.0f} MiB"
+            )
 
 
 def predict(data):
     x, y = made_up(115_000)
     model = StreamClassifier().fit(x[:15_000], y[:15_000])
-    ours = timed(lambda: model.predict_proba(x[15_000:]), 2)
     for rows in (2000, 15_000):
         forest = RandomForestClassifier(random_state=0).fit(x[15_000 - rows : 15_000], y[15_000 - rows : 15_000])
-        peer = timed(lambda forest=forest: forest.predict_proba(x[15_000:]), 2)
+        ours, peer = in_turn(*(partial(either.predict_proba, x[15_000:]) for either in (model, forest)))
         print(f"Predicting 100,000 rows: {ours / peer:.2f} of the time of a 100-tree forest fitted on {rows:,}")
     numpy = timed(lambda: quietly(sys.executable, "-c", "import numpy"), 7)
     print(f"--help: {timed(lambda: quietly(*COMMAND, '--help'), 7) / numpy:.1f} times a bare import of NumPy")
@@ -130,36 +153,32 @@ def steps(data):
 
 
 def encode(data):
-    import onnxruntime
     import torch
 
     from driftsieve.data import images
     from driftsieve.encoders import backbone
+    from driftsieve.nn.inference import in_onnx_runtime, in_pytorch
 
     os.environ["DRIFTSIEVE_CACHE"] = ""
     rows = []
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(data / "pacs" / "pacs_112.zip") as archive:
         names = [name for name in archive.namelist() if name.endswith(".jpg")][:192]
         files = [Path(archive.extract(name, folder)) for name in names]
+        passes = np.split(np.ascontiguousarray([images.pixels(file, 112) for file in files]), 6)
         for name in (backbone.DEFAULTS["image"], "timm/resnet18.a1_in1k"):
             frozen, body = backbone.Backbone.named("image", name, 112), backbone.load("image", name, "cpu")[0]
-            pixels = torch.as_tensor(np.stack([images.pixels(file, 112) for file in files])).contiguous() / 255
-
-            def rate(network, pixels=pixels):
-                with torch.inference_mode():
-                    return 1 / timed(lambda: [network(part) for part in pixels.split(32)], 2)
-
-            bare = rate(body)
-            whole = 1 / timed(lambda: frozen.embed(files, list(map(images.digest, files)), "cpu"), 2)  # noqa: B023
-            program = torch.onnx.export(body, (pixels[:32],), dynamo=True, verbose=False).model_proto
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = torch.get_num_threads()
-            session = onnxruntime.InferenceSession(program.SerializeToString(), options)
-            runtime = rate(lambda part: session.run(None, {session.get_inputs()[0].name: part.numpy()}))  # noqa: B023
             plain = copy.deepcopy(body).to(memory_format=torch.contiguous_format)
             plain.channels_last = False
-            rows.append([f"`{name}`", *(f"{value / bare:.2f}" for value in (whole, runtime, rate(plain)))])
-    print_rows(["Encoder", "From image files", "In ONNX Runtime", "Without channels-last"], rows)
+            bare, half = partial(in_pytorch, body), partial(in_pytorch, body, half=True)
+            networks = bare, partial(in_pytorch, plain), in_onnx_runtime(body, 112), half
+            seconds = in_turn(
+                lambda frozen=frozen: frozen.embed(files, list(map(images.digest, files)), "cpu"),
+                *(lambda network=network: list(map(network, passes)) for network in networks),
+            )
+            moved = np.linalg.norm(half(passes[0]) - bare(passes[0])) / np.linalg.norm(bare(passes[0]))
+            rows.append([f"`{name}`", *map("{:.2f}".format, seconds[1] / np.delete(seconds, 1)), f"{moved:.1%}"])
+    ways = ["From image files", "Without channels-last", "In ONNX Runtime", "In bfloat16"]
+    print_rows(["Encoder", *ways, "bfloat16 moves features by"], rows)
 
 
 def scaling(data):

@@ -14,6 +14,7 @@ from driftsieve import InputError, ModelError, StreamClassifier
 from driftsieve.data import images
 from driftsieve.data.sets import drifting
 from driftsieve.encoders import backbone
+from driftsieve.nn import inference
 
 
 def write_folder(name, n, seed=0):
@@ -156,3 +157,22 @@ def test_the_default_encoders_learn_real_photos_and_news(data):
     assert with_default_encoder(photos[0].items, photos[0].labels).score(photos[1].items, photos[1].labels) > 0.75
     model = with_default_encoder(news.train.items[:300], news.train.human["noisy_label"][:300])
     assert model.score(news.test.items[:150], news.test.labels[:150]) > 0.68
+
+
+def test_many_images_go_through_onnx_runtime_and_get_the_same_features(image_encoder, monkeypatch):
+    monkeypatch.setenv("DRIFTSIEVE_CACHE", "")
+    frozen, items = backbone.Backbone.named("image", image_encoder, 32), list(pictures(40)[0])
+    digests = list(map(images.digest, items))
+    expected = frozen.embed(items, digests, "cpu")
+    monkeypatch.setattr(backbone, "MANY_IMAGES", 10)
+    assert inference.in_onnx_runtime(backbone.load("image", frozen.name, "cpu")[0], 32)
+    monkeypatch.setattr(inference, "in_pytorch", None)
+    assert np.allclose(frozen.embed(items, digests, "cpu"), expected, atol=1e-4)
+
+
+def test_features_in_bfloat16_are_close_and_are_cached_apart(image_encoder, monkeypatch):
+    frozen, items = backbone.Backbone.named("image", image_encoder, 32), list(pictures(8)[0])
+    digests = list(map(images.digest, items))
+    exact = np.array(frozen.embed(items, digests, "cpu"))
+    monkeypatch.setenv("DRIFTSIEVE_BFLOAT16", "1")
+    assert 0 < np.linalg.norm(frozen.embed(items, digests, "cpu") - exact) < 0.05 * np.linalg.norm(exact)

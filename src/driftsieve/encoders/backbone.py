@@ -1,6 +1,7 @@
 """A frozen pretrained network that turns images or texts into features."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ Modality = Literal["image", "text"]
 DEFAULTS: dict[Modality, str] = {"image": "facebook/dinov2-small", "text": "sentence-transformers/all-MiniLM-L6-v2"}
 SMALL_SIZE = 112
 ROWS_A_PASS = {"image": 32, "text": 512}
+MANY_IMAGES = 2000
+"""From this many on, ONNX Runtime repays the seconds that it takes to convert the network."""
 
 
 @lru_cache(maxsize=2)
@@ -77,8 +80,8 @@ class Backbone:
             raise InputError(f"The encoder {quote(name, 200)} cannot take these inputs: {error}") from None
         return backbone
 
-    def _forward(self, inputs: list[Any], device: str) -> Array:
-        import torch
+    def _forward(self, inputs: list[Any], device: str, many: bool = False, half: bool = False) -> Array:
+        from driftsieve.nn.inference import in_onnx_runtime, in_pytorch
 
         body, fingerprint = load(self.modality, self.name, device)
         if fingerprint != self.fingerprint:
@@ -88,29 +91,32 @@ class Backbone:
             )
         if self.modality == "text":
             return body.network.encode(inputs, show_progress_bar=False)
-        with torch.inference_mode():
-            return body(torch.as_tensor(np.stack(inputs), device=body.mean.device) / 255).cpu().numpy()
+        if many and not half and (converted := in_onnx_runtime(body, self.size)):
+            return converted(np.stack(inputs))
+        return in_pytorch(body, np.stack(inputs), half)
 
     def embed(self, items: Sequence[Any], digests: Sequence[bytes], device: str) -> list[Any]:
         """Each item's features, or the error of a broken image."""
-        prefix = f"{self.fingerprint}:{self.size}:".encode()
+        workers = cluster.current.get()
+        half = os.environ.get("DRIFTSIEVE_BFLOAT16") == "1" and self.modality == "image" and not workers
+        prefix = f"{self.fingerprint}:{self.size}:{'bfloat16:' * half}".encode()
         keys = [hashlib.sha256(prefix + digest).digest() for digest in digests]
         known: dict[bytes, Any] = cache.fetch(keys)
         missing = {key: item for key, item in zip(keys, items, strict=True) if key not in known}
-        order, workers, done = list(missing), cluster.current.get(), 0
-        pending = list(missing.values())
+        order, pending, done = list(missing), list(missing.values()), 0
+        passes = self._remotely(workers, pending, device) if workers else self._passes(pending, device, half)
         with progress(f"Encoding {self.modality}s") as advance:
-            for part, values in self._remotely(workers, pending, device) if workers else self._passes(pending, device):
+            for part, values in passes:
                 fresh = dict(zip(order[part], values, strict=True))
                 cache.store({key: value for key, value in fresh.items() if not isinstance(value, Exception)})
                 known |= fresh
                 advance((done := done + len(fresh)) / len(missing))
         return [known[key] for key in keys]
 
-    def _passes(self, items: list[Any], device: str) -> Iterator[tuple[slice, list[Any]]]:
+    def _passes(self, items: list[Any], device: str, half: bool = False) -> Iterator[tuple[slice, list[Any]]]:
         for part, inputs in self._decoded(items):
             whole = [item for item in inputs if not isinstance(item, Exception)]
-            features = iter(self._forward(whole, device) if whole else ())
+            features = iter(self._forward(whole, device, len(items) >= MANY_IMAGES, half) if whole else ())
             yield part, [item if isinstance(item, Exception) else next(features) for item in inputs]
 
     def _remotely(self, workers: cluster.Cluster, items: list[Any], device: str) -> Iterator[tuple[slice, list[Any]]]:
