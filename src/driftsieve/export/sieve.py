@@ -64,7 +64,7 @@ def _trees(x: Value, trees: forest.Forest) -> Value:
 def neighbour_experts(method: Sieve) -> Array:
     """A mask of the experts that need stored rows."""
     position = np.arange(len(method.mixture.weights)) - len(method.ridge)
-    return (position >= 0) & (position < 3 * neighbours.VOTES)
+    return (position >= 0) & (position < neighbours.EXPERTS)
 
 
 def probabilities(encoded: Value, method: Sieve, with_rows: bool) -> Value:
@@ -73,7 +73,7 @@ def probabilities(encoded: Value, method: Sieve, with_rows: bool) -> Value:
     ridge = (features @ np.concatenate(list(heads), axis=1)).reshape(0, len(heads), heads.shape[2])
     opinions, weights = [ridge], method.mixture.weights
     if method.windowed and with_rows:
-        spaces = x, _signed_roots(x, method.context.space), ridge.columns(0)
+        spaces = x, _signed_roots(x, method.context.space)
         opinions += map(_votes, spaces, method.voters())
     elif method.windowed:
         weights = weights[~neighbour_experts(method)] + 1e-12

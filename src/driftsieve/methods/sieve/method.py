@@ -73,7 +73,7 @@ class Sieve(Method):
         self.ridge = ridge.RidgeExperts(n_features, self.long_only, context.seed)
         self.window, self.sample = Window(config.buffer_size), Reservoir(config.buffer_size)
         self.forest = forest.Forest()
-        self.mixture = Mixture(len(self.ridge) + self.windowed * (3 * neighbours.VOTES + forest.READINGS))
+        self.mixture = Mixture(len(self.ridge) + self.windowed * (neighbours.EXPERTS + forest.READINGS))
         self.remembrance = Remembrance(config.remembrance, prefer_long=not self.windowed)
         # Scores of recent rows, without their inputs: from before each was learnt, and leave-one-out from just after.
         self.arrivals, self.hindsight = Window(CALIBRATION_ROWS), Window(NOISE_ROWS)
@@ -183,29 +183,22 @@ class Sieve(Method):
         return targets, self.window.ids.max() - self.window.ids
 
     def voters(self) -> list[neighbours.Voters]:
-        """The latest rows, in each of the three spaces."""
+        """The latest rows, in each space."""
         if not self._voters:
             newest_first = slice(None, -neighbours.REACH - 1, -1)
             targets, ages = (values[newest_first].copy() for values in self._window_targets())
-            x = self.window.x[newest_first]
-            spaces = self._positions(x, self.ridge.features(x, np.float32))
+            spaces = neighbours.positions(self.window.x[newest_first], self.context.space)
             self._voters = [neighbours.Voters(points, targets, ages) for points in spaces]
         return self._voters
-
-    def _positions(self, x: Array, features: Array) -> list[Array]:
-        """The three spaces in which neighbours are sought: scaled inputs, signed roots, the long memory's scores."""
-        roots = neighbours.signed_roots(x, self.context.space)
-        return [x, roots, features @ self.ridge.heads[0].astype(features.dtype)]
 
     def _opinions(self, x: Array) -> Array:
         """Each expert's shares of the observed labels, shaped (experts, rows, classes)."""
         asked = self._last_asked  # a batch is usually scored just before it is learnt
         if asked is not None and np.array_equal(asked[0], x):
             return asked[1]
-        features = self.ridge.features(x)
-        opinions = [self.ridge.opinions(features)]
+        opinions = [self.ridge.opinions(self.ridge.features(x))]
         if self.windowed:
-            opinions += map(neighbours.Voters.votes, self.voters(), self._positions(x, features))
+            opinions += map(neighbours.Voters.votes, self.voters(), neighbours.positions(x, self.context.space))
             opinions.append(self.forest.opinions(x) if len(self.forest) else opinions[0][: forest.READINGS])
         shares = as_shares(np.concatenate(opinions))
         self._last_asked = (x.copy(), shares)

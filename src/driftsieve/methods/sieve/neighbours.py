@@ -13,15 +13,19 @@ FRAME_ROWS = 300
 RANK_SCALES = (1.0, 4.0, 16.0)
 RECENT_SCALE, RECENT_HALF_LIFE = 8.0, 400.0
 VOTES = len(RANK_SCALES) + 1
+EXPERTS = 2 * VOTES
 UNIT, RADIUS = 512.0, 1900.0
 """A typical point's length on the lattice, and the greatest. Every sum in a squared distance stays under 2²⁴."""
 
 
-def signed_roots(x: Array, space: Space) -> Array:
-    """Square roots of the raw numbers. They suit counts and shares, whose spread grows with their size."""
+def positions(x: Array, space: Space) -> tuple[Array, Array]:
+    """The two spaces in which neighbours are sought: the scaled inputs, and signed square roots of the raw numbers.
+
+    Roots suit counts and shares, whose spread grows with their size.
+    """
     raw = space.raw(x)
     roots = np.abs(raw)
-    return np.copysign(np.sqrt(roots, out=roots), raw, out=roots)
+    return x, np.copysign(np.sqrt(roots, out=roots), raw, out=roots)
 
 
 class Voters:
