@@ -61,8 +61,10 @@ class Cells:
             else:
                 bits, present = (values + 0.0).view(np.int64), ~np.isnan(values)
             mixed = (bits ^ text_hash(name)).view(np.uint64)
-            for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 1):  # the SplitMix64 finaliser
-                mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(multiplier)
+            for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # the SplitMix64 finaliser
+                mixed ^= mixed >> 30
+                mixed *= multiplier
+            mixed ^= mixed >> 30
             total += mixed.view(np.int64) * present
         return total
 
