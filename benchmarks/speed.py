@@ -13,6 +13,7 @@ import tracemalloc
 import zipfile
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -152,6 +153,7 @@ def steps(data):
     print(f"An AER epoch: {aer / ace:.2f} of ER-ACE's")
 
 
+@patch.dict(os.environ, DRIFTSIEVE_CACHE="")
 def encode(data):
     import torch
 
@@ -159,7 +161,6 @@ def encode(data):
     from driftsieve.encoders import backbone
     from driftsieve.nn.inference import in_onnx_runtime, in_pytorch
 
-    os.environ["DRIFTSIEVE_CACHE"] = ""
     rows = []
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(data / "pacs" / "pacs_112.zip") as archive:
         names = [name for name in archive.namelist() if name.endswith(".jpg")][:192]
@@ -225,6 +226,7 @@ def ray(data):
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "grid.toml")).write_text(grid)
         sweep = [*COMMAND, "sweep", file, "--data", data]
+        quietly(*sweep, "--out", f"{folder}/first", "--seeds", 1)  # fills the cache of features for both
         serial = timed(lambda: quietly(*sweep, "--out", f"{folder}/serial"))
         spread = timed(lambda: quietly(*sweep, "--out", f"{folder}/ray", "--ray", "local"))
         equal = Path(folder, "serial/table.md").read_text() == Path(folder, "ray/table.md").read_text()

@@ -1,6 +1,6 @@
 """How noisy the labels are, and which of them are wrong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -65,7 +65,12 @@ def assess_noise(scores: Array, labels: Array) -> LabelNoise:
     ) / (len(surest) * len(labels))
     low = max(min(rate, floor) - error, 0.0) if levelled and informed else 0.0
     high = max(rate, float(wrong.mean())) + margin_of_error(float(wrong.mean()), len(wrong))
-    return LabelNoise(rate, low, min(high, 1.0), noise.transition)
+    fitted = LabelNoise(rate, low, min(high, 1.0), noise.transition)
+    if not low:
+        return fitted
+    # The fit takes some noise for overlap when rows are few. The level is a second estimate, which errs the other way.
+    rate = (rate + float(wrong[rank < 0.5].mean())) / 2
+    return replace(fitted, rate=rate, low=min(low, rate), high=max(fitted.high, rate), transition=fitted.at(rate))
 
 
 class Suspicion:
