@@ -21,6 +21,7 @@ METHODS = list(registry.entries())
 NEURAL = [name for name in METHODS if name != "sieve"]
 WORDS = {"sport": ["goal", "match", "team", "score", "coach"], "money": ["bank", "stock", "price", "loan", "trade"]}
 _QUICK = {"epochs": 2, "fit_epochs": 3, "buffer_size": 60, "width": 32, "minibatch": 16}
+_QUICK |= {"expert_epochs": 2, "base_epochs": 2}
 
 
 class Outcome(NamedTuple):

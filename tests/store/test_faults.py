@@ -19,7 +19,14 @@ KILLER = """
 import os, shutil, signal, time
 from driftsieve.cli.app import main
 from driftsieve.store.folder import ModelFolder
-import sklearn.tree, driftsieve.feeding
+import sklearn.metrics, driftsieve.feeding
+from support import blobs, driver
+
+# Load the compiled loops once for all children. Arrays do that without starting threads, which a fork would lose.
+warm = driver("sieve")
+for seed in range(2):
+    warm.learn(*blobs(100, seed=seed))
+    warm.method.scores(blobs(10)[0])
 
 def learn(folder, signal_number=None, delay=0.0, in_publish=False):
     '''Fork a learn, and signal it `delay` after it starts, or starts to publish. Returns how long it took from then.'''
@@ -41,6 +48,7 @@ def learn(folder, signal_number=None, delay=0.0, in_publish=False):
     os.close(reader), os.close(writer)
     return time.monotonic() - started, os.WIFSIGNALED(status)
 
+learn(shutil.copytree("before", "first"))  # not timed, as it may have loops to compile
 spans = [learn(shutil.copytree("before", f"after{stage}"), in_publish=stage)[0] for stage in (0, 1)]
 trial = kills = 0
 while kills < 100 or trial < 120:
@@ -56,7 +64,8 @@ def test_a_hundred_kills_each_leave_the_model_from_before_or_after_and_the_call_
         orders(40, day).write_csv("day.csv")
         cli("learn", "before", "day.csv", "--target", "label", "--batch-size", 40, "--set", "random_features=32")
     orders(120, 9).write_csv("next.csv")
-    subprocess.run([sys.executable, "-c", KILLER], check=True, capture_output=True, timeout=600)
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    subprocess.run([sys.executable, "-c", KILLER], check=True, capture_output=True, timeout=600, env=environment)
     before, after = ModelFolder("before").read(), ModelFolder("after0").read()
     outcomes = []
     for folder in Path().glob("trial*"):

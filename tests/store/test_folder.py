@@ -12,10 +12,19 @@ from driftsieve.store import folder as folders
 from driftsieve.store.folder import ModelFolder
 
 DAILY = """
-import json, sys
-from driftsieve.cli.app import app
-for arguments in json.loads(sys.argv[1]):
-    app(arguments, standalone_mode=False)
+import json, multiprocessing, sys
+import numba, sklearn.cluster, torch._dynamo  # slow to import, and all that the days' processes share
+
+def day(calls):
+    from driftsieve.cli.app import app
+    for arguments in calls:
+        app(arguments, standalone_mode=False)
+
+for calls in json.load(sys.stdin):
+    process = multiprocessing.get_context("fork").Process(target=day, args=[calls])
+    process.start()
+    process.join()
+    assert process.exitcode == 0
 """
 
 
@@ -24,14 +33,14 @@ def test_ten_calls_in_ten_processes_equal_one_unbroken_run_for_every_method(cli)
         sets = [part for name, value in quick(method).items() for part in ("--set", f"{name}={value}")]
         return ["--target", "label", "--id", "order", "--method", method, *sets]
 
-    days = [f"day{day}.csv" for day in range(10)]
+    days, calls = [f"day{day}.csv" for day in range(10)], []
     for day, name in enumerate(days):
         frame = orders(24, day)
         if day >= 4:  # a new class and a new category
             frame[0, "label"], frame[1, "city"] = "lost", "Graz"
         frame.write_csv(name)
-        calls = [["learn", method, name, *([] if day else first_call(method))] for method in METHODS]
-        subprocess.run([sys.executable, "-c", DAILY, json.dumps(calls)], check=True, capture_output=True)
+        calls.append([["learn", method, name, *([] if day else first_call(method))] for method in METHODS])
+    subprocess.run([sys.executable, "-c", DAILY], input=json.dumps(calls).encode(), check=True, capture_output=True)
     for method in METHODS:
         cli("learn", f"{method}-unbroken", *days, *first_call(method))
         assert same(ModelFolder(method).read(), ModelFolder(f"{method}-unbroken").read()), method
