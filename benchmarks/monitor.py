@@ -17,10 +17,10 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import StandardScaler
 
 from driftsieve import StreamClassifier
+from driftsieve.bench.corruption import NoiseSpec, corrupt
 from driftsieve.bench.plans import make_plans
 from driftsieve.bench.scenarios import StreamConfig, load_scenario
 from driftsieve.core.arrays import chunks, unit_rows
-from driftsieve.data.noise import NoiseSpec, corrupt
 
 
 def flipped(truth, noise, seed=0):

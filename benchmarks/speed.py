@@ -131,9 +131,9 @@ def predict(data):
 
 def steps(data):
     """Whole networks on real pixels, with a full buffer, at the paper's 20 rounds and the supplement's minibatch."""
+    from driftsieve.bench.corruption import NoiseSpec
     from driftsieve.bench.plans import make_plans
     from driftsieve.bench.scenarios import StreamConfig, load_scenario
-    from driftsieve.data.noise import NoiseSpec
     from driftsieve.methods.base import Context
     from driftsieve.methods.driver import Driver, configure
 

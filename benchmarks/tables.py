@@ -16,8 +16,8 @@ from peers import PEERS
 from threadpoolctl import threadpool_limits
 
 from driftsieve import StreamClassifier
+from driftsieve.bench.corruption import NoiseSpec, corrupt
 from driftsieve.core.arrays import chunks
-from driftsieve.data.noise import NoiseSpec, corrupt
 
 
 def calibration_error(confidence, right):

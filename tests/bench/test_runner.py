@@ -6,9 +6,9 @@ import pytest
 from support import METHODS, quick, same
 
 from driftsieve.bench import metrics, runner
+from driftsieve.bench.corruption import NoiseSpec
 from driftsieve.bench.plans import PRESETS, make_plans
 from driftsieve.bench.scenarios import LOADERS, Scenario, StreamConfig
-from driftsieve.data.noise import NoiseSpec
 from driftsieve.methods.driver import Driver
 
 SMALL = {"stream.train_rows": 150, "stream.test_rows": 50, "stream.batch_size": 100, "stream.image_size": 12}

@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 from support import pictures
 
+from driftsieve import cluster
 from driftsieve.bench.results import read_results
 from driftsieve.bench.sweep.grid import read_sweep
-from driftsieve.core import cluster
 
 SWEEP = """
 title = "Small & quick"

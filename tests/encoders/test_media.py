@@ -11,8 +11,8 @@ from PIL import Image
 from support import NEURAL, pictures, quick, same, sentences, unavailable
 
 from driftsieve import InputError, ModelError, StreamClassifier
+from driftsieve.bench.sets import drifting
 from driftsieve.data import images
-from driftsieve.data.sets import drifting
 from driftsieve.encoders import backbone
 from driftsieve.nn import inference
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 from support import batch, blobs, driver, flip, same
 
+from driftsieve.bench.sets import digits
 from driftsieve.core.batch import Batch
 from driftsieve.core.space import Space
 from driftsieve.data import images
-from driftsieve.data.sets import digits
 from driftsieve.memory.balanced import ClassBalanced
 from driftsieve.methods.cnll import agreement
 from driftsieve.methods.stages import consolidation, coteaching, dividemix

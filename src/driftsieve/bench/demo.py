@@ -4,9 +4,9 @@ import numpy as np
 from scipy.ndimage import rotate
 from sklearn.datasets import load_digits
 
+from driftsieve.bench.corruption import symmetric
 from driftsieve.bench.evaluate import Trial
 from driftsieve.data.frames import from_array
-from driftsieve.data.noise import symmetric
 
 FINAL_ANGLE = 60
 NOISE_RATE = 0.3

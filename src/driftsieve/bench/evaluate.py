@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from driftsieve.bench.corruption import NoiseSpec, corrupt
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import InputError
 from driftsieve.core.labels import Vocabulary
-from driftsieve.data.noise import NoiseSpec, corrupt
 from driftsieve.data.table import Table
 from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.table import TableEncoder

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 from importlib import resources
 from typing import Any
 
+from driftsieve.bench.corruption import NoiseSpec
 from driftsieve.bench.scenarios import LOADERS, StreamConfig
 from driftsieve.core.errors import InputError, alternatives, quote
-from driftsieve.data.noise import NoiseSpec
 from driftsieve.methods import registry
 from driftsieve.methods.driver import configure, share_options
 

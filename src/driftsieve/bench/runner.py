@@ -11,11 +11,11 @@ import numpy as np
 import psutil
 
 from driftsieve.bench import metrics
+from driftsieve.bench.corruption import NoiseSpec
 from driftsieve.bench.plans import Plan
 from driftsieve.bench.scenarios import Scenario, Stream, StreamConfig, load_scenario
 from driftsieve.core.arrays import Array
 from driftsieve.core.progress import progress
-from driftsieve.data.noise import NoiseSpec
 from driftsieve.methods.base import Context
 from driftsieve.methods.driver import Driver, configure
 

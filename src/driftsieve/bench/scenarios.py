@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from driftsieve.bench.corruption import NoiseSpec, corrupt, symmetric_exactly
+from driftsieve.bench.sets import cifar, digits, drifting, ntu, webvision
+from driftsieve.bench.sets.base import DataSet, Split
 from driftsieve.core.arrays import Array, chunks, unit_rows
 from driftsieve.core.config import Config
 from driftsieve.core.errors import InputError, alternatives, quote
 from driftsieve.core.random import random_stream
 from driftsieve.core.space import Space
 from driftsieve.data import images
-from driftsieve.data.noise import NoiseSpec, corrupt, symmetric_exactly
-from driftsieve.data.sets import cifar, digits, drifting, ntu, webvision
-from driftsieve.data.sets.base import DataSet, Split
 from driftsieve.encoders import backbone
 from driftsieve.encoders.media import TOKENS, centred
 

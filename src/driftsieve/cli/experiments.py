@@ -48,8 +48,8 @@ def evaluate(
     as_json: opt.AsJson = False,
 ) -> None:
     """Test, then train, on each batch of a file, beside a majority baseline."""
+    from driftsieve.bench.corruption import NoiseSpec
     from driftsieve.bench.evaluate import prepare
-    from driftsieve.data.noise import NoiseSpec
     from driftsieve.methods.driver import share_options
     from driftsieve.settings import Runtime, Settings
 

@@ -40,7 +40,7 @@ def learn(
     force: Annotated[bool, Option("--force", help="Learn rows that were learnt before, or held back.")] = False,
 ) -> None:
     """Create or update a model. Choices made when it is created are remembered."""
-    from driftsieve.core.cluster import joined
+    from driftsieve.cluster import joined
     from driftsieve.learner import Tally
     from driftsieve.store.folder import ModelFolder
 

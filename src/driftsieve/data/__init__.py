@@ -1,1 +1,1 @@
-"""Reading users' files and public data sets, and corrupting labels for experiments."""
+"""Reading users' files and frames, and writing results."""

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from driftsieve.core import cluster
+from driftsieve import cluster
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import InputError, quote
 from driftsieve.core.progress import progress

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from driftsieve.bench.plans import Plan
 from driftsieve.bench.results import append_result, read_results
-from driftsieve.core.cluster import joined
+from driftsieve.cluster import joined
 from driftsieve.core.errors import DriftsieveError, InputError
 from driftsieve.core.progress import progress
 

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from driftsieve.bench.corruption import NoiseSpec
 from driftsieve.bench.plans import Plan, make_plans
 from driftsieve.core.config import Config
 from driftsieve.core.errors import InputError, quote
-from driftsieve.data.noise import NoiseSpec
 
 Measure = Literal["accuracy", "best_of_last_five", "forgetting", "purity", "seconds", "cpu_seconds", "peak_memory_mb"]
 

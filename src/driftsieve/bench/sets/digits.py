@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
+from driftsieve.bench.sets.base import DataSet, Split, locate, search
 from driftsieve.core.arrays import Array
 from driftsieve.core.random import random_stream
-from driftsieve.data.sets.base import DataSet, Split, locate, search
 
 ROWS = {"train": 10_000, "test": 2_000}
 MATLAB_FILES = {"syn": "synth_{}_32x32.mat", "svhn": "{}_32x32.mat"}

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from driftsieve.bench.sets.base import DataSet, codes, locate, one_domain
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError
-from driftsieve.data.sets.base import DataSet, codes, locate, one_domain
 
 FRAMES, JOINTS, BODIES = 64, 25, 2
 TRAINING_PERFORMERS = (1, 2, 4, 5, 8, 9, 13, 14, 15, 16, 17, 18, 19, 25, 27, 28, 31, 34, 35, 38)

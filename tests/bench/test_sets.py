@@ -6,8 +6,8 @@ from PIL import Image
 from scipy.io import savemat
 
 from driftsieve import InputError
+from driftsieve.bench.sets import cifar, digits, drifting, ntu, webvision
 from driftsieve.data import images
-from driftsieve.data.sets import cifar, digits, drifting, ntu, webvision
 
 
 def save(path, shade):

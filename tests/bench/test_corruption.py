@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import truncnorm
 
 from driftsieve import InputError
-from driftsieve.data.noise import NoiseSpec, corrupt, instance_distributions, symmetric_exactly
+from driftsieve.bench.corruption import NoiseSpec, corrupt, instance_distributions, symmetric_exactly
 
 LABELS = np.arange(20_000) % 4
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from driftsieve.bench.sets.base import DataSet, Split, codes, locate, one_domain
 from driftsieve.core.arrays import Array
-from driftsieve.data.sets.base import DataSet, Split, codes, locate, one_domain
 
 CIFAR10 = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
 # truck → automobile, bird → airplane, deer → horse, cat ↔ dog

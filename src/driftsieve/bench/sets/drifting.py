@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from driftsieve.bench.sets.base import DataSet, Split, codes, hold_out, locate, one_domain
 from driftsieve.data import images
-from driftsieve.data.sets.base import DataSet, Split, codes, hold_out, locate, one_domain
 
 PACS_STYLES = ["sketch", "cartoon", "art_painting", "photo"]
 FMOW_CLASSES = 10

@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from driftsieve.data.sets.base import DataSet, codes, locate, one_domain
+from driftsieve.bench.sets.base import DataSet, codes, locate, one_domain
 
 N_CLASSES = 10
 
