@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from driftsieve import StreamClassifier
-from driftsieve.store.commit import FORMAT
+from driftsieve.store.migrations import FORMAT
 
 FOLDER = Path(__file__).with_name("saved")
 

@@ -1,13 +1,17 @@
 import json
+import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support import METHODS, orders, quick, same, snapshot
 
-from driftsieve import ModelError
+from driftsieve import DriftsieveWarning, ModelError
 from driftsieve.store import folder as folders
 from driftsieve.store.folder import ModelFolder
 
@@ -79,7 +83,7 @@ def test_a_later_format_is_refused(tmp_path):
 
 
 def test_a_write_that_fails_halfway_leaves_no_trace(tmp_path, monkeypatch):
-    def fill_the_disk(folder, state, restores):
+    def fill_the_disk(folder, *contents):
         (folder / "state.json").write_text("{")
         raise OSError(28, "No space left on device")
 
@@ -105,3 +109,52 @@ def test_calls_at_the_same_time_lose_no_step(cli):
     calls = [subprocess.Popen([*command, str(path)], stderr=subprocess.DEVNULL) for path in Path().glob("*.csv")]
     assert [call.wait() for call in calls] == [0, 0, 0]
     assert cli("status", "model", "--json").json["rows"] == 150
+
+
+def test_commits_record_their_time_and_the_commits_before_them(tmp_path):
+    started = datetime.now(UTC)
+    first, second = published(tmp_path, 2).lineages().values()
+    assert started <= datetime.fromisoformat(first.time) <= datetime.fromisoformat(second.time) <= datetime.now(UTC)
+    assert second.earlier == {"1": first.id} and second.root == first.root == first.id
+
+
+@pytest.mark.parametrize("old_commits", [2, 9])
+def test_a_new_model_that_is_copied_under_an_old_ones_commits_is_noticed_until_one_is_chosen(tmp_path, old_commits):
+    live = published(tmp_path / "live", old_commits)
+    shutil.copytree(published(tmp_path / "fresh", 1).path, live.path, dirs_exist_ok=True)
+    with pytest.raises(ModelError, match=r"two models.*rollback MODEL --to 1"):
+        live.read()
+    live.roll_back(1)
+    assert live.read()["number"] == 0
+
+
+def test_a_copy_that_went_its_own_way_is_noticed_when_it_is_copied_back(tmp_path):
+    live = published(tmp_path / "live", 1)
+    shutil.copytree(live.path, tmp_path / "trial")
+    published(live.path, 2)
+    shutil.copytree(published(tmp_path / "trial", 1).path, live.path, dirs_exist_ok=True)
+    with pytest.raises(ModelError, match=r"commit 3 .* does not follow commit 2"):
+        live.read()
+
+
+def test_an_older_models_leftovers_get_a_warning(tmp_path):
+    live = published(tmp_path / "live", 1)
+    shutil.copytree(published(tmp_path / "fresh", 7).path, live.path, dirs_exist_ok=True)
+    with pytest.warns(DriftsieveWarning, match="two models"):
+        assert live.read()["number"] == 6
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_model_may_be_copied_over_its_own_earlier_copy(tmp_path):
+    for count in (2, 8):
+        shutil.copytree(published(tmp_path / "trained", count).path, tmp_path / "live", dirs_exist_ok=True)
+    assert ModelFolder(tmp_path / "live").read()["number"] == 7
+
+
+def test_a_first_writer_that_fails_leaves_a_waiting_one_its_folder(tmp_path):
+    with ThreadPoolExecutor(1) as pool:
+        with ModelFolder(tmp_path / "model").locked():
+            waiting = pool.submit(published, tmp_path / "model", 1)
+            time.sleep(0.2)
+            assert not waiting.done()
+        assert waiting.result().commits() == [1]

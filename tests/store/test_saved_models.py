@@ -6,7 +6,7 @@ from store.saved_models import FOLDER, rows_for
 from support import METHODS
 
 from driftsieve import StreamClassifier
-from driftsieve.store.commit import FORMAT
+from driftsieve.store.migrations import FORMAT
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))

@@ -3,9 +3,9 @@
 import hashlib
 import json
 import os
-from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
@@ -14,13 +14,22 @@ from safetensors import numpy as safetensors
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import ModelError
 from driftsieve.core.state import State
+from driftsieve.store.lineage import Lineage
+from driftsieve.store.migrations import FORMAT, migrated
 
-FORMAT = 1
 MANIFEST, TREE, ARRAYS = "manifest.json", "state.json", "arrays.safetensors"
 
 
 class DamagedError(ModelError):
     """A commit is not as it was written."""
+
+
+class Manifest(NamedTuple):
+    format: int
+    hashes: dict[str, str]
+    restores: int | None
+    """The commit that first held this state, if it was rolled back to."""
+    lineage: Lineage
 
 
 def _split(node: Any, arrays: dict[str, Array], path: str) -> Any:
@@ -50,14 +59,14 @@ def _hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
-def write_commit(folder: Path, state: State, restores: int | None = None) -> None:
-    """`restores` is the commit that first held this state, if it is rolled back to."""
+def write_commit(folder: Path, state: State, restores: int | None = None, lineage: Lineage | None = None) -> None:
     arrays: dict[str, Array] = {}
     files = {TREE: json.dumps(_split(state, arrays, "")).encode()}
     files[ARRAYS] = safetensors.save(arrays)
+    facts = {"lineage": asdict(lineage or Lineage.after({})), "restores": restores}
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    hashes["restores"] = _hash(restores)
-    files[MANIFEST] = json.dumps({"format": FORMAT, "sha256": hashes, "restores": restores}, indent=2).encode()
+    hashes |= {name: _hash(value) for name, value in facts.items()}
+    files[MANIFEST] = json.dumps({"format": FORMAT, "sha256": hashes, **facts}, indent=2).encode()
     for name, content in files.items():
         with (folder / name).open("wb") as file:
             file.write(content)
@@ -65,25 +74,24 @@ def write_commit(folder: Path, state: State, restores: int | None = None) -> Non
             os.fsync(file.fileno())
 
 
-def restored_commit(folder: Path) -> int | None:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        return int(json.loads((folder / MANIFEST).read_bytes())["restores"])
-    return None
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        version, hashes = manifest["format"], manifest["sha256"]
+        if version in range(1, FORMAT + 1):
+            if any(hashes[name] != _hash(manifest[name]) for name in {*hashes, "restores"} - {TREE, ARRAYS}):
+                raise ValueError("a hash differs")
+            lineage = Lineage(**manifest["lineage"]) if "lineage" in manifest else Lineage(_hash(manifest)[:16])
+            return Manifest(version, {name: hashes[name] for name in (TREE, ARRAYS)}, manifest["restores"], lineage)
+    except (ValueError, KeyError, TypeError, FileNotFoundError):
+        raise DamagedError(f"has an unreadable {MANIFEST}") from None
+    raise DamagedError(f"has format {version}, and this driftsieve reads up to format {FORMAT}; upgrade driftsieve")
 
 
 def read_commit(folder: Path) -> State:
-    """The file names are fixed, so a manifest cannot point anywhere else."""
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        version, hashes = manifest["format"], {name: manifest["sha256"][name] for name in (TREE, ARRAYS)}
-        if version == FORMAT and manifest["sha256"]["restores"] != _hash(manifest["restores"]):
-            raise ValueError("restores")
-    except (ValueError, KeyError, TypeError, FileNotFoundError):
-        raise DamagedError(f"has an unreadable {MANIFEST}") from None
-    if version != FORMAT:
-        raise DamagedError(f"has format {version}, and this driftsieve reads format {FORMAT}; upgrade driftsieve")
-    files = {}
-    for name, expected in hashes.items():
+    """The state, in the present format. The file names are fixed, so a manifest cannot point anywhere else."""
+    manifest, files = read_manifest(folder), {}
+    for name, expected in manifest.hashes.items():
         try:
             files[name] = (folder / name).read_bytes()
         except FileNotFoundError:
@@ -91,6 +99,6 @@ def read_commit(folder: Path) -> State:
         if hashlib.sha256(files[name]).hexdigest() != expected:
             raise DamagedError(f"is damaged: {name} does not match its hash")
     try:
-        return _join(json.loads(files[TREE]), safetensors.load(files[ARRAYS]))
+        return migrated(_join(json.loads(files[TREE]), safetensors.load(files[ARRAYS])), manifest.format)
     except (ValueError, KeyError, TypeError, RecursionError, SafetensorError):
         raise DamagedError("was not written by driftsieve") from None

@@ -6,16 +6,25 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
-from driftsieve.core.errors import ModelError
+from driftsieve.core.errors import ModelError, warn
 from driftsieve.core.state import State
-from driftsieve.store.commit import DamagedError, read_commit, restored_commit, write_commit
+from driftsieve.store.commit import DamagedError, read_commit, read_manifest, write_commit
+from driftsieve.store.lineage import Lineage
 
 KEPT_COMMITS = 5
+LOCK_ATTEMPTS = 100
+"""Each first writer that fails costs a waiting one an attempt. The bound stops a loop on a broken file system."""
 LOCK, SCRATCH = "driftsieve.lock", "driftsieve.scratch"
 _COMMIT = re.compile(r"commit-(\d{6,})")
+
+
+class Commit(NamedTuple):
+    number: int
+    lineage: Lineage
 
 
 class ModelFolder:
@@ -32,15 +41,48 @@ class ModelFolder:
         names = os.listdir(self.path) if self.path.is_dir() else []
         return sorted(int(match[1]) for name in names if (match := _COMMIT.fullmatch(name)))
 
+    def lineages(self) -> dict[int, Lineage]:
+        """Of each commit whose manifest can be read."""
+        found = {}
+        for commit in self.commits():
+            with suppress(DamagedError):
+                found[commit] = read_manifest(self._folder(commit)).lineage
+        return found
+
     def read(self) -> State:
+        return self.latest()[1]
+
+    def latest(self) -> tuple[Commit, State]:
         with self._explained("read"):
             while commits := self.commits():
                 try:
-                    return read_commit(self._folder(commits[-1]))
+                    head = Commit(commits[-1], read_manifest(self._folder(commits[-1])).lineage)
+                    state = read_commit(self._folder(head.number))
                 except DamagedError as error:
                     if self.commits()[-1] == commits[-1]:  # or else writers have moved on and pruned it meanwhile
                         raise ModelError(f"{self.path}: commit {commits[-1]} {error}. {self._fallback()}") from None
+                else:
+                    self._check_history(head)
+                    return head, state
         raise self._absent()
+
+    def _check_history(self, head: Commit) -> None:
+        """Copying one model's folder over another's leaves commits of both, and the highest may be the wrong one's."""
+        strangers = {
+            number: lineage
+            for number, lineage in self.lineages().items()
+            if number < head.number and not head.lineage.follows(number, lineage)
+        }
+        if not strangers:
+            return
+        other = max(strangers)
+        problem = (
+            f"{self.path} holds commits of two models, as if one folder was copied over another: commit "
+            f"{head.number} ({_written(head.lineage)}) does not follow commit {other} ({_written(strangers[other])})."
+        )
+        if strangers[other].is_newer_than(head.lineage):
+            raise ModelError(f"{problem} Choose one with: driftsieve rollback MODEL --to {other} (or {head.number})")
+        warn(f"{problem} The later one is used. To use the other: driftsieve rollback MODEL --to {other}")
 
     def _absent(self) -> ModelError:
         return ModelError(
@@ -72,9 +114,14 @@ class ModelFolder:
             existed = self.path.exists()
             if existed and not self._is_ours():
                 raise ModelError(f"{self.path} exists and is not a driftsieve model. Choose a new or empty folder.")
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / LOCK)
-            lock.acquire()
+            lock, attempts = FileLock(self.path / LOCK), 0
+            while not lock.is_locked:
+                self.path.mkdir(parents=True, exist_ok=True)
+                try:
+                    lock.acquire()
+                except FileNotFoundError:  # a first writer may have failed, and removed the folder that it made
+                    if (attempts := attempts + 1) == LOCK_ATTEMPTS:
+                        raise
         try:
             yield
         finally:
@@ -97,7 +144,7 @@ class ModelFolder:
         with self.locked():
             commits = self.commits()
             if target is None:
-                target = (restored_commit(self._folder(commits[-1])) or commits[-1]) - 1
+                target = self._first_holder(commits[-1]) - 1
                 if target not in commits:
                     raise ModelError(f"{self.path} keeps no earlier state to go back to.")
             if target not in commits:
@@ -106,18 +153,24 @@ class ModelFolder:
                 state = read_commit(self._folder(target))
             except DamagedError as error:
                 raise ModelError(f"{self.path}: commit {target} {error}. {self._fallback()}") from None
-            self.publish(state, restored_commit(self._folder(target)) or target)
+            self.publish(state, self._first_holder(target))
         return target
 
-    def publish(self, state: State, restores: int | None = None) -> int:
+    def _first_holder(self, commit: int) -> int:
+        """The commit that a rollback took this one's state from, or else the commit itself."""
+        with suppress(DamagedError, OSError):
+            return read_manifest(self._folder(commit)).restores or commit
+        return commit
+
+    def publish(self, state: State, restores: int | None = None) -> Commit:
         """Write `state` beside the old commits and rename it into place. The lock must be held."""
         commits, scratch = self.commits(), self.path / SCRATCH
-        number = max(commits, default=0) + 1
         with self._explained("write"):
+            number, lineage = max(commits, default=0) + 1, Lineage.after(self.lineages())
             try:
                 shutil.rmtree(scratch, ignore_errors=True)
                 scratch.mkdir()
-                write_commit(scratch, state, restores)
+                write_commit(scratch, state, restores, lineage)
                 _sync(scratch)
                 scratch.rename(self._folder(number))
                 _sync(self.path)
@@ -128,7 +181,11 @@ class ModelFolder:
                         shutil.rmtree(scratch)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
-        return number
+        return Commit(number, lineage)
+
+
+def _written(lineage: Lineage) -> str:
+    return f"written {lineage.time[:19].replace('T', ' ')} UTC" if lineage.time else "of unknown date"
 
 
 def _sync(folder: Path) -> None:
