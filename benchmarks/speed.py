@@ -82,10 +82,11 @@ def bulk(data):
     projection, features = ridge.features.projection.astype(np.float32), ridge.features(inputs, np.float32)
     lower, targets = ridge.long.factor(1).lower.astype(np.float32), inputs[:, :5].copy()
     felt = [
-        features[memory.weights(sieve.window.ids.max() - np.arange(10_000)) > LEAST_WEIGHT]
+        features[memory.weights(sieve.memory.buffer.ids.max() - np.arange(10_000)) > LEAST_WEIGHT]
         for memory in (ridge.long, ridge.medium, ridge.short)
     ]
-    searches = [(voters.points[:, :TESTED_ROWS].T.copy(), voters.points) for voters in sieve.voters()]
+    spaces = sieve.experts["neighbours"].voters(sieve.memory)
+    searches = [(voters.points[:, :TESTED_ROWS].T.copy(), voters.points) for voters in spaces]
 
     def products():
         """The projection, each memory's sums over the rows it feels, exact leverages, and neighbours' distances."""

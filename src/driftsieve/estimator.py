@@ -1,8 +1,8 @@
 """The scikit-learn face of driftsieve."""
 
 import os
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,21 +10,24 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, warn
-from driftsieve.data.frames import as_table
+from driftsieve.data.frames import as_table, labels_of
 from driftsieve.data.table import Table, as_labels
 from driftsieve.export.model import write_onnx
-from driftsieve.feeding import row_names
-from driftsieve.learner import Learner
+from driftsieve.model.feeding import row_ids
+from driftsieve.model.learning import learn_table, warn_of_unknown_weights
+from driftsieve.model.model import Model
+from driftsieve.model.settings import Runtime, Settings
+from driftsieve.model.status import summarise
 from driftsieve.review.audit import Audit, as_frame, queued_suspects
 from driftsieve.review.correction import Corrected, correct
-from driftsieve.settings import Runtime, Settings
+from driftsieve.service import MemoryService
 from driftsieve.store.folder import ModelFolder
-from driftsieve.summary import summarise
 
 
 class StreamClassifier(ClassifierMixin, BaseEstimator):
@@ -53,6 +56,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     drift_events_ : the changes that were noticed, each with its `step`, `kind`, `columns` and `message`.
     noise_rate_ : the estimated share of recent labels that are wrong.
     """
+
+    _service: MemoryService
 
     def __init__(
         self,
@@ -89,40 +94,74 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "learner_")
+        return "_service" in vars(self) and self._service.has_model
 
-    def _new_learner(self) -> Learner:
-        state = self.random_state
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the state of a model folder, with its format, so that later releases can open it."""
+        state = {name: value for name, value in vars(self).items() if name != "_service"}
+        return state | ({"_stored": self._service.versioned_state()} if self.__sklearn_is_fitted__() else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(StreamClassifier().get_params() | state)  # a later release may have more parameters
+        if stored := self.__dict__.pop("_stored", None):
+            self._service = MemoryService.restore(stored)
+
+    def _choices(self) -> dict[str, Any]:
+        """The parameters, as settings."""
         options = dict(self.options or {}) | ({} if self.buffer_size is None else {"buffer_size": self.buffer_size})
-        settings = {
+        weights = self.class_weight or "none"
+        choices = {
             "method": self.method,
             "options": options,
-            "seed": state.randint(2**31) if isinstance(state, np.random.RandomState) else state or 0,
             "batch_size": self.batch_size,
             "types": dict(self.column_types or {}),
-            "encoder": self.encoder,
             "image_size": self.image_size,
             "gate": self.gate,
-            "class_weight": (
-                {str(label): weight for label, weight in self.class_weight.items()}
-                if isinstance(self.class_weight, Mapping)
-                else self.class_weight or "none"
-            ),
+            "class_weight": {str(key): weights[key] for key in weights} if isinstance(weights, Mapping) else weights,
         }
-        owner = type(self).__name__
-        return Learner(
-            Settings.parse(settings, owner), Runtime.parse({"device": self.device, "network": self.network}, owner)
-        )
+        seed = {} if isinstance(self.random_state, np.random.RandomState) else {"seed": self.random_state or 0}
+        return choices | seed | ({} if self.encoder is None else {"encoder": self.encoder})
+
+    def _runtime(self) -> Runtime:
+        return Runtime.parse({"device": self.device, "network": self.network}, type(self).__name__)
+
+    def _new_model(self) -> Model:
+        state = self.random_state
+        drawn = {"seed": state.randint(2**31)} if isinstance(state, np.random.RandomState) else {}
+        return Model(Settings.parse(self._choices() | drawn, type(self).__name__), self._runtime())
+
+    @contextmanager
+    def _transaction(self, replace: bool = False) -> Iterator[Model]:
+        """A copy of the model that follows the parameters as they are now, or a new model."""
+        service: MemoryService = self.__dict__.setdefault("_service", MemoryService())  # atomic among threads
+        with service.transaction(self._new_model, replace) as model:
+            if model.is_fitted:
+                model.update_settings(self._choices(), type(self).__name__)
+                model.move(self._runtime())
+            yield model
+            warn_of_unknown_weights(model)
+
+    def set_params(self, **params: Any) -> Self:
+        """On a fitted model a parameter takes effect at once, or a warning says that it needs a new `fit`."""
+        super().set_params(**params)
+        if params and self.__sklearn_is_fitted__():
+            try:
+                with self._transaction():
+                    pass
+            except InputError as error:
+                warn(f"{error} The fitted model is unchanged, and cannot learn more with these parameters.")
+        return self
 
     @property
-    def _learner(self) -> Learner:
+    def learner_(self) -> Model:
+        """A read-only snapshot of the model."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
-        return self.learner_
+        return self._service.snapshot()
 
     def fit(self, X: Any, y: Any) -> Self:
         """Forget everything, then learn the rows in their order."""
-        return self._learn(self._new_learner(), X, y, None, None, force=False)
+        return self._learn(X, y, replace=True)
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, *, ids: Sequence[Any] | None = None, force: bool = False
@@ -132,34 +171,32 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         Classes need not be declared; any in `classes` join `classes_` at once. A row whose id and content were both
         learnt recently is skipped. `force` learns it again, and opens the gate.
         """
-        learner = self.learner_ if self.__sklearn_is_fitted__() else self._new_learner()
-        return self._learn(learner, X, y, classes, ids, force)
+        return self._learn(X, y, classes, ids, force)
 
-    def _learn(self, learner: Learner, X: Any, y: Any, classes: Any, ids: Sequence[Any] | None, force: bool) -> Self:
-        table = as_table(X)
-        labels = _labels(y, len(table))
-        if not learner.is_fitted and all(label is None for label in labels):
-            raise InputError("Found 0 sample(s) with a label, while a minimum of 1 is required.")
-        declared = [] if classes is None else as_labels(list(classes))
-        with learner.undoing():
-            learner.learn(table, labels, _names(learner, table, ids), force=force)
-        if not learner.is_fitted:
-            raise InputError("No image could be read, so there is nothing to learn from.")
-        if declared:
-            learner.declare(declared)
-        if learner.settings.target is None and isinstance(name := getattr(y, "name", None), str) and name:
-            learner.adopt_target(name)
-        self.learner_ = learner
+    def _learn(
+        self, X: Any, y: Any, classes: Any = None, ids: Any = None, force: bool = False, replace: bool = False
+    ) -> Self:
+        with self._transaction(replace) as model:
+            table = as_table(X)
+            labels = labels_of(y, len(table))
+            if not model.is_fitted and all(label is None for label in labels):
+                raise InputError("Found 0 sample(s) with a label, while a minimum of 1 is required.")
+            learn_table(model, table, labels, _ids(model, table, ids), force=force)
+            if not model.is_fitted:
+                raise InputError("No image could be read, so there is nothing to learn from.")
+            if classes is not None:
+                model.declare(as_labels(list(classes)))
+            if model.settings.target is None and isinstance(name := getattr(y, "name", None), str) and name:
+                model.adopt_target(name)
         return self
 
     def predict_proba(self, X: Any) -> Array:
         """The chance of each true class, in the order of `classes_`."""
-        learner = self._learner
-        return learner.probabilities(learner.parse(as_table(X)))[:, learner.classes.sorted_order()]
+        return _probabilities(self.learner_, X)
 
     def predict(self, X: Any) -> Array:
-        best = self.predict_proba(X).argmax(1)
-        return self.classes_[best]
+        model = self.learner_  # one snapshot, since another thread may add a class meanwhile
+        return _classes(model)[_probabilities(model, X).argmax(1)]
 
     def audit(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None) -> Any:
         """A frame of id, given, suggested, score and flagged, most suspect first. The model is not changed.
@@ -167,81 +204,84 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         It is a polars frame if X is one or pandas is not installed, and otherwise a pandas frame. Without `ids`,
         a row's id is its number.
         """
-        learner, table = self._learner, as_table(X)
-        judge, names = Audit(learner), _names(learner, table, ids)
-        judge.add(table, _labels(y, len(table)), list(ids) if ids is not None else names or range(len(table)), names)
+        model, table = self.learner_, as_table(X)
+        judge, own_ids = Audit(model), _ids(model, table, ids)
+        judge.add(
+            table, labels_of(y, len(table)), list(ids) if ids is not None else own_ids or range(len(table)), own_ids
+        )
         if type(X).__module__.startswith("polars") or not find_spec("pandas"):
             return as_frame(judge.columns())
         return import_module("pandas").DataFrame(judge.columns())
 
     def correct(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None) -> Self:
         """Replace the labels of these rows by the reviewed ones in `y`, and trust them. Unknown rows are added."""
-        learner, table = self._learner, as_table(X)
-        with learner.undoing():
-            correct(learner, table, _labels(y, len(table)), _names(learner, table, ids), Corrected())
+        check_is_fitted(self)
+        with self._transaction() as model:
+            table = as_table(X)
+            correct(model, table, labels_of(y, len(table)), _ids(model, table, ids), Corrected())
         return self
 
     def status(self) -> dict[str, Any]:
         """What `driftsieve status --json` prints: noise, clean accuracy, recall, drift events and their history."""
-        return summarise(self._learner)
+        return dict(summarise(self.learner_))
 
     def suspects(self) -> list[dict[str, Any]]:
         """The most suspect of the rows learnt lately."""
-        return queued_suspects(self._learner)
+        return queued_suspects(self.learner_)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the page of `driftsieve report`."""
         from driftsieve.report.page import write_report
 
-        write_report(self._learner, Path(path), type(self).__name__)
+        write_report(self.learner_, Path(path), type(self).__name__)
 
     def export(self, path: str | os.PathLike[str], *, with_rows: bool = False) -> None:
         """Write an ONNX file. `sieve` on a table gives the same probabilities only `with_rows` that it has stored."""
-        for remark in write_onnx(self._learner, Path(path), with_rows):
+        for remark in write_onnx(self.learner_, Path(path), with_rows):
             warn(remark)
 
     @property
     def drift_events_(self) -> list[dict[str, Any]]:
-        return self._learner.watch.drift.listed()
+        return [dict(event) for event in self.learner_.events]
 
     @property
     def classes_(self) -> Array:
-        classes = self._learner.classes
-        return classes.as_array()[classes.sorted_order()]
+        return _classes(self.learner_)
 
     @property
     def noise_matrix_(self) -> Array:
-        order = self._learner.classes.sorted_order()
-        return self._learner.watch.noise().transition[np.ix_(order, order)]
+        model = self.learner_
+        order = model.classes.sorted_order()
+        return model.noise().transition[np.ix_(order, order)]
 
     @property
     def noise_rate_(self) -> float:
-        return self._learner.watch.noise().rate
+        return self.learner_.noise().rate
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._learner.encoder.kinds)
+        return len(self.learner_.encoder.kinds)
 
     @property
     def feature_names_in_(self) -> Array:
-        names = list(self._learner.encoder.kinds)
+        names = list(self.learner_.encoder.kinds)
         if names == [f"x{index}" for index in range(len(names))]:
             raise AttributeError("The model was fitted on columns without names.")
         return np.array(names, dtype=object)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as a new commit of a folder that the command line can use too."""
-        state, folder = self._learner.state(), ModelFolder(path)
-        with folder.locked():
-            folder.publish(state)
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the model as a new commit of a folder that the command line can use too.
+
+        If the folder has changed since this model was loaded from it or saved to it, that is refused unless `force`.
+        """
+        check_is_fitted(self)
+        self._service.save(path, force)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, network: Any = None, device: str = "cpu") -> Self:
         """Open a model folder. One that was trained on your own `network` needs a module of the same build."""
-        learner = Learner.from_state(
-            ModelFolder(path).read(), Runtime.parse({"device": device, "network": network}, cls.__name__)
-        )
-        settings = learner.settings
+        service = MemoryService.load(path, Runtime.parse({"device": device, "network": network}, cls.__name__))
+        settings = service.snapshot().settings
         model = cls(
             settings.method,
             batch_size=settings.batch_size,
@@ -255,7 +295,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             device=device,
             random_state=settings.seed,
         )
-        model.learner_ = learner
+        model._service = service
         return model
 
     @classmethod
@@ -265,36 +305,17 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return cls.load(path, **load)
 
 
-def _names(learner: Learner, table: Table, ids: Sequence[Any] | None) -> list[str] | None:
+def _classes(model: Model) -> Array:
+    return model.classes.as_array()[model.classes.sorted_order()]
+
+
+def _probabilities(model: Model, X: Any) -> Array:
+    return model.probabilities(model.parse(as_table(X)))[:, model.classes.sorted_order()]
+
+
+def _ids(model: Model, table: Table, ids: Sequence[Any] | None) -> list[str] | None:
     if ids is None:
-        return row_names(learner, table)
+        return row_ids(model, table)
     if len(ids) != len(table):
         raise InputError(f"There are {len(table)} rows but {len(ids)} ids.")
     return ["" if name is None else str(name) for name in as_labels(list(ids))]
-
-
-def _is_numeric(y: Any) -> bool:
-    return isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuf"
-
-
-def _labels(y: Any, n_rows: int) -> list[Any]:
-    if y is None:
-        raise InputError("StreamClassifier requires y to be passed, but the target y is None.")
-    if not isinstance(y, list | tuple) and not hasattr(y, "to_list"):
-        y = np.asarray(y)
-    values = y.to_list() if hasattr(y, "to_list") else y.tolist() if _is_numeric(y) else list(y)
-    if values and all(isinstance(value, list | np.ndarray) and len(value) == 1 for value in values):
-        message = "A column-vector y was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
-        values = [value[0] for value in values]
-    if len(values) != n_rows:
-        raise InputError(f"Found inconsistent numbers of samples: {n_rows} rows but {len(values)} labels.")
-    labels = as_labels(values)
-    distinct = {label for label in labels if isinstance(label, float)}
-    if any(np.isinf(label) for label in distinct):
-        raise InputError("Input y contains infinity, which is no label.")
-    if sum(not label.is_integer() for label in distinct) > max(n_rows // 2, 5):
-        raise InputError(
-            "Unknown label type: continuous. The labels look like measurements; put them in classes first."
-        )
-    return labels

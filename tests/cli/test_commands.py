@@ -102,7 +102,7 @@ def test_the_ledger_is_bounded(cli, monkeypatch):
     monkeypatch.setattr(ledger, "MAX_ROWS", 30)
     orders(100).write_csv("day.csv")
     cli("learn", "model", "day.csv", "--target", "label", "--id", "order", "--batch-size", 20)
-    assert StreamClassifier.load("model").learner_.watch.ledger.names == [f"o0-{row}" for row in range(70, 100)]
+    assert StreamClassifier.load("model").learner_.ledger.ids == [f"o0-{row}" for row in range(70, 100)]
 
 
 def test_users_text_stays_text(cli):

@@ -7,8 +7,8 @@ from scipy.special import softmax
 from support import blobs, flip
 
 from driftsieve.nn.hoc_moments import fit_by_moments
+from driftsieve.noise.transition import estimate_noise
 from driftsieve.ops import hoc
-from driftsieve.ops.transition import estimate_noise
 
 LEANING = np.array([[0.7, 0.25, 0.05], [0.05, 0.8, 0.15], [0.3, 0.1, 0.6]])
 

@@ -19,7 +19,7 @@ KILLER = """
 import os, shutil, signal, time
 from driftsieve.cli.app import main
 from driftsieve.store.folder import ModelFolder
-import sklearn.metrics, driftsieve.feeding
+import sklearn.metrics, driftsieve.model.feeding
 from support import blobs, driver
 
 # Load the compiled loops once for all children. Arrays do that without starting threads, which a fork would lose.
@@ -113,7 +113,7 @@ def test_a_reader_always_sees_a_whole_model_while_commits_come_and_go(cli):
     assert writer.returncode == 0 and len(seen) > 2
 
 
-def test_a_step_that_diverges_is_neither_published_nor_kept(cli):
+def test_a_step_that_diverges_is_neither_published_nor_kept(cli, monkeypatch):
     options = {"optimiser": "sgd", "lr": 1e30}
     orders(100).write_csv("day.csv")
     flags = [part for name, value in options.items() for part in ("--set", f"{name}={value}")]
@@ -122,9 +122,10 @@ def test_a_step_that_diverges_is_neither_published_nor_kept(cli):
     x, y = blobs(100)
     model = StreamClassifier("er", options={"optimiser": "sgd"}).fit(x, y)
     expected = model.predict_proba(x)
-    method = model.learner_.driver.method
-    method.loss_of = lambda net, rows: net(method.view(rows)).sum() * np.nan
-    method.train = lambda batch: method.net.step(method.loss_of(method.net, batch))
+    monkeypatch.setattr(
+        "driftsieve.methods.er.ExperienceReplay.train",
+        lambda method, batch: method.net.step(method.net(method.view(batch)).sum() * np.nan),
+    )
     with pytest.raises(DriftsieveError, match="not finite"):
         model.partial_fit(x, y)
     assert np.array_equal(model.predict_proba(x), expected)

@@ -14,9 +14,10 @@ from driftsieve.core.labels import Vocabulary
 from driftsieve.data.table import Table
 from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.table import TableEncoder
-from driftsieve.learner import Learner
+from driftsieve.model.learning import learn_table
+from driftsieve.model.model import Model
+from driftsieve.model.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 from driftsieve.ops.ranking import pr_auc
-from driftsieve.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 
 
 @dataclass(frozen=True)
@@ -106,17 +107,17 @@ def run_majority(trial: Trial, seed: int) -> dict[str, Any]:
 def run_method(
     trial: Trial, settings: Settings, runtime: Runtime | None = None, on_rows: Callable[[int], None] | None = None
 ) -> dict[str, Any]:
-    learner = Learner(settings.model_copy(update={"batch_size": trial.batch_size}), runtime)
+    model = Model(settings.model_copy(update={"batch_size": trial.batch_size}), runtime)
     started, predicted = time.perf_counter(), np.full(len(trial.truth), -1)
     # Column types are told from all the inputs, as they are when a file is learnt. No value or label is kept.
-    learner.encoder.infer(trial.inputs, settings.types, learner.media_choices)
-    readable, scores = ~learner.parse(trial.inputs).broken, trial.no_scores()
+    model.encoder.infer(trial.inputs, settings.types, model.media_choices)
+    readable, scores = ~model.parse(trial.inputs).broken, trial.no_scores()
     for rows in trial.batches:
         inputs = trial.inputs[rows]
-        if learner.is_fitted:
-            classes, chances = learner.classes.as_array(), learner.probabilities(learner.parse(inputs))
+        if model.is_fitted:
+            classes, chances = model.classes.as_array(), model.probabilities(model.parse(inputs))
             predicted[rows], scores[rows, classes] = classes[chances.argmax(1)], chances
-        learner.learn(inputs, [int(label) if label >= 0 else None for label in trial.observed[rows]])
+        learn_table(model, inputs, [int(label) if label >= 0 else None for label in trial.observed[rows]])
         if on_rows:
             on_rows(rows.stop)
     return _result(settings.method, trial, settings.seed, np.where(readable, predicted, -1), scores, started)

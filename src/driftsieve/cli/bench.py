@@ -26,7 +26,7 @@ def bench(
     """Run methods on a published scenario. --noise takes a list, and --set stream.KEY=VALUE changes the stream."""
     from driftsieve.bench.plans import make_plans
     from driftsieve.bench.results import SHARES, figure, run_all
-    from driftsieve.settings import Runtime
+    from driftsieve.model.settings import Runtime
 
     Runtime.parse({"device": device}, "bench")
     chosen = opt.method_options(sets) | ({"stream.encoder": encoder} if encoder else {})
@@ -65,7 +65,7 @@ def sweep(
     """Make the runs of a grid that are not yet finished, and write its tables and plots. Status 1 if any run fails."""
     from driftsieve.bench.results import read_results
     from driftsieve.bench.sweep import engine, grid, tables
-    from driftsieve.settings import Runtime
+    from driftsieve.model.settings import Runtime
 
     Runtime.parse({"device": device}, "sweep")
     overrides = {"preset": preset, "seeds": seeds, "noise": noise and opt.names(noise)}

@@ -11,13 +11,13 @@ from driftsieve.core.progress import progress
 
 if TYPE_CHECKING:
     from driftsieve.bench.evaluate import Trial
-    from driftsieve.settings import Runtime, Settings
+    from driftsieve.model.settings import Runtime, Settings
 
 
 def demo() -> None:
     """Compare four methods on handwritten digits with drift and wrong labels. Needs no network."""
     from driftsieve.bench.demo import BATCH_SIZE, FINAL_ANGLE, NOISE_RATE, turning_digits
-    from driftsieve.settings import Runtime, Settings
+    from driftsieve.model.settings import Runtime, Settings
 
     trial = turning_digits(seed=0)
     note(f"{len(trial.truth):,} digits turn by {FINAL_ANGLE} degrees, and {NOISE_RATE:.0%} of their labels are wrong.")
@@ -51,7 +51,7 @@ def evaluate(
     from driftsieve.bench.corruption import NoiseSpec
     from driftsieve.bench.evaluate import prepare
     from driftsieve.methods.driver import share_options
-    from driftsieve.settings import Runtime, Settings
+    from driftsieve.model.settings import Runtime, Settings
 
     choices = opt.given(
         target=target, id=id_column, ignore=ignore, batch_size=batch_size, seed=seed, decimal=decimal,

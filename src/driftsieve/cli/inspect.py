@@ -11,17 +11,16 @@ from driftsieve.methods import registry
 SHOWN_CLASSES, SHOWN_EVENTS = 12, 10
 
 
-def status(model: opt.Model, as_json: opt.AsJson = False) -> None:
+def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
     """Show what a model has learnt, how noisy its labels are, and when its data changed."""
-    from driftsieve.store.folder import ModelFolder
-    from driftsieve.summary import headline, summarise
+    from driftsieve.model.status import headline, summarise
 
-    summary = summarise(opt.open_model(model))
-    summary["commits"] = ModelFolder(model).commits()
+    service = opt.open_service(folder)
+    summary, commits = summarise(service.snapshot()), service.folder.commits()
     if as_json:
-        print_json(summary)
+        print_json({**summary, "commits": commits})
         return
-    print_table(None, [*headline(summary), ("commits", ", ".join(map(str, summary["commits"])))])
+    print_table(None, [*headline(summary), ("commits", ", ".join(map(str, commits)))])
     print()
     classes = summary["classes"]
     matrix = len(classes) <= SHOWN_CLASSES and summary["noise_is_clear"]
@@ -45,11 +44,11 @@ def status(model: opt.Model, as_json: opt.AsJson = False) -> None:
         note(f"warning: {warning}")
 
 
-def report(model: opt.Model, output: opt.File) -> None:
+def report(folder: opt.Folder, output: opt.File) -> None:
     """Write one HTML page, which works offline, on accuracy, noise, drift and the suspects."""
     from driftsieve.report.page import write_report
 
-    write_report(opt.open_model(model), output, model.resolve().name)
+    write_report(opt.open_service(folder).snapshot(), output, folder.resolve().name)
     print(f"Wrote {output}.")
 
 

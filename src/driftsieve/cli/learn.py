@@ -1,7 +1,6 @@
 """`driftsieve learn`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,13 +10,14 @@ from driftsieve.core.errors import InputError
 from driftsieve.core.progress import progress
 
 if TYPE_CHECKING:
-    from driftsieve.learner import Learner, Tally
+    from driftsieve.model.learning import Tally
+    from driftsieve.model.model import Model
 
 SHOWN_EVENTS = 5
 
 
 def learn(
-    model: opt.Model,
+    folder: opt.Folder,
     data: Annotated[list[str], Argument(metavar="DATA...", help="Files or image folders in time order, or -.")],
     target: Annotated[str | None, Option(metavar="COL", help="The label column. Needed once, for a table.")] = None,
     id_column: opt.Id = None,
@@ -41,30 +41,35 @@ def learn(
 ) -> None:
     """Create or update a model. Choices made when it is created are remembered."""
     from driftsieve.cluster import joined
-    from driftsieve.learner import Tally
-    from driftsieve.store.folder import ModelFolder
+    from driftsieve.model.learning import Tally, warn_of_unknown_weights
+    from driftsieve.model.model import Model
+    from driftsieve.model.settings import Settings
 
     choices = opt.given(
         target=target, id=id_column, ignore=ignore, batch_size=batch_size, method=method, seed=seed, decimal=decimal,
         options=opt.method_options(sets, buffer_size), types=opt.pairs(types, "--type"), encoder=encoder,
         image_size=image_size, class_weight=class_weight, gate=gate,
     )  # fmt: skip
-    folder, total = ModelFolder(model), Tally()
-    with joined(ray, device), folder.locked():
-        is_new = not folder.commits()
-        learner = _open_or_create(model, is_new, choices, device)
-        known_steps = learner.driver.steps if learner.is_fitted else 0
+    service, total = opt.open_service(folder, device), Tally()
+
+    def create() -> Model:
+        return Model(Settings.parse(choices, "learn"), service.runtime)
+
+    with joined(ray, device), service.transaction(create) as model:
+        if known_steps := model.steps:
+            Settings.parse(choices, "learn")
+            choices.pop("batch_size", None)  # it holds for this call alone
+            model.update_settings(choices)
         for name in data:
-            total += _learn_file(learner, name, batch_size, force)
-        if not learner.is_fitted:
+            total += _learn_file(model, name, batch_size, force)
+        if not model.is_fitted:
             raise InputError(
                 f"{data[0]} has no labelled rows that can be read, so there is nothing to start a model from."
             )
-        if total.learnt:
-            folder.publish(learner.state())
-    if is_new:
-        print_table(("column", "type"), learner.encoder.describe().items(), stderr=True)
-    for event in [event for event in learner.watch.drift.listed() if event["step"] > known_steps][-SHOWN_EVENTS:]:
+        warn_of_unknown_weights(model)
+    if not known_steps:
+        print_table(("column", "type"), model.encoder.describe().items(), stderr=True)
+    for event in [event for event in model.events if event["step"] > known_steps][-SHOWN_EVENTS:]:
         note(f"Step {event['step']}: {event['message']}.")
     if total.unlabelled:
         note(f"Passed over {count(total.unlabelled, 'row')} without a label.")
@@ -75,29 +80,17 @@ def learn(
             f"Skipped {count(total.repeated, 'row')} already learnt under the same id. Add --force to learn them again."
         )
     print(
-        f"Learnt {count(total.learnt, 'row')}. The model has seen {count(learner.driver.rows, 'row')} "
-        f"of {count(len(learner.classes), 'class')} in {count(learner.driver.steps, 'step')}."
+        f"Learnt {count(total.learnt, 'row')}. The model has seen {count(model.rows, 'row')} "
+        f"of {count(len(model.classes), 'class')} in {count(model.steps, 'step')}."
     )
 
 
-def _open_or_create(model: Path, is_new: bool, choices: dict[str, Any], device: str) -> "Learner":
-    from driftsieve.learner import Learner
-    from driftsieve.settings import Runtime, Settings
+def _learn_file(model: "Model", name: str, batch_size: int | None, force: bool) -> "Tally":
+    from driftsieve.model.feeding import learn_source
 
-    if is_new:
-        learner = Learner(Settings.parse(choices, "learn"), Runtime.parse({"device": device}, "learn"))
-    else:
-        learner = opt.open_model(model, device)
-        learner.proceed(choices)
-    return learner
-
-
-def _learn_file(learner: "Learner", name: str, batch_size: int | None, force: bool) -> "Tally":
-    from driftsieve.feeding import learn_source
-
-    settings = learner.settings
+    settings = model.settings
     with (
-        opt.open_source(name, [settings.target, *learner.encoder.kinds], settings.decimal) as source,
+        opt.open_source(name, [settings.target, *model.encoder.kinds], settings.decimal) as source,
         progress(f"Learning {source.name}") as advance,
     ):
-        return learn_source(learner, source, batch_size, force, advance)
+        return learn_source(model, source, batch_size, force, advance)

@@ -11,9 +11,9 @@ from driftsieve.core.errors import InputError, quote
 
 if TYPE_CHECKING:
     from driftsieve.data.files import Source
-    from driftsieve.learner import Learner
+    from driftsieve.service import FolderService
 
-Model = Annotated[Path, Argument(metavar="MODEL", help="The model's folder.")]
+Folder = Annotated[Path, Argument(metavar="MODEL", help="The model's folder.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A file of rows, a folder of images, or - for standard input.")]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")]
 File = Annotated[Path, Option("-o", "--output", metavar="FILE", help="The file to write.")]
@@ -65,13 +65,11 @@ def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value not in (None, [], {})}
 
 
-def open_model(path: Path, device: str = "cpu") -> "Learner":
-    from driftsieve.learner import Learner
-    from driftsieve.settings import Runtime
-    from driftsieve.store.folder import ModelFolder
+def open_service(path: Path, device: str = "cpu") -> "FolderService":
+    from driftsieve.model.settings import Runtime
+    from driftsieve.service import FolderService
 
-    runtime = Runtime.parse({"device": device}, "The command")
-    return Learner.from_state(ModelFolder(path).read(), runtime)
+    return FolderService(path, Runtime.parse({"device": device}, "The command"))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ _QUEUE_COLUMNS = ("id", "given", "suggested", "score", "flagged", "source")
 
 
 def audit(
-    model: opt.Model,
+    folder: opt.Folder,
     data: Annotated[
         str | None, Argument(help="Labelled rows. Without them, the suspects that learn has queued.")
     ] = None,
@@ -25,24 +25,23 @@ def audit(
 ) -> None:
     """Write each row's given and suggested label as CSV, most suspect first. The model is not changed."""
     from driftsieve.data.output import write_csv
-    from driftsieve.feeding import identified, row_names
+    from driftsieve.model.feeding import identified, row_ids
     from driftsieve.review.audit import Audit, queued_suspects
 
-    learner = opt.open_model(model, device)
-    learner.proceed(opt.given(encoder=encoder, decimal=decimal, target=target))
+    model = opt.open_service(folder, device).snapshot(opt.given(encoder=encoder, decimal=decimal, target=target))
     columns: dict[str, list[Any]]
     if data is None:
-        queue = queued_suspects(learner)
+        queue = queued_suspects(model)
         columns = {name: [suspect[name] for suspect in queue] for name in _QUEUE_COLUMNS}
     else:
         opt.keep_input(data, output)
-        judge, settings = Audit(learner), learner.settings
+        judge, settings = Audit(model), model.settings
         with (
-            opt.open_source(data, [settings.target, *learner.encoder.kinds], settings.decimal) as source,
+            opt.open_source(data, [settings.target, *model.encoder.kinds], settings.decimal) as source,
             progress(f"Auditing {source.name}") as advance,
         ):
-            for chunk in identified(learner, source, advance):
-                judge.add(chunk.table, chunk.table.targets(settings.target), chunk.ids, row_names(learner, chunk.table))
+            for chunk in identified(model, source, advance):
+                judge.add(chunk.table, chunk.table.targets(settings.target), chunk.ids, row_ids(model, chunk.table))
         columns = judge.columns()
         if judge.passed_over:
             note(f"Passed over {count(judge.passed_over, 'row')} with no label or a broken image.")
@@ -55,7 +54,7 @@ def audit(
 
 
 def correct(
-    model: opt.Model,
+    folder: opt.Folder,
     fixes: Annotated[str, Argument(help="An edited audit file, a file of id and label, or whole reviewed rows.")],
     data: Annotated[str | None, Option(metavar="FILE", help="The rows that the ids refer to.")] = None,
     column: Annotated[str | None, Option(metavar="COL", help="The column of FIXES with the reviewed labels.")] = None,
@@ -65,21 +64,15 @@ def correct(
 ) -> None:
     """Replace learnt labels by reviewed ones, and trust those. Doing it twice equals doing it once."""
     from driftsieve.review.fixes import apply_fixes
-    from driftsieve.store.folder import ModelFolder
 
-    folder = ModelFolder(model)
-    folder.require()
-    with folder.locked():
-        learner = opt.open_model(model, device)
-        learner.proceed(opt.given(encoder=encoder, decimal=decimal))
-        settings, inputs = learner.settings, list(learner.encoder.kinds)
+    with opt.open_service(folder, device).transaction() as model:
+        model.update_settings(opt.given(encoder=encoder, decimal=decimal))
+        settings, inputs = model.settings, list(model.encoder.kinds)
         with (
             opt.open_source(fixes, [settings.target, "id", settings.id, "given", *inputs], settings.decimal) as reviews,
             opt.open_source(data, [settings.target, *inputs], settings.decimal) if data else nullcontext() as rows,
         ):
-            outcome, used = apply_fixes(learner, reviews.whole(), rows, column)
-        if outcome:
-            folder.publish(learner.state())
+            outcome, used = apply_fixes(model, reviews.whole(), rows, column)
     note(f"The reviewed labels were read from the column {used}.")
     print(
         f"Replaced {count(outcome.replaced, 'label')}, confirmed {outcome.confirmed:,} and added "
@@ -90,10 +83,8 @@ def correct(
 
 
 def rollback(
-    model: opt.Model,
+    folder: opt.Folder,
     to: Annotated[int | None, Option(metavar="COMMIT", help="A commit that status lists.")] = None,
 ) -> None:
     """Undo the last learn or correct, or go back to a commit. The undone commit is kept for a while too."""
-    from driftsieve.store.folder import ModelFolder
-
-    print(f"The model is as it was at commit {ModelFolder(model).roll_back(to)}.")
+    print(f"The model is as it was at commit {opt.open_service(folder).folder.roll_back(to)}.")

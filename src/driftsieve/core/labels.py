@@ -1,10 +1,11 @@
 """The append-only map between users' labels and class indices."""
 
+import copy
 import datetime
 import re
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -82,6 +83,11 @@ class Vocabulary(Stateful):
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.labels, twin._index = list(self.labels), dict(self._index)
+        return twin
 
     def find(self, labels: Sequence[Any]) -> Array:
         """Class indices, and -1 for an empty or unknown label."""

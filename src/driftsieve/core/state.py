@@ -1,7 +1,7 @@
 """State as a tree of arrays and JSON values."""
 
 import copy
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 from driftsieve.core.space import Space
 
@@ -15,6 +15,8 @@ class Stateful:
     """
 
     saved: ClassVar[tuple[str, ...]] = ()
+    shared: ClassVar[tuple[str, ...]] = ()
+    """Saved attributes that are only ever replaced, never changed in place, so that copies can share them."""
 
     def _parts(self) -> dict[str, Any]:
         names = (name for base in reversed(type(self).__mro__) for name in vars(base).get("saved", ()))
@@ -33,6 +35,14 @@ class Stateful:
                 part.restore(state[name])
             else:
                 setattr(self, name, copy.deepcopy(state[name]))
+
+    def copy(self) -> Self:
+        """A copy that can learn while this object stays as it is. Attributes that are not saved are shared."""
+        twin = copy.copy(self)
+        for name, part in self._parts().items():
+            if name not in self.shared:
+                setattr(twin, name, part.copy() if isinstance(part, Stateful) else copy.deepcopy(part))
+        return twin
 
     def grow(self, n_classes: int, space: Space) -> None:
         """Make room for appended classes and features."""

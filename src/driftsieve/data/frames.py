@@ -1,6 +1,7 @@
 """Tables from objects in memory."""
 
 import datetime
+import warnings
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -10,7 +11,7 @@ import polars as pl
 
 from driftsieve.core.errors import InputError
 from driftsieve.data.images import is_image
-from driftsieve.data.table import Table, check_names, is_gap
+from driftsieve.data.table import Table, as_labels, check_names, is_gap
 
 TEXT_COLUMN = "text"
 
@@ -91,3 +92,33 @@ def from_array(data: Any, **details: Any) -> Table:
     return from_columns(
         names, [_series(cells) for cells in np.asfortranarray(array).T], len(array), positional=True, **details
     )
+
+
+def _is_numeric(y: Any) -> bool:
+    return isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuf"
+
+
+def labels_of(y: Any, n_rows: int) -> list[Any]:
+    """Labels from any sequence, with the errors that scikit-learn expects."""
+    if y is None:
+        raise InputError("StreamClassifier requires y to be passed, but the target y is None.")
+    if not isinstance(y, list | tuple) and not hasattr(y, "to_list"):
+        y = np.asarray(y)
+    values = y.to_list() if hasattr(y, "to_list") else y.tolist() if _is_numeric(y) else list(y)
+    if values and all(isinstance(value, list | np.ndarray) and len(value) == 1 for value in values):
+        from sklearn.exceptions import DataConversionWarning
+
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        values = [value[0] for value in values]
+    if len(values) != n_rows:
+        raise InputError(f"Found inconsistent numbers of samples: {n_rows} rows but {len(values)} labels.")
+    labels = as_labels(values)
+    distinct = {label for label in labels if isinstance(label, float)}
+    if any(np.isinf(label) for label in distinct):
+        raise InputError("Input y contains infinity, which is no label.")
+    if sum(not label.is_integer() for label in distinct) > max(n_rows // 2, 5):
+        raise InputError(
+            "Unknown label type: continuous. The labels look like measurements; put them in classes first."
+        )
+    return labels

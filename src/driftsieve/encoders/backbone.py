@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -25,6 +26,10 @@ SMALL_SIZE = 112
 ROWS_A_PASS = {"image": 32, "text": 512}
 MANY_IMAGES = 2000
 """From this many on, ONNX Runtime repays the seconds that it takes to convert the network."""
+
+
+_TOKENIZER = threading.Lock()
+"""Threads share a loaded encoder, and its tokenizer changes its own settings on each call."""
 
 
 @lru_cache(maxsize=2)
@@ -90,7 +95,8 @@ class Backbone:
                 "Give a copy of those with --encoder, or start a new model."
             )
         if self.modality == "text":
-            return body.network.encode(inputs, show_progress_bar=False)
+            with _TOKENIZER:
+                return body.network.encode(inputs, show_progress_bar=False)
         if many and not half and (converted := in_onnx_runtime(body, self.size)):
             return converted(np.stack(inputs))
         return in_pytorch(body, np.stack(inputs), half)

@@ -2,7 +2,7 @@
 
 import hashlib
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import cast
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, alternatives, listing, quote, warn
-from driftsieve.core.labels import canonical
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
 from driftsieve.data.frames import TEXT_COLUMN
@@ -67,11 +66,6 @@ class Cells:
             mixed ^= mixed >> 30
             total += mixed.view(np.int64) * present
         return total
-
-    def identities(self, names: Sequence[str]) -> tuple[Array, Array]:
-        """Each row's content hash, and a key that also hashes its id. Without an id the two are equal."""
-        content = self.hashes()
-        return content, content ^ np.array([text_hash(canonical(name)) if name else 0 for name in names], np.int64)
 
 
 class TableEncoder(Stateful):

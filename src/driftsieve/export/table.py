@@ -9,7 +9,7 @@ from driftsieve.encoders.columns import DAY, LIMIT, Boolean, Category, Date, Num
 from driftsieve.encoders.layout import Layout
 from driftsieve.encoders.media import Media
 from driftsieve.encoders.table import TableEncoder
-from driftsieve.export.graph import Graph, Value
+from driftsieve.ops.graph import Graph, Value
 
 Features = Iterator[tuple[list[int], Value]]
 """Positions in the encoded row, and their values."""

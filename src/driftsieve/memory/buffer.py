@@ -65,6 +65,7 @@ class Buffer(Stateful):
         """Give stored copies of `rows` their new labels, and return those slots."""
         slots = np.flatnonzero(np.isin(self.ids, rows.ids))
         order = np.argsort(rows.ids)
+        self.y = self.y.copy()
         self.y[slots] = rows.y[order[np.searchsorted(rows.ids, self.ids[slots], sorter=order)]]
         return slots
 
@@ -78,6 +79,8 @@ class Buffer(Stateful):
 
 class Window(Buffer):
     """The most recent rows, oldest first."""
+
+    shared = ("x", "y", "ids", "notes")
 
     def push(self, rows: Batch, floor: int = 0, **notes: Array) -> Array:
         """The latest `floor` rows of each class leave last. Returns which of the old and the new rows stay."""

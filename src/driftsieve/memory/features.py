@@ -1,11 +1,16 @@
 """Fixed random features for ridge regression, after RanPAC (McDonnell et al., NeurIPS 2023)."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from driftsieve.core.arrays import Array, chunks, widen
 from driftsieve.core.random import random_stream
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
 
 MAX_LINEAR = 1024
 
@@ -16,7 +21,7 @@ class RandomFeatures(Stateful):
     Inputs past the first `MAX_LINEAR` share linear features, which bounds the sums on wide tables.
     """
 
-    saved = ("gain", "projection", "offset")
+    saved = shared = ("gain", "projection", "offset")
 
     def __init__(self, count: int, seed: int) -> None:
         self.seed = seed
@@ -59,3 +64,13 @@ class RandomFeatures(Stateful):
         for rows in chunks(len(x), 256):  # while they are in the processor's cache
             np.maximum(np.matmul(inputs[rows], weights, out=hidden[rows]), floor, out=hidden[rows])
         return features
+
+    def onnx(self, x: "Value") -> "Value":
+        scaled, width = x * self.gain, len(self.gain)
+        linear = scaled
+        if width > MAX_LINEAR:
+            linear = scaled("Pad", np.array([0, 0, 0, -width % MAX_LINEAR])).reshape(0, -1, MAX_LINEAR).sum(1)
+        parts = [x.columns([0]) * 0.0 + 1.0, linear]
+        if count := len(self.offset):
+            parts.append(((scaled @ self.projection + self.offset) * (2 / count**0.5))("Max", 0.0))
+        return x.graph("Concat", *parts, axis=1)

@@ -47,7 +47,7 @@ class RidgeSums(Stateful):
     Reviewed labels are summed apart, in `trusted`, so that they can be kept out of a noise correction.
     """
 
-    saved = ("gram", "noisy", "trusted", "now")
+    saved = shared = ("gram", "noisy", "trusted", "now")
 
     def __init__(self, half_life: float) -> None:
         self.half_life = half_life
@@ -67,43 +67,46 @@ class RidgeSums(Stateful):
             self.noisy, self.trusted = (np.insert(sums, added, 0, axis=0) for sums in (self.noisy, self.trusted))
         self.noisy, self.trusted = widen(self.noisy, n_classes), widen(self.trusted, n_classes)
 
-    def _felt(self, ids: Array) -> tuple[Array | slice, Array]:
+    def _weighty(self, ids: Array) -> tuple[Array | slice, Array]:
         """The rows that weigh enough to be summed, and their weights."""
         weights = self.weights(ids)
         rows = np.flatnonzero(weights > LEAST_WEIGHT)
-        felt = slice(rows[0], None) if len(rows) and rows[0] + len(rows) == len(ids) else rows  # a slice copies nothing
-        return felt, weights[felt].astype(np.float32)
+        kept = slice(rows[0], None) if len(rows) and rows[0] + len(rows) == len(ids) else rows  # a slice copies nothing
+        return kept, weights[kept].astype(np.float32)
 
     def _add_inputs(self, features: Array, ids: Array) -> None:
         later = max(int(ids.max()), self.now)
         fade = 0.5 ** ((later - self.now) / self.half_life)
         self.now = later
         if fade < 1:
-            self.gram *= fade
-            self.noisy *= fade
-            self.trusted *= fade
-        felt, weights = self._felt(ids)
-        scaled = features[felt].astype(np.float32, copy=False)
+            self.gram, self.noisy, self.trusted = fade * self.gram, fade * self.noisy, fade * self.trusted
+        kept, weights = self._weighty(ids)
+        scaled = features[kept].astype(np.float32, copy=False)
         if (weights < 1).any():
             scaled = scaled * np.sqrt(weights[:, None])
-        self.gram += scaled.T @ scaled
+        self.gram = self.gram + scaled.T @ scaled
 
     def _label_sums(self, features: Array, labels: Array, ids: Array) -> Array:
-        felt, weights = self._felt(ids)
-        return features[felt].T @ (one_hot(labels[felt], self.noisy.shape[1], features.dtype) * weights[:, None])
+        kept, weights = self._weighty(ids)
+        return features[kept].T @ (one_hot(labels[kept], self.noisy.shape[1], features.dtype) * weights[:, None])
 
     def add(self, features: Array, labels: Array, ids: Array) -> None:
         self._add_inputs(features, ids)
-        self.noisy += self._label_sums(features, labels, ids)
+        self.noisy = self.noisy + self._label_sums(features, labels, ids)
 
     def revise(self, features: Array, revision: Revision) -> None:
         """Take each row's previous label out of the sums, and add its reviewed one as trusted."""
         rows, known = revision.rows, revision.previous >= 0
         if not known.all():
             self._add_inputs(features[~known], rows.ids[~known])
-        for sums, held in ((self.noisy, known & ~revision.was_trusted), (self.trusted, known & revision.was_trusted)):
-            sums -= self._label_sums(features[held], revision.previous[held], rows.ids[held])
-        self.trusted += self._label_sums(features, rows.y, rows.ids)
+        self.noisy, self.trusted = (
+            sums - self._label_sums(features[held], revision.previous[held], rows.ids[held])
+            for sums, held in (
+                (self.noisy, known & ~revision.was_trusted),
+                (self.trusted, known & revision.was_trusted),
+            )
+        )
+        self.trusted = self.trusted + self._label_sums(features, rows.y, rows.ids)
 
     def targets(self, transition: Array) -> Array:
         """B, with trusted labels passed through T: undoing the noise then returns them as they were given."""
@@ -126,9 +129,9 @@ class RidgeSums(Stateful):
 
         `leading` allows `rough_leverage`.
         """
-        (felt, weights), leverage = self._felt(ids), np.zeros(len(ids), fitted.dtype)
-        leverage[felt] = np.minimum(
-            factor.rough_leverage(features[felt], leading or features.shape[1]) * weights, 0.999
+        (kept, weights), leverage = self._weighty(ids), np.zeros(len(ids), fitted.dtype)
+        leverage[kept] = np.minimum(
+            factor.rough_leverage(features[kept], leading or features.shape[1]) * weights, 0.999
         )
         scores = fitted / (1 - leverage[:, None])
         scores[np.arange(len(labels)), labels] -= leverage / (1 - leverage)

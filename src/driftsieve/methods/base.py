@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from pydantic import Field
@@ -13,9 +13,13 @@ from pydantic import Field
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Revision
 from driftsieve.core.config import Config
+from driftsieve.core.errors import ModelError
 from driftsieve.core.random import random_stream
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
 
 TESTED_ROWS = 1000
 
@@ -27,7 +31,7 @@ def tested_rows(count: int) -> slice:
 
 @dataclass
 class Context:
-    """What a method may know of the run. The learner keeps it current."""
+    """What a method may know of the run. The model keeps it current."""
 
     space: Space
     n_classes: int
@@ -94,14 +98,32 @@ class MethodConfig(Config):
         return False
 
 
+class HeldOutScores(Protocol):
+    """Estimates of the share of each *observed* label, which a row's own label has no part in."""
+
+    def shares(self, x: Array) -> Array:
+        """For rows that were not learnt."""
+
+    def left_out(self, batch: Batch) -> Array:
+        """For learnt rows, from all other rows up to now."""
+
+
+class Exported(NamedTuple):
+    probabilities: "Value"
+    remarks: tuple[str, ...] = ()
+    """What the file's user should know."""
+
+
 class Method(Stateful, ABC):
     """A learner of batches. A subclass annotates `config` with its own options and lists its state in `saved`.
 
-    The learner calls `grow` before any batch that brings new classes or features, the first included, and also
+    The model calls `grow` before any batch that brings new classes or features, the first included, and also
     before `restore`.
     """
 
     Options: ClassVar[type[MethodConfig]] = MethodConfig
+    has_network: ClassVar[bool] = False
+    """Whether it can train a user's network. Such a method may diverge, and is checked after each timestep."""
 
     def __init__(self, config: Any, context: Context) -> None:
         self.config = config
@@ -127,3 +149,19 @@ class Method(Stateful, ABC):
     @abstractmethod
     def stored(self) -> Batch:
         """Every row that the method holds."""
+
+    @property
+    def held_out(self) -> HeldOutScores | None:
+        """The method's own held-out scores. Without them, the model keeps a ridge regression to provide some."""
+        return None
+
+    def onnx(self, x: "Value", with_rows: bool) -> Exported:
+        """`scores`, in an ONNX graph. Stored rows may be written into it only `with_rows`."""
+        raise ModelError(f"The method {type(self).__name__} scores rows in a way that cannot be exported.")
+
+    def copy_for(self, context: Context) -> Self:
+        """A copy that can learn while this method stays as it is."""
+        twin = type(self)(self.config, context)
+        twin.grow(context.n_classes, context.space)
+        twin.restore(self.state())
+        return twin

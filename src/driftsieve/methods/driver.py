@@ -1,7 +1,9 @@
 """Running a method through timesteps."""
 
+import copy
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,14 +53,14 @@ class Driver(Stateful):
         self.context.begin(self.updates)
         self.updates += 1
 
-    def next_ids(self, count: int) -> Array:
+    def next_positions(self, count: int) -> Array:
         return self.rows + np.arange(count)
 
     def learn(self, x: Array, y: Array) -> Array | None:
         """One timestep. Returns the method's own out-of-sample scores for these rows, if it has any."""
         self._begin()
         with self.context.timed("step"):
-            scores = self.method.learn(Batch(x, y, self.next_ids(len(y))))
+            scores = self.method.learn(Batch(x, y, self.next_positions(len(y))))
         self.steps += 1
         self.rows += len(y)
         return scores
@@ -66,6 +68,13 @@ class Driver(Stateful):
     def relabel(self, revision: Revision) -> None:
         self._begin()
         self.method.relabel(revision)
+        self.rows += int((revision.previous < 0).sum())
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.context = replace(self.context, seconds={}, measures={}, _streams={})
+        twin.method = self.method.copy_for(twin.context)
+        return twin
 
     def restore(self, state: State) -> None:
         self.make_room()

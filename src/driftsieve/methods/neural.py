@@ -3,8 +3,9 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import islice
-from typing import ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -16,11 +17,14 @@ from torch.nn.functional import cross_entropy, one_hot
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.batch import Batch, Revision
 from driftsieve.memory.reservoir import Reservoir
-from driftsieve.methods.base import Context, Method, MethodConfig
+from driftsieve.methods.base import Context, Exported, Method, MethodConfig
 from driftsieve.nn.device import resolve_device, seeded
 from driftsieve.nn.net import Net
 from driftsieve.nn.networks import Classifier, Leading, build_body, count_features
 from driftsieve.nn.views import views_for
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
 
 Rows = TypeVar("Rows", Batch, Array)
 
@@ -87,6 +91,7 @@ class NeuralMethod(Method):
     Options: ClassVar[type[NeuralConfig]] = NeuralConfig
     config: NeuralConfig
     saved: ClassVar[tuple[str, ...]] = ("net", "peer", "buffer", "seen")
+    has_network = True
 
     def __init__(self, config: NeuralConfig, context: Context, cosine: bool = False) -> None:
         super().__init__(config, context)
@@ -139,6 +144,18 @@ class NeuralMethod(Method):
 
     def scores(self, x: Array) -> Array:
         return softmax(sum(net.outputs(x).logits.astype(np.float64) for net in self.deciders), axis=1)
+
+    def onnx(self, x: "Value", with_rows: bool) -> Exported:
+        """By PyTorch's own exporter. A subclass that scores rows in its own way must write its own."""
+        from driftsieve.nn.inference import as_onnx
+        from driftsieve.ops.graph import OPSETS
+
+        if type(self).scores is not NeuralMethod.scores:
+            return super().onnx(x, with_rows)
+        example = self.views.plain(np.ones((2, *self.context.space.shape), np.float32)).cpu()
+        modules = (as_onnx(net.module, example, OPSETS[""]) for net in self.deciders)
+        logits = [x.graph.inline(module, x).cast(np.float64) for module in modules]
+        return Exported(reduce(lambda first, second: first + second, logits)("Softmax", axis=1))
 
     def relabel(self, revision: Revision) -> None:
         """A network cannot unlearn, so relabel the buffer and replay the reviewed rows among its rows."""

@@ -1,1 +1,1 @@
-"""What is known about the rows that were learnt."""
+"""Observers, which record what happens as a model learns. They never train, and hold no method."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftsieve.core.arrays import Array
-from driftsieve.monitor.labels import LabelNoise, margin_of_error
+from driftsieve.noise.estimate import LabelNoise, margin_of_error
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Drift events: the inputs moved, their relation to the label changed, or the labels got noisier."""
 
-import copy
-from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,10 @@ from scipy.special import ndtri
 
 from driftsieve.core.arrays import Array, one_hot, row_max
 from driftsieve.core.random import random_stream
-from driftsieve.core.state import Stateful
+from driftsieve.core.state import State
 from driftsieve.memory.sums import RidgeSums
+from driftsieve.monitor.events import Event
+from driftsieve.monitor.observer import Inputs, Labelled, Observer
 from driftsieve.monitor.tracker import Change, Tracker
 
 MAX_EVENTS = 200
@@ -19,11 +20,6 @@ FALSE_ALARMS = 2e-5
 LEAST_MOVE, LEAST_DROP = 0.2, 0.04
 OPEN_BLOCKS = 3
 SHOWN_COLUMNS = 10
-MEANINGS = {
-    "inputs": "the inputs moved",
-    "relation": "the relation to the label changed",
-    "noise": "the labels got noisier",
-}
 
 
 def sketch(x: Array) -> Array:
@@ -50,7 +46,7 @@ def refitted_guesses(x: Array, scores: Array, labels: Array) -> Array:
     return sums.leave_one_out(factor, features @ factor.solve(sums.noisy), features, labels, ids).argmax(1)
 
 
-class DriftWatch(Stateful):
+class DriftDetector(Observer):
     """Tracks the features, and the model's agreement with labels that it has not yet learnt.
 
     When agreement falls and the inputs stay, either cause is possible. A new relation can be learnt and noise
@@ -58,17 +54,23 @@ class DriftWatch(Stateful):
     a clear part of the fall. An event stays open for three blocks: further alarms in that time belong to it.
     """
 
-    saved = ("inputs", "agreement", "events", "open_for")
+    saved = ("inputs", "agreement", "open_for")
 
     def __init__(self) -> None:
         self.inputs, self.agreement = Tracker(reach=3), Tracker(reach=8)
-        self.events: list[dict[str, Any]] = []
+        self.events: tuple[Event, ...] = ()
         self.open_for = {"inputs": 0, "labels": 0}
 
-    def watch_inputs(self, step: int, x: Array, owners: Sequence[str | None]) -> None:
-        """`owners` names each feature's column, or is None for a feature that is bound to move, such as a date."""
-        features = sketch(x)
-        changes = self.inputs.add(np.stack([features, np.abs(features)], axis=2).reshape(len(x), -1))
+    def state(self) -> State:
+        return super().state() | {"events": [asdict(event) for event in self.events]}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.events = tuple(Event(**event) for event in state["events"])
+
+    def see_inputs(self, inputs: Inputs) -> None:
+        features, owners, step = sketch(inputs.x), inputs.owners, inputs.step
+        changes = self.inputs.add(np.stack([features, np.abs(features)], axis=2).reshape(len(features), -1))
         if changes is None:
             return
         names = np.repeat(np.array(owners if len(owners) == features.shape[1] else owners[:1] * features.shape[1]), 2)
@@ -76,16 +78,20 @@ class DriftWatch(Stateful):
         moves = [np.abs(change.effect) * (np.abs(change.z) > limit) * watched for change in changes]
         size = np.max(moves, axis=0) if moves else np.zeros(0)
         was_open, self.open_for["inputs"] = self.open_for["inputs"], max(self.open_for["inputs"] - 1, 0)
-        if columns := list(dict.fromkeys(names[np.argsort(-size)[: (size > LEAST_MOVE).sum()]].tolist())):
+        if moved := names[np.argsort(-size)[: (size > LEAST_MOVE).sum()]].tolist():
             # A fall in agreement may be noticed a block before the move that caused it.
-            event = self._latest("inputs") if was_open else self._fresh_label_event(step) or self._open(step)
-            event |= {"kind": "inputs", "until": step}
-            event["columns"] = list(dict.fromkeys(event["columns"] + columns))[:SHOWN_COLUMNS]
+            if not (was_open or (self.open_for["labels"] and self._is_fresh(step))):
+                self._open(step)
+            at = max(at for at, event in enumerate(self.events) if event.kind == "inputs" or not was_open)
+            columns = tuple(dict.fromkeys([*self.events[at].columns, *moved]))[:SHOWN_COLUMNS]
+            self._amend(at, kind="inputs", until=step, columns=columns)
             self.open_for["inputs"] = OPEN_BLOCKS
             self.inputs.restart()
 
-    def watch_labels(self, step: int, x: Array, scores: Array, labels: Array) -> None:
-        """`scores` are the model's, from before it learnt these rows."""
+    def see_labelled(self, rows: Labelled) -> None:
+        if rows.arrival is None:
+            return
+        scores, labels = rows.arrival, rows.batch.y[rows.tested]
         agreed = scores.argmax(1) == labels
         # Noise hits the rows that the model is sure of as much as any, and among them it stands out sooner.
         sureness = ((row_max(scores).argsort().argsort() + 0.5) / len(labels)) ** 2
@@ -96,45 +102,35 @@ class DriftWatch(Stateful):
         falls = (change for change in changes if change.z.min() < ndtri(FALSE_ALARMS))
         fall = next((change for change in falls if change.before[0] - change.after[0] > LEAST_DROP), None)
         if fall:
-            self._note_fall(step, fall, was_open > 0)
-        if (fall or was_open) and (event := self.events[-1])["kind"] == "noise":
-            refitted = refitted_guesses(sketch(x), scores, labels) == labels
-            before, low = event["agreement"]
+            self._note_fall(rows.step, fall, was_open > 0)
+        if (fall or was_open) and (event := self.events[-1]).kind == "noise" and event.agreement:
+            refitted = refitted_guesses(sketch(rows.batch.x[rows.tested]), scores, labels) == labels
+            before, low = event.agreement
             regained = max(refitted.mean() - agreed.mean(), agreed.mean() - low)
             error = np.sqrt(2 * max(low * (1 - low), 0.05) / len(labels))
             if regained > max(0.4 * (before - low), 3 * error):
-                event["kind"] = "relation"
+                self._amend(-1, kind="relation")
 
     def _note_fall(self, step: int, fall: Change, was_open: bool) -> None:
-        latest = self.events[-1] if self.events else None
-        explained = latest and self.open_for["inputs"] and step - latest["step"] < OPEN_BLOCKS
-        event = latest if latest and (was_open or explained) else self._open(step)
-        before, after = event["agreement"] or (float(fall.before[0]), 1.0)
-        event |= {"until": step, "agreement": [before, min(after, float(fall.after[0]))]}
+        if not (was_open or (self.open_for["inputs"] and self._is_fresh(step))):
+            self._open(step)
+        before, after = self.events[-1].agreement or (float(fall.before[0]), 1.0)
+        self._amend(-1, until=step, agreement=(before, min(after, float(fall.after[0]))))
         self.open_for["labels"] = OPEN_BLOCKS
         self.agreement.restart()
 
-    def _open(self, step: int) -> dict[str, Any]:
-        event = {"step": step, "until": step, "kind": "noise", "columns": [], "agreement": None}
-        self.events = [*self.events, event][-MAX_EVENTS:]
-        return event
+    def _is_fresh(self, step: int) -> bool:
+        return step - self.events[-1].step < OPEN_BLOCKS
 
-    def _latest(self, kind: str) -> dict[str, Any]:
-        return next(event for event in reversed(self.events) if event["kind"] == kind)
+    def _open(self, step: int) -> None:
+        self.events = (*self.events, Event(step, step))[-MAX_EVENTS:]
 
-    def _fresh_label_event(self, step: int) -> dict[str, Any] | None:
-        return self.events[-1] if self.open_for["labels"] and step - self.events[-1]["step"] < OPEN_BLOCKS else None
-
-    def listed(self) -> list[dict[str, Any]]:
-        return [copy.deepcopy(event) | {"message": _describe(event)} for event in self.events]
+    def _amend(self, at: int, **changes: Any) -> None:
+        events = list(self.events)
+        events[at] = replace(events[at], **changes)
+        self.events = tuple(events)
 
     @property
     def settled_since(self) -> int:
         """The step at which the labels last got noisier."""
-        return max((event["step"] for event in self.events if event["kind"] == "noise"), default=0)
-
-
-def _describe(event: dict[str, Any]) -> str:
-    columns = f" ({', '.join(event['columns'])})" if event["columns"] else ""
-    fall = "; agreement fell from {:.0%} to {:.0%}".format(*event["agreement"]) if event["agreement"] else ""
-    return MEANINGS[event["kind"]] + columns + fall
+        return max((event.step for event in self.events if event.kind == "noise"), default=0)

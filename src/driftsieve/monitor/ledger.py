@@ -1,12 +1,15 @@
 """A bounded record of the most recent rows and files."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
 from driftsieve.core.arrays import Array, widen
+from driftsieve.core.batch import Batch
 from driftsieve.core.space import Space
-from driftsieve.core.state import Stateful
+from driftsieve.core.state import State
+from driftsieve.monitor.observer import Identities, Labelled, Observer
 
 MAX_ROWS = 50_000
 MAX_SCORES = 5_000_000
@@ -14,46 +17,87 @@ MAX_FILES = 1000
 FILTER_BITS = 23
 
 
-class Ledger(Stateful):
-    """Sums cannot say what was learnt; this can, for the last `MAX_ROWS` rows (fewer beyond 100 classes).
+def capacity(n_classes: int) -> int:
+    return min(MAX_ROWS, MAX_SCORES // n_classes)
 
-    Each row has a hash of its `content`, its user's id (`names`, "" if it had none) and a `key` that hashes both,
-    its `position` in the stream, its `step`, the number of features (`width`) it was encoded with, the label first
-    `given`, the `label` that stands, whether that is `trusted`, the model's `guess` before it learnt the row (-1 if
-    it made none), and `scores` that its own label had no part in (NaN if there were none).
+
+class Entries(NamedTuple):
+    """The ledger's columns, oldest row first."""
+
+    content: Array = np.zeros(0, np.int64)
+    key: Array = np.zeros(0, np.int64)
+    """The two hashes of `Identities`."""
+    position: Array = np.zeros(0, np.int64)
+    """The row's place in the stream."""
+    step: Array = np.zeros(0, np.int64)
+    width: Array = np.zeros(0, np.int32)
+    """The number of features that the row was encoded with."""
+    given: Array = np.zeros(0, np.int32)
+    """The label that it came with."""
+    label: Array = np.zeros(0, np.int32)
+    """The label that stands."""
+    guess: Array = np.zeros(0, np.int32)
+    """The model's prediction before it learnt the row, or -1 if it made none."""
+    trusted: Array = np.zeros(0, bool)
+    """Whether the label was reviewed."""
+    scores: Array = np.zeros((0, 0), np.float32)
+    """Scores that the row's own label had no part in, or NaN if there were none."""
+
+
+class Ledger(Observer):
+    """Sums cannot say what was learnt; this can, for the last `MAX_ROWS` rows (fewer beyond 100 classes).
 
     Older rows leave only a trace in a Bloom filter, `departed`.
     """
 
-    saved = ("columns", "names", "files", "departed")
+    saved = shared = ("ids", "files", "departed")
 
     def __init__(self) -> None:
-        whole = ("content", "key", "position", "step")
-        self.columns: dict[str, Array] = {name: np.zeros(0, np.int64) for name in whole}
-        self.columns |= {name: np.zeros(0, np.int32) for name in ("width", "given", "label", "guess")}
-        self.columns |= {"trusted": np.zeros(0, bool), "scores": np.zeros((0, 0), np.float32)}
-        self.names: list[str] = []
+        self.entries = Entries()  # only ever replaced
+        self.ids: list[str] = []
         self.files: list[str] = []
         self.departed: Array = np.zeros(0, np.uint8)
 
     def __len__(self) -> int:
-        return len(self.names)
+        return len(self.ids)
 
-    def __getitem__(self, name: str) -> Array:
-        return self.columns[name]
+    def state(self) -> State:
+        return super().state() | {"entries": {name: column.copy() for name, column in self.entries._asdict().items()}}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.entries = Entries(**{name: column.copy() for name, column in state["entries"].items()})
 
     def grow(self, n_classes: int, space: Space) -> None:
-        self.columns["scores"] = widen(self["scores"], n_classes)
+        self.entries = self.entries._replace(scores=widen(self.entries.scores, n_classes))
 
-    def record(self, names: list[str], **columns: Array) -> None:
-        excess = max(len(self) + len(names) - min(MAX_ROWS, MAX_SCORES // self["scores"].shape[1]), 0)
+    def see_labelled(self, rows: Labelled) -> None:
+        new = _entries(rows.step, rows.batch, rows.identities)
+        self._append(rows.identities.ids, new._replace(guess=rows.guesses, scores=rows.held_out))
+
+    def add_reviewed(self, step: int, batch: Batch, identities: Identities, given: Array) -> None:
+        """Rows that were first met with a reviewed label."""
+        unscored, trusted = np.full((len(batch), self.entries.scores.shape[1]), np.nan), np.ones(len(batch), bool)
+        new = _entries(step, batch, identities)
+        self._append(identities.ids, new._replace(given=given, trusted=trusted, scores=unscored))
+
+    def trust(self, entries: Array, labels: Array) -> None:
+        """Give these entries their reviewed labels."""
+        label, trusted = self.entries.label.copy(), self.entries.trusted.copy()
+        label[entries], trusted[entries] = labels, True
+        self.entries = self.entries._replace(label=label, trusted=trusted)
+
+    def _append(self, ids: list[str], new: Entries) -> None:
+        excess = max(len(self) + len(ids) - capacity(self.entries.scores.shape[1]), 0)
+        joined = Entries(
+            *(np.concatenate([old, more.astype(old.dtype)]) for old, more in zip(self.entries, new, strict=True))
+        )
         if excess:
-            self.departed = widen(self.departed, 2**FILTER_BITS // 8)
-            np.bitwise_or.at(self.departed, *_bits(np.concatenate([self["content"], columns["content"]])[:excess]))
-        self.names += names
-        del self.names[:excess]
-        for name, old in self.columns.items():
-            self.columns[name] = np.concatenate([old, columns[name].astype(old.dtype)])[excess:]
+            self.departed = widen(self.departed, 2**FILTER_BITS // 8).copy()
+            np.bitwise_or.at(self.departed, *_bits(joined.content[:excess]))
+        self.ids = self.ids + ids
+        del self.ids[:excess]
+        self.entries = Entries(*(column[excess:] for column in joined))
 
     def record_file(self, digest: str) -> None:
         self.files = [*self.files, digest][-MAX_FILES:]
@@ -62,7 +106,7 @@ class Ledger(Stateful):
         """Which keys are neither in the ledger nor earlier among `keys`."""
         first = np.zeros(len(keys), bool)
         first[np.unique(keys, return_index=True)[1]] = True
-        return first & ~np.isin(keys, self["key"]) if len(keys) else first
+        return first & ~np.isin(keys, self.entries.key) if len(keys) else first
 
     def may_have_left(self, content: Array) -> Array:
         """True for every row that has left the ledger, and by chance for a few others: 4% after a million rows."""
@@ -71,14 +115,14 @@ class Ledger(Stateful):
         places, masks = _bits(content)
         return (self.departed[places] & masks).min(0) > 0
 
-    def locate(self, content: Array, keys: Array, given: Array) -> Array:
+    def locate(self, rows: Identities, given: Array) -> Array:
         """Each row's entry, or -1. Among equal rows, the same id counts first, then the same label, then recency.
 
         A row with an id is never taken for an equal row with another id.
         """
-        entries = defaultdict(list)
-        for entry in np.flatnonzero(np.isin(self["content"], content))[::-1].tolist():
-            own = int(self["content"][entry]), int(self["key"][entry]), int(self["given"][entry])
+        entries, content, keys = defaultdict(list), rows.content, rows.keys
+        for entry in np.flatnonzero(np.isin(self.entries.content, content))[::-1].tolist():
+            own = int(self.entries.content[entry]), int(self.entries.key[entry]), int(self.entries.given[entry])
             for trait in (own, own[:2], (own[0], None, own[2]), (own[0], None)):
                 entries[trait].append(entry)
         found, used = np.full(len(content), -1), defaultdict[tuple[int | None, ...], int](int)
@@ -90,6 +134,13 @@ class Ledger(Stateful):
                     used[trait] += 1
                     break
         return found
+
+
+def _entries(step: int, batch: Batch, rows: Identities) -> Entries:
+    """For rows that were neither tested nor reviewed, and without their scores."""
+    steps, widths, no_guess = (np.full(len(batch), value) for value in (step, batch.x.shape[1], -1))
+    untrusted = np.zeros(len(batch), bool)
+    return Entries(rows.content, rows.keys, batch.ids, steps, widths, batch.y, batch.y, no_guess, untrusted)
 
 
 def as_learnt(x: Array, widths: Array) -> Array:

@@ -3,55 +3,74 @@
 import base64
 import io
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftsieve.core.arrays import Array, row_max
-from driftsieve.core.state import Stateful
+from driftsieve.core.state import State
 from driftsieve.data import images
 from driftsieve.data.table import Table
 from driftsieve.encoders.media import Image, Media, media_items
+from driftsieve.monitor.ledger import capacity
+from driftsieve.monitor.observer import Labelled, Observer
 
 MAX_SUSPECTS = 100
 PREVIEW_COLUMNS, PREVIEW_LENGTH, THUMBNAIL = 6, 200, 64
 
 
-class Suspects(Stateful):
-    """Rows are admitted by how far another class outscores their label. Their scores stay in the ledger."""
+class Suspect(NamedTuple):
+    position: int
+    margin: float
+    """How far another class outscores the row's label."""
+    source: str = ""
+    row: int = 0
+    preview: str = ""
+    thumbnail: str | None = None
 
-    saved = ("entries",)
+
+class Suspects(Observer):
+    """Rows are admitted by their margin. Their scores stay in the ledger, and they leave when it would drop them."""
 
     def __init__(self) -> None:
-        self.entries: list[dict[str, Any]] = []
+        self.entries: list[Suspect] = []  # only ever replaced
 
-    def offer(self, positions: Array, scores: Array, labels: Array, oldest: int) -> None:
-        """Rows from before the position `oldest` leave."""
+    def state(self) -> State:
+        return {"entries": [entry._asdict() for entry in self.entries]}
+
+    def restore(self, state: State) -> None:
+        self.entries = [Suspect(**entry) for entry in state["entries"]]
+
+    def see_labelled(self, rows: Labelled) -> None:
+        scores, labels, positions = rows.held_out, rows.batch.y, rows.batch.ids
         margins = np.nan_to_num(row_max(scores) - scores[np.arange(len(labels)), labels])
         best = np.argsort(-margins)[: min(MAX_SUSPECTS, (margins > 0).sum())]
-        offered = [{"position": int(positions[row]), "margin": float(margins[row])} for row in best]
-        entries = (entry for entry in self.entries + offered if entry["position"] >= oldest)
-        self.entries = sorted(entries, key=lambda entry: -entry["margin"])[:MAX_SUSPECTS]
+        offered = map(Suspect, positions[best].tolist(), margins[best].tolist())
+        departed = positions[-1] - capacity(scores.shape[1])
+        entries = (entry for entry in [*self.entries, *offered] if entry.position > departed)
+        self.entries = sorted(entries, key=lambda entry: -entry.margin)[:MAX_SUSPECTS]
 
     def describe(self, table: Table, rows: Array, first: int, media: list[Media]) -> None:
         """Note where the new entries came from. The table's `rows` were learnt, from position `first` on."""
-        if not any(entry["position"] >= first for entry in self.entries):
+        if not any(entry.position >= first for entry in self.entries):
             return
         shown = [column.name for column in media] if media else list(table.columns)[:PREVIEW_COLUMNS]
-        columns = {name: table.columns.get(table.find(name) or next(iter(table.columns))) for name in shown}
+        columns = {name: table.columns[table.find(name) or next(iter(table.columns))] for name in shown}
         pictured = next((column.name for column in media if isinstance(column, Image)), None)
-        for entry in self.entries:
-            if entry["position"] >= first:
-                row = int(rows[entry["position"] - first])
-                cells = {name: cells[row] for name, cells in columns.items() if cells is not None and name != pictured}
-                text = ", ".join(str(cell) if media else f"{name}={cell}" for name, cell in cells.items())
-                entry |= {"source": Path(table.source).name, "row": table.start + row, "preview": text[:PREVIEW_LENGTH]}
-                if pictured and (series := columns[pictured]) is not None:
-                    entry["thumbnail"] = _thumbnail(media_items(series[row : row + 1], table, "image")[0])
+        source = Path(table.source).name
+
+        def described(entry: Suspect) -> Suspect:
+            row = int(rows[entry.position - first])
+            cells = {name: cells[row] for name, cells in columns.items() if name != pictured}
+            text = ", ".join(str(cell) if media else f"{name}={cell}" for name, cell in cells.items())
+            picture = _thumbnail(media_items(columns[pictured][row : row + 1], table, "image")[0]) if pictured else None
+            return Suspect(entry.position, entry.margin, source, table.start + row, text[:PREVIEW_LENGTH], picture)
+
+        self.entries = [described(entry) if entry.position >= first else entry for entry in self.entries]
 
     def remove(self, positions: Array) -> None:
         gone = set(positions.tolist())
-        self.entries = [entry for entry in self.entries if entry["position"] not in gone]
+        self.entries = [entry for entry in self.entries if entry.position not in gone]
 
 
 def _thumbnail(item: Any) -> str | None:

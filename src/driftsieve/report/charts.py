@@ -2,13 +2,15 @@
 
 import base64
 import io
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from driftsieve.model.status import Status
 
 COLOURS = {"inputs": "#7b5ea7", "relation": "#d1495b", "noise": "#e09f3e"}
 BOUND_TERMS = ("buffer_loss", "new_loss", "discrepancy", "covering_radius")
@@ -33,9 +35,9 @@ def _encoded(axes: Axes) -> str:
     return base64.b64encode(svg.getvalue()).decode()
 
 
-def over_time(summary: dict[str, Any], name: str, interval: str, others: tuple[str, ...] = ()) -> str | None:
+def over_time(summary: Status, name: str, interval: str, others: tuple[str, ...] = ()) -> str | None:
     """A share with its interval, further shares, and a mark for each drift event."""
-    periods = [period for period in summary["history"] if period[name] is not None]
+    periods = [period for period in cast(list[dict[str, Any]], summary["history"]) if period[name] is not None]
     if not periods:
         return None
     axes, steps = _axes(), [(period["from_step"] + period["to_step"]) / 2 for period in periods]

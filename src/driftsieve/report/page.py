@@ -6,17 +6,17 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from driftsieve.data.output import replacing
-from driftsieve.learner import Learner
+from driftsieve.model.model import Model
+from driftsieve.model.status import MATRIX_CLASSES, headline, summarise
 from driftsieve.report import charts
 from driftsieve.review.audit import queued_suspects
-from driftsieve.summary import MATRIX_CLASSES, headline, summarise
 
 SHOWN_SUSPECTS = 50
 
 
-def write_report(learner: Learner, path: Path, title: str) -> None:
-    summary = summarise(learner)
-    measures = [step for step in learner.watch.measures if step.get("cluster_mass")]
+def write_report(model: Model, path: Path, title: str) -> None:
+    summary = summarise(model)
+    measures = [step for step in model.measures if step.get("cluster_mass")]
     drawn = {
         "Accuracy over time": charts.over_time(
             summary, "clean_accuracy", "clean_accuracy_interval", ("agreement", "majority_baseline")
@@ -33,7 +33,7 @@ def write_report(learner: Learner, path: Path, title: str) -> None:
         headline=headline(summary),
         charts={name: chart for name, chart in drawn.items() if chart},
         shown=sorted(commonest.tolist()),
-        suspects=queued_suspects(learner)[:SHOWN_SUSPECTS],
+        suspects=queued_suspects(model)[:SHOWN_SUSPECTS],
     )
     with replacing(path) as scratch:
         scratch.write_text(page, "utf-8", "replace")

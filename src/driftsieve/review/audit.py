@@ -12,8 +12,10 @@ from driftsieve.core.batch import Batch
 from driftsieve.core.errors import listing, warn
 from driftsieve.data.table import Table
 from driftsieve.encoders.table import Cells
-from driftsieve.learner import Learner
+from driftsieve.model.learning import identify
+from driftsieve.model.model import Model
 from driftsieve.monitor.ledger import as_learnt
+from driftsieve.monitor.observer import Identities
 
 FLAG_ABOVE = 0.5
 
@@ -21,50 +23,54 @@ FLAG_ABOVE = 0.5
 class Audit:
     """Judges rows a table at a time, and changes nothing."""
 
-    def __init__(self, learner: Learner) -> None:
-        self.learner, self.suspicion = learner, learner.watch.suspicion()
+    def __init__(self, model: Model) -> None:
+        self.model, self.suspicion = model, model.suspicion()
         self.ids: list[Any] = []
         self.given: list[Any] = []
         self.verdicts = [(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, bool))]
         self.passed_over = 0
 
-    def add(self, table: Table, labels: Sequence[Any], ids: Sequence[Any], names: Sequence[str] | None) -> None:
-        """Rows without a label or with a broken image are passed over."""
-        cells, y = self.learner.parse(table), self.learner.classes.find(labels)
+    def add(self, table: Table, labels: Sequence[Any], ids: Sequence[Any], own_ids: Sequence[str] | None) -> None:
+        """`ids` are shown, and `own_ids` are those that the rows were learnt under, if any.
+
+        Rows without a label or with a broken image are passed over.
+        """
+        cells, y = self.model.parse(table), self.model.classes.find(labels)
         judged = np.array([label is not None for label in labels], bool) & ~cells.broken
         if strange := list(dict.fromkeys(compress(labels, judged & (y < 0)))):
             warn(f"{table.source}: the model has no class {listing(strange)}, so such labels are flagged.")
         self.passed_over += int((~judged).sum())
         self.ids += compress(ids, judged)
         self.given += compress(labels, judged)
-        rows, names = np.flatnonzero(judged), names or [""] * len(table)
+        rows, identities = np.flatnonzero(judged), identify(cells, own_ids)
         for part in chunks(len(rows), 20_000):
-            self.verdicts.append(self._judge(cells[rows[part]], y[rows[part]], [names[row] for row in rows[part]]))
+            self.verdicts.append(self._judge(cells[rows[part]], y[rows[part]], identities[rows[part]]))
 
-    def _judge(self, cells: Cells, y: Array, names: Sequence[str]) -> tuple[Array, Array, Array]:
+    def _judge(self, cells: Cells, y: Array, identities: Identities) -> tuple[Array, Array, Array]:
         """Each row's suggested class and score, and whether the model that judged it may have memorised it."""
-        ledger, witness = self.learner.watch.ledger, self.learner.watch.witness
-        x, (content, keys) = self.learner.encoder.encode(cells), cells.identities(names)
-        entries = ledger.locate(content, keys, y)
-        learnt, scores = entries >= 0, np.full((len(y), len(self.learner.classes)), np.nan)
+        ledger, x = self.model.ledger, self.model.encoder.encode(cells)
+        entries = ledger.locate(identities, y)
+        learnt, scores = entries >= 0, np.full((len(y), len(self.model.classes)), np.nan)
         if learnt.any():
             own = entries[learnt]
-            rows = Batch(as_learnt(x[learnt], ledger["width"][own]), ledger["label"][own], ledger["position"][own])
-            scores[learnt] = witness.of_learnt(rows, ledger["scores"][own])
+            rows = Batch(
+                as_learnt(x[learnt], ledger.entries.width[own]), ledger.entries.label[own], ledger.entries.position[own]
+            )
+            scores[learnt] = self.model.held_out_scores(rows, ledger.entries.scores[own])
         unscored = np.isnan(scores[:, 0])
         if unscored.any():
-            scores[unscored] = witness.of_new(x[unscored])
+            scores[unscored] = self.model.label_shares(x[unscored])
         suggested, score = self.suspicion(scores, y)
         suggested[y < 0], score[y < 0] = scores[y < 0].argmax(1), 1.0
-        reviewed = learnt & ledger["trusted"][entries]
-        suggested[reviewed] = ledger["label"][entries[reviewed]]
+        reviewed = learnt & ledger.entries.trusted[entries]
+        suggested[reviewed] = ledger.entries.label[entries[reviewed]]
         score[reviewed] = suggested[reviewed] != y[reviewed]
-        return suggested, score, unscored & ~reviewed & (learnt | ledger.may_have_left(content))
+        return suggested, score, unscored & ~reviewed & (learnt | ledger.may_have_left(identities.content))
 
     def columns(self) -> dict[str, list[Any]]:
         """Most suspect first. `memorised` is there only if it is true of some row."""
         suggested, score, memorised = (np.concatenate(part) for part in zip(*self.verdicts, strict=True))
-        order, classes = np.argsort(-score, kind="stable"), self.learner.classes
+        order, classes = np.argsort(-score, kind="stable"), self.model.classes
         differs = suggested != classes.find(self.given)
         found = {
             "id": [self.ids[row] for row in order],
@@ -86,23 +92,23 @@ def as_frame(columns: dict[str, list[Any]]) -> pl.DataFrame:
     return pl.DataFrame([series(name, values) for name, values in columns.items()])
 
 
-def queued_suspects(learner: Learner) -> list[dict[str, Any]]:
+def queued_suspects(model: Model) -> list[dict[str, Any]]:
     """The queue that `learn` keeps, most suspect first."""
-    ledger, labels = learner.watch.ledger, learner.classes.as_array().tolist()
-    queue = [entry for entry in learner.watch.suspects.entries if entry["position"] >= ledger["position"][0]]
-    entries = np.searchsorted(ledger["position"], [entry["position"] for entry in queue])
-    given = ledger["given"][entries]
-    suggested, score = learner.watch.suspicion()(ledger["scores"][entries], given)
+    ledger, labels = model.ledger, model.classes.as_array().tolist()
+    queue = [entry for entry in model.monitor.suspects.entries if entry.position >= ledger.entries.position[0]]
+    entries = np.searchsorted(ledger.entries.position, [entry.position for entry in queue])
+    given = ledger.entries.given[entries]
+    suggested, score = model.suspicion()(ledger.entries.scores[entries], given)
     return [
         {
-            "id": ledger.names[entries[row]] or queue[row]["row"],
+            "id": ledger.ids[entries[row]] or queue[row].row,
             "given": labels[given[row]],
             "suggested": labels[suggested[row]],
             "score": round(float(score[row]), 6),
             "flagged": bool(score[row] > FLAG_ABOVE and suggested[row] != given[row]),
-            "source": queue[row]["source"],
-            "preview": queue[row]["preview"],
-            "thumbnail": queue[row].get("thumbnail"),
+            "source": queue[row].source,
+            "preview": queue[row].preview,
+            "thumbnail": queue[row].thumbnail,
         }
         for row in np.argsort(-score, kind="stable")
     ]

@@ -11,8 +11,8 @@ from driftsieve.core.labels import canonical
 from driftsieve.data.files import Source
 from driftsieve.data.output import from_text
 from driftsieve.data.table import Table
-from driftsieve.feeding import identified, row_names
-from driftsieve.learner import Learner
+from driftsieve.model.feeding import identified, row_ids
+from driftsieve.model.model import Model
 from driftsieve.review.correction import Corrected, admit, correct, revise
 
 LABEL_COLUMNS = ("label", "corrected", "reviewed", "correct")
@@ -23,10 +23,8 @@ def _cells(table: Table, name: str) -> list[Any]:
     return [from_text(cell) if isinstance(cell, str) else cell for cell in table.labels(name, "column")]
 
 
-def _label_column(learner: Learner, table: Table, asked: str | None) -> str | None:
-    return asked or next(
-        (name for name in (learner.settings.target, *LABEL_COLUMNS) if name and table.find(name)), None
-    )
+def _label_column(model: Model, table: Table, asked: str | None) -> str | None:
+    return asked or next((name for name in (model.settings.target, *LABEL_COLUMNS) if name and table.find(name)), None)
 
 
 @dataclass
@@ -39,9 +37,9 @@ class Fixes:
     """Where the reviewed labels are, or None in an audit file without such a column."""
 
     @classmethod
-    def of(cls, learner: Learner, table: Table, asked: str | None) -> "Fixes":
-        id_column = learner.settings.id if learner.settings.id and table.find(learner.settings.id) else "id"
-        column = _label_column(learner, table, asked)
+    def of(cls, model: Model, table: Table, asked: str | None) -> "Fixes":
+        id_column = model.settings.id if model.settings.id and table.find(model.settings.id) else "id"
+        column = _label_column(model, table, asked)
         if table.find(id_column) is None or not (column or (table.find("given") and table.find("suggested"))):
             raise InputError(
                 f"{table.source} must be an audit file, or have the columns id and label, or hold whole rows. "
@@ -55,7 +53,7 @@ class Fixes:
         labels = _cells(self.table, self.column or "given")
         return {name for name, label in zip(self.ids, labels, strict=True) if label is not None}
 
-    def reviewed(self, learner: Learner, first_label: Callable[[str], Any]) -> dict[str, Any]:
+    def reviewed(self, model: Model, first_label: Callable[[str], Any]) -> dict[str, Any]:
         """An audit file's reviews are in `given` if any of that was edited, and otherwise in `suggested`.
 
         Its rows that are neither flagged nor changed are not taken as reviewed.
@@ -65,7 +63,7 @@ class Fixes:
 
             def changed(column: str) -> list[bool]:
                 labels = _cells(self.table, column)
-                old, new = learner.classes.find(first), learner.classes.find(labels)
+                old, new = model.classes.find(first), model.classes.find(labels)
                 return [
                     None not in (was, now) and (a != b or (a < 0 and canonical(was) != canonical(now)))
                     for was, now, a, b in zip(first, labels, old, new, strict=True)
@@ -85,30 +83,30 @@ class Fixes:
         return found
 
 
-def apply_fixes(learner: Learner, table: Table, data: Source | None, column: str | None) -> tuple[Corrected, str]:
+def apply_fixes(model: Model, table: Table, data: Source | None, column: str | None) -> tuple[Corrected, str]:
     """Returns what changed, and the column that the reviewed labels came from."""
     outcome = Corrected()
-    if data is None and all(table.find(name) for name in learner.encoder.columns):
-        labels = table.targets(column := _label_column(learner, table, column) or learner.settings.target)
-        correct(learner, table, labels, row_names(learner, table), outcome)
+    if data is None and all(table.find(name) for name in model.encoder.columns):
+        labels = table.targets(column := _label_column(model, table, column) or model.settings.target)
+        correct(model, table, labels, row_ids(model, table), outcome)
         return outcome, column or "class"
-    fixes = Fixes.of(learner, table, column)
+    fixes = Fixes.of(model, table, column)
     if data is None:
-        _from_buffer(learner, fixes, outcome)
+        _from_buffer(model, fixes, outcome)
     else:
-        _from_data(learner, fixes, data, outcome)
+        _from_data(model, fixes, data, outcome)
     return outcome, fixes.column or ""
 
 
-def _from_data(learner: Learner, fixes: Fixes, data: Source, outcome: Corrected) -> None:
+def _from_data(model: Model, fixes: Fixes, data: Source, outcome: Corrected) -> None:
     """Two passes, so that only the reviewed rows are ever encoded."""
-    target, wanted, first = learner.settings.target, fixes.candidates, dict[str, Any]()
+    target, wanted, first = model.settings.target, fixes.candidates, dict[str, Any]()
 
     def labels_of(table: Table) -> list[Any]:
         has_labels = table.own_labels is not None or (target and table.find(target))
         return table.targets(target) if has_labels else [None] * len(table)
 
-    for chunk in identified(learner, data):
+    for chunk in identified(model, data):
         for name, label in zip(map(canonical, chunk.ids), labels_of(chunk.table), strict=True):
             if name in wanted:
                 if name in first:
@@ -116,29 +114,31 @@ def _from_data(learner: Learner, fixes: Fixes, data: Source, outcome: Corrected)
                 first[name] = label
     if absent := sorted(wanted - set(first)):
         raise InputError(f"{data.name} has no row with the id {listing(absent)}. Give the file that was audited.")
-    reviewed = fixes.reviewed(learner, first.get)
-    for chunk in identified(learner, data):
+    reviewed = fixes.reviewed(model, first.get)
+    for chunk in identified(model, data):
         names = list(map(canonical, chunk.ids))
         if rows := [row for row, name in enumerate(names) if name in reviewed]:
             table = chunk.table.take(rows)
             labels = [reviewed[names[row]] for row in rows]
-            correct(learner, table, labels, row_names(learner, table), outcome, labels_of(table))
+            correct(model, table, labels, row_ids(model, table), outcome, labels_of(table))
 
 
-def _from_buffer(learner: Learner, fixes: Fixes, outcome: Corrected) -> None:
+def _from_buffer(model: Model, fixes: Fixes, outcome: Corrected) -> None:
     """Without the data, a row must have had an id of its own, and still be stored."""
-    ledger, stored = learner.watch.ledger, learner.driver.method.stored()
+    ledger, stored = model.ledger, model.stored_rows()
     entries: dict[str, int] = {}
-    for entry, name in enumerate(map(canonical, ledger.names)):
+    for entry, name in enumerate(map(canonical, ledger.ids)):
         entries[name] = -1 if name in entries else entry  # an id that was used twice says nothing
     entries[""] = -1
     slots = {position: slot for slot, position in enumerate(stored.ids.tolist())}
 
     def first_label(name: str) -> Any:
-        return learner.classes.labels[ledger["given"][entries[name]]] if entries.get(name, -1) >= 0 else None
+        return model.classes.labels[ledger.entries.given[entries[name]]] if entries.get(name, -1) >= 0 else None
 
-    reviewed = fixes.reviewed(learner, first_label)
-    lost = [name for name in reviewed if entries.get(name, -1) < 0 or ledger["position"][entries[name]] not in slots]
+    reviewed = fixes.reviewed(model, first_label)
+    lost = [
+        name for name in reviewed if entries.get(name, -1) < 0 or ledger.entries.position[entries[name]] not in slots
+    ]
     if lost or (fixes.candidates and all(first_label(name) is None for name in fixes.candidates)):
         raise InputError(
             f"The model cannot find the row with the id {listing(lost or sorted(fixes.candidates))} by itself. "
@@ -146,6 +146,6 @@ def _from_buffer(learner: Learner, fixes: Fixes, outcome: Corrected) -> None:
         )
     if reviewed:
         own = np.array([entries[name] for name in reviewed])
-        y = admit(learner, list(reviewed.values()), fixes.table.from_text)
-        x = learner.driver.method.stored().x[[slots[position] for position in ledger["position"][own].tolist()]]
-        revise(learner, own, x, y, outcome)
+        y = admit(model, list(reviewed.values()), fixes.table.from_text)
+        x = model.stored_rows().x[[slots[position] for position in ledger.entries.position[own].tolist()]]
+        revise(model, own, x, y, outcome)

@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 from driftsieve.core.errors import ModelError
 from driftsieve.core.state import State
+from driftsieve.store.format_1 import from_format_1
 
-_STEPS: dict[int, Callable[[State], State]] = {}
+_STEPS: dict[int, Callable[[State], State]] = {1: from_format_1}
 """By the format that each step reads."""
 
 FORMAT = len(_STEPS) + 1
@@ -17,9 +18,7 @@ FORMAT = len(_STEPS) + 1
 def migrated(state: State, version: int) -> State:
     """A state of that format, in the present one. The given state may be changed."""
     if version > FORMAT:
-        raise ModelError(
-            f"The model has format {version}, and this driftsieve reads up to {FORMAT}. Upgrade driftsieve."
-        )
+        raise ModelError(f"The model has format {version}, and this driftsieve reads up to {FORMAT}. Upgrade it.")
     for earlier in range(version, FORMAT):
         state = _STEPS[earlier](state)
     return state

@@ -1,28 +1,36 @@
 """`sieve`: bias, shift and noise, each answered in closed form."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from driftsieve.core.arrays import Array, as_shares, chunks, one_hot, widen
+from driftsieve.core.arrays import Array, as_shares, chunks, widen
 from driftsieve.core.batch import Batch, Revision
 from driftsieve.core.errors import InputError
 from driftsieve.core.space import Space
 from driftsieve.memory.buffer import Window
 from driftsieve.memory.reservoir import Reservoir
-from driftsieve.methods.base import TESTED_ROWS, Context, Method, MethodConfig, tested_rows
-from driftsieve.methods.sieve import forest, neighbours, ridge
+from driftsieve.methods.base import TESTED_ROWS, Context, Exported, Method, MethodConfig, tested_rows
+from driftsieve.methods.sieve.experts.base import Expert, Experts
+from driftsieve.methods.sieve.experts.forest import Forest
+from driftsieve.methods.sieve.experts.neighbours import Neighbours
+from driftsieve.methods.sieve.experts.ridge import Ridge
+from driftsieve.methods.sieve.experts.sifting import SiftedRidge
+from driftsieve.methods.sieve.memory import Memory
 from driftsieve.methods.sieve.mixture import Mixture
-from driftsieve.methods.sieve.remembrance import Remembrance
-from driftsieve.methods.sieve.sifting import sift
-from driftsieve.ops.calibration import UNCALIBRATED, calibrate, fit_sharpness
-from driftsieve.ops.transition import estimate_noise, unmixing
+from driftsieve.methods.sieve.recall import Recall
+from driftsieve.noise.calibration import UNCALIBRATED, calibrate, calibrate_in_onnx, fit_sharpness
+from driftsieve.noise.transition import estimate_noise, unmixing
 
-NOISE_ROWS, SAMPLE_ROWS = 5000, 4000
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
+
 CALIBRATION_ROWS, CALIBRATION_HALF_LIFE = 3000, 1500.0
+LONG = 0
+"""The place of the long memory among the opinions."""
 RARE = 0.05
-ARRIVAL_SAY = 0.35
+ARRIVAL_WEIGHT = 0.35
 NOISE_REFIT, CALIBRATION_REFIT = 0.6, 0.3
 """On a table, T and the calibration are each fitted again once this share of its rows is new."""
 TABLE_FEATURES = {"mixed": 160, "long": 256}
@@ -56,44 +64,52 @@ class Sieve(Method):
 
     Options = SieveConfig
     config: SieveConfig
-    saved = (
-        "ridge", "window", "sample", "forest", "mixture", "remembrance", "arrivals", "hindsight", "transition",
-        "sharpness", "unfitted", "uncalibrated",
-    )  # fmt: skip
+    saved = ("experts", "memory", "mixture", "recall", "arrivals", "sharpness", "unfitted", "uncalibrated")
 
     def __init__(self, config: SieveConfig, context: Context) -> None:
         super().__init__(config, context)
         if not context.space.is_vector:
             raise InputError("sieve learns from fixed features. Choose a neural method to train a whole network.")
-        on_table, self.long_only = context.space.kind == "table", config.memory == "long"
-        self.windowed = on_table and not self.long_only
-        n_features = (
-            TABLE_FEATURES[config.memory] * on_table if config.random_features is None else config.random_features
-        )
-        self.ridge = ridge.RidgeExperts(n_features, self.long_only, context.seed)
-        self.window, self.sample = Window(config.buffer_size), Reservoir(config.buffer_size)
-        self.forest = forest.Forest()
-        self.mixture = Mixture(len(self.ridge) + self.windowed * (neighbours.EXPERTS + forest.READINGS))
-        self.remembrance = Remembrance(config.remembrance, prefer_long=not self.windowed)
-        # Scores of recent rows, without their inputs: from before each was learnt, and leave-one-out from just after.
-        self.arrivals, self.hindsight = Window(CALIBRATION_ROWS), Window(NOISE_ROWS)
-        self.transition: Array = np.eye(0)
+        self.windowed = context.space.kind == "table" and config.memory == "mixed"
+        self.memory = Memory((Window if self.windowed else Reservoir)(config.buffer_size), context)
+        self.experts = Experts(self.choose_experts())
+        self.mixture = Mixture([name for expert in self.experts for name in expert.opinion_names])
+        self.recall = Recall(config.remembrance, prefer_long=not self.windowed)
+        self.arrivals = Window(CALIBRATION_ROWS)  # scores of recent rows, from before each was learnt
         self.sharpness: Array = np.array(UNCALIBRATED)
         self.unfitted = self.uncalibrated = 0  # rows since T, and the sharpness, were last fitted
         self._last_asked: tuple[Array, Array] | None = None
-        self._voters: list[neighbours.Voters] = []
+
+    def choose_experts(self) -> list[Expert]:
+        """`Ridge` comes first, since its first opinion is the long memory."""
+        config, seed, n_features = self.config, self.context.seed, self.config.random_features
+        if n_features is None:
+            n_features = TABLE_FEATURES[config.memory] * (self.context.space.kind == "table")
+        if self.windowed:
+            return [Ridge(n_features, False, seed), Neighbours(), Forest()]
+        return [SiftedRidge(n_features, config.memory == "long", seed, config.correct_noise)]
+
+    @property
+    def ridge(self) -> Ridge:
+        return self.experts[Ridge.name]
+
+    @property
+    def held_out(self) -> Self:
+        return self
+
+    def copy_for(self, context: Context) -> Self:
+        twin = self.copy()
+        twin.context = twin.memory.context = context
+        return twin
 
     def grow(self, n_classes: int, space: Space) -> None:
-        for part in (self.ridge, self.window, self.sample, self.forest, self.remembrance):
+        for part in (self.experts, self.memory, self.recall):
             part.grow(n_classes, space)
-        for record in (self.arrivals, self.hindsight):
-            record.notes = {name: widen(scores, n_classes) for name, scores in record.notes.items()}
-        known, grown = len(self.transition), np.eye(n_classes)
-        grown[:known, :known] = self.transition
-        self.transition, self._last_asked, self._voters = grown, None, []
+        self.arrivals.notes = {name: widen(scores, n_classes) for name, scores in self.arrivals.notes.items()}
+        self._last_asked = None
 
     def learn(self, batch: Batch) -> Array:
-        if len(batch) <= max(self.remembrance.rows, 12):
+        if len(batch) <= max(self.recall.rows, 12):
             return self._step(batch)
         # A batch larger than all before it: hold a third back, so that the experts are judged on its like.
         held = self.context.rng("holdout").permutation(len(batch)) < len(batch) // 3
@@ -102,127 +118,118 @@ class Sieve(Method):
         return left_out
 
     def _step(self, batch: Batch) -> Array:
-        on_arrival = self._judge(batch) if self.remembrance.rows else None
-        features, untrusted = self.ridge.features(batch.x, np.float32), np.zeros(len(batch), bool)
-        self.ridge.add(features, batch)
-        if self.windowed:
-            stayed = self.window.push(batch, self.floor, trusted=untrusted)[: -len(batch)]
-            self.forest.learn(self.window.rows, stayed, self.floor, self.context.rng("forest"))
-        else:
-            self.sample.offer(batch, self.context.rng("buffer"), None, self.floor, trusted=untrusted)
-        left_out = self.ridge.leave_one_out(self._solve()[: 1 + self.windowed], features, batch)
-        self.hindsight.push(_labels_only(batch), scores=left_out.astype(np.float32))
+        on_arrival, memory = self._judge(batch) if self.recall.rows else None, self.memory
+        memory.store(batch, self.floor)
+        for expert in self.experts:
+            expert.learn(batch, memory)
+        self.mixture.admit([name for expert in self.experts for name in expert.opinion_names])
+        left_out, self._last_asked = self.ridge.latest, None
+        memory.hindsight.push(_labels_only(batch), scores=left_out.astype(np.float32))
         self.unfitted += len(batch)
         self.uncalibrated += len(batch)
-        if self.windowed and self.config.correct_noise and self.unfitted >= NOISE_REFIT * len(self.hindsight):
+        if self.windowed and self.config.correct_noise and self.unfitted >= NOISE_REFIT * len(memory.hindsight):
             self._fit_noise()
-        self.remembrance.count(batch.y, left_out.argmax(1))
+        self.recall.count(batch.y, left_out.argmax(1))
         if len(self.arrivals):
             self._calibrate()
         if on_arrival is not None and self.windowed:  # neighbours and trees know what the ridge does not
             tested = tested_rows(len(batch))
-            left_out[tested] += ARRIVAL_SAY * (on_arrival - left_out[tested])
+            left_out[tested] += ARRIVAL_WEIGHT * (on_arrival - left_out[tested])
         return left_out
 
     def _judge(self, batch: Batch) -> Array:
         """Test the experts on rows that they are about to learn, and return the mixture's scores."""
         rows = batch[tested_rows(len(batch))]
         opinions = self._opinions(rows.x)
-        mixed, long = self.mixture.blend(opinions), opinions[0]
+        mixed, long = self.mixture.blend(opinions), opinions[LONG]
         self.arrivals.push(_labels_only(rows), mixed=mixed.astype(np.float32), long=long.astype(np.float32))
         self.mixture.update(opinions, rows.y, elapsed=len(batch))
         return mixed
 
-    def _solve(self) -> list[ridge.Solution]:
-        """Bring every expert up to date with the sums and the buffer."""
-        self._last_asked, self._voters, refined = None, [], None
-        if self.windowed:
-            self.forest.fill(*self._window_targets())
-        else:
-            features, trusted = self.ridge.features(self.sample.x), self.sample.notes["trusted"]
-            refined, self.transition = sift(
-                self.ridge.long, features, self.sample.y, trusted, self.transition, self._unsampled()
-            )
-        return self.ridge.solve(self.transition, refined)
-
-    def _unsampled(self) -> tuple[Array, Array] | None:
-        """The scores and labels of as many recent rows as a small sample needs beside it to estimate T."""
-        if not self.config.correct_noise:
-            return None
-        rows = np.flatnonzero(~np.isin(self.hindsight.ids, self.sample.ids))[::-1][
-            : max(SAMPLE_ROWS - len(self.sample), 0)
-        ]
-        return self.hindsight.notes.get("scores", self.transition)[rows], self.hindsight.y[rows]
-
     def _fit_noise(self) -> None:
         """If nearly all labels are one class, the rest are not cleaned away: the noise cannot be large."""
-        scores, labels = self.hindsight.notes["scores"], self.hindsight.y
+        scores, labels = self.memory.hindsight.notes["scores"], self.memory.hindsight.y
         self.unfitted = 0
         lopsided = _minority(labels) < RARE * len(labels)
-        self.transition = np.eye(scores.shape[1]) if lopsided else estimate_noise(scores, labels).transition
+        self.memory.transition = np.eye(scores.shape[1]) if lopsided else estimate_noise(scores, labels).transition
 
     def _calibrate(self) -> None:
         mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y
-        if not self.long_only:
-            self.remembrance.decide(mixed, long, labels, 1 - self.transition.diagonal().mean())
+        transition = self.memory.transition
+        if self.config.memory != "long":
+            self.recall.decide(mixed, long, labels, 1 - transition.diagonal().mean())
         if self.windowed and self.unfitted and self.uncalibrated < CALIBRATION_REFIT * len(labels):
             return
         self.uncalibrated = 0
         weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / CALIBRATION_HALF_LIFE)
-        shares = (long if self.remembrance.everywhere else mixed) @ unmixing(self.transition)
-        fitted = fit_sharpness(shares, labels, self.transition, weights, self.sharpness)
+        shares = (long if self.recall.everywhere else mixed) @ unmixing(transition)
+        fitted = fit_sharpness(shares, labels, transition, weights, self.sharpness)
         # With a rare class the fit rests on a few rows, and its jitter would make days' scores incomparable.
         others = _minority(labels)
         pace = 1.0 if others > RARE * len(labels) else others / (RARE * CALIBRATION_ROWS) / 2
         self.sharpness = self.sharpness + pace * (fitted - self.sharpness)
 
-    def _window_targets(self) -> tuple[Array, Array]:
-        """The window's labels as shares of observed labels, and its rows' ages."""
-        targets, trusted = one_hot(self.window.y, len(self.transition), np.float32), self.window.notes["trusted"]
-        targets[trusted] = self.transition[self.window.y[trusted]]
-        return targets, self.window.ids.max() - self.window.ids
-
-    def voters(self) -> list[neighbours.Voters]:
-        """The latest rows, in each space."""
-        if not self._voters:
-            newest_first = slice(None, -neighbours.REACH - 1, -1)
-            targets, ages = (values[newest_first].copy() for values in self._window_targets())
-            spaces = neighbours.positions(self.window.x[newest_first], self.context.space)
-            self._voters = [neighbours.Voters(points, targets, ages) for points in spaces]
-        return self._voters
+    @property
+    def _mixed(self) -> list[Expert]:
+        """The experts that the mixture knows. One that a stored model lacked joins once it has learnt."""
+        return [expert for expert in self.experts if expert.opinion_names[0] in self.mixture.names]
 
     def _opinions(self, x: Array) -> Array:
-        """Each expert's shares of the observed labels, shaped (experts, rows, classes)."""
+        """Shares of the observed labels, shaped (the mixture's names, rows, classes)."""
         asked = self._last_asked  # a batch is usually scored just before it is learnt
         if asked is not None and np.array_equal(asked[0], x):
             return asked[1]
-        opinions = [self.ridge.opinions(self.ridge.features(x))]
-        if self.windowed:
-            opinions += map(neighbours.Voters.votes, self.voters(), neighbours.positions(x, self.context.space))
-            opinions.append(self.forest.opinions(x) if len(self.forest) else opinions[0][: forest.READINGS])
+        opinions: list[Array] = []
+        for expert in self._mixed:
+            opinions.append(expert.opinions(x, self.memory) if expert.is_ready else opinions[0][_stand_ins(expert)])
         shares = as_shares(np.concatenate(opinions))
         self._last_asked = (x.copy(), shares)
         return shares
 
     def shares(self, x: Array) -> Array:
         """The chance of each observed label."""
-        shares = np.empty((len(x), len(self.transition)))
+        shares = np.empty((len(x), self.context.n_classes))
         for rows in chunks(len(x), TESTED_ROWS):
             opinions = self._opinions(x[rows])
-            shares[rows] = self.remembrance.apply(self.mixture.blend(opinions), opinions[0])
+            shares[rows] = self.recall.apply(self.mixture.blend(opinions), opinions[LONG])
         return shares
 
+    def left_out(self, batch: Batch) -> Array:
+        return self.ridge.left_out(batch, self.memory.transition)
+
     def scores(self, x: Array) -> Array:
-        return calibrate(self.shares(x) @ unmixing(self.transition), self.sharpness)
+        return calibrate(self.shares(x) @ unmixing(self.memory.transition), self.sharpness)
+
+    def onnx(self, x: "Value", with_rows: bool) -> Exported:
+        x, opinions = x.cast(np.float64), list["Value"]()
+        experts = [expert for expert in self._mixed if with_rows or not expert.holds_rows]
+        for expert in experts:
+            opinions.append(expert.onnx(x, self.memory) if expert.is_ready else opinions[0].columns(_stand_ins(expert)))
+        positive = x.graph("Concat", *opinions, axis=1)("Max", 1e-9)
+        every = positive / positive.sum(2, keepdims=True)
+        kept = np.isin(self.mixture.names, [name for expert in experts for name in expert.opinion_names])
+        weights = self.mixture.weights[kept] + 1e-12
+        shares = self.recall.onnx((every * (weights / weights.sum())[:, None]).sum(1), every.columns(LONG))
+        remark = (
+            f"Stored rows are left out, and with them the nearest neighbours, which have {1 - weights.sum():.0%} of "
+            "the model's vote, so the probabilities differ. Add --with-rows (with_rows=True) to get the same ones."
+        )
+        probabilities = calibrate_in_onnx(shares @ unmixing(self.memory.transition), self.sharpness)
+        return Exported(probabilities, () if kept.all() else (remark,))
 
     def relabel(self, revision: Revision) -> None:
-        self.ridge.revise(revision)
-        buffer = self.window if self.windowed else self.sample
-        buffer.notes["trusted"][buffer.relabel(revision.rows)] = True
-        self._solve()
+        self.memory.trust(revision.rows)
+        for expert in self._mixed:
+            expert.revise(revision, self.memory)
+        self._last_asked = None
 
     def stored(self) -> Batch:
-        return (self.window if self.windowed else self.sample).rows
+        return self.memory.buffer.rows
+
+
+def _stand_ins(expert: Expert) -> Array:
+    """The long memory's opinions that stand in for those of an expert that is not ready."""
+    return np.arange(len(expert.variants)) % 3
 
 
 def _minority(labels: Array) -> int:

@@ -1,4 +1,6 @@
-"""Weights for the experts, from how they did on rows that they had not yet learnt."""
+"""Weights for the experts' opinions, from how they did on rows that they had not yet learnt."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,16 +18,25 @@ class Mixture(Stateful):
     count mistakes, and so reward an expert that ranks well although its scores are too timid or too bold.
     """
 
-    saved = ("products", "mistakes", "rows", "weights")
+    saved = shared = ("names", "products", "mistakes", "rows", "weights")
 
-    def __init__(self, count: int) -> None:
-        self.products: Array = np.zeros((count, count))
-        self.mistakes: Array = np.zeros(count)
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self.products: Array = np.zeros((len(names), len(names)))
+        self.mistakes: Array = np.zeros(len(names))
         self.rows = 0.0
-        self.weights: Array = np.full(count, 1 / count)
+        self.weights: Array = np.full(len(names), 1 / len(names))
+
+    def admit(self, names: Sequence[str]) -> None:
+        """Mix these opinions from now on. A new one starts with no weight, and with the blend's record."""
+        if list(names) != self.names:
+            own = np.array([[name == known for known in self.names] for name in names], float)
+            record = np.where(own.any(1, keepdims=True), own, self.weights)
+            self.products, self.mistakes = record @ self.products @ record.T, record @ self.mistakes
+            self.names, self.weights = list(names), own @ self.weights / (own @ self.weights).sum()
 
     def update(self, opinions: Array, labels: Array, elapsed: int) -> None:
-        """Judge `opinions`, shaped (experts, rows, classes), after `elapsed` further rows of the stream."""
+        """Judge `opinions`, shaped (names, rows, classes), after `elapsed` further rows of the stream."""
         fade = 0.5 ** (elapsed / HALF_LIFE)
         errors = (opinions - one_hot(labels, opinions.shape[2])).reshape(len(opinions), -1)
         self.products = fade * self.products + errors @ errors.T

@@ -1,14 +1,20 @@
 """A rolling forest, for thresholds and categories."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from driftsieve.core.arrays import Array, widen
-from driftsieve.core.batch import Batch
+from driftsieve.core.batch import Batch, Revision
 from driftsieve.core.compiled import compiled
 from driftsieve.core.space import Space
-from driftsieve.core.state import Stateful
 from driftsieve.memory.buffer import latest_of_each
-from driftsieve.ops.trees import LEAST_LEAF, count_leaves, descend, grow_tree
+from driftsieve.methods.sieve.experts.base import Expert
+from driftsieve.methods.sieve.memory import Memory
+from driftsieve.ops.trees import LEAST_LEAF, MAX_DEPTH, count_leaves, descend, grow_tree
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
 
 TREES = 24
 RENEWAL, MOST_NEW_TREES = 18, 6
@@ -21,14 +27,16 @@ BOOSTING_HALF_LIFE, BOOSTING_RATE = 1000.0, 0.25
 READINGS = len(HALF_LIVES) + 1
 
 
-class Forest(Stateful):
+class Forest(Expert):
     """A few new trees each timestep replace the oldest, while every leaf is refilled from the window.
 
     The trees are read three ways: averaged at two rates of forgetting, and boosted, each leaf fitting what the
     newer trees left over.
     """
 
-    saved = ("feature", "threshold", "children", "values", "leaves")
+    name = "forest"
+    variants = ("slow", "fast", "boosted")
+    saved = shared = ("feature", "threshold", "children", "values", "leaves")
 
     def __init__(self) -> None:
         self.feature: Array = np.zeros((0, MAX_NODES), np.uint32)
@@ -45,10 +53,21 @@ class Forest(Stateful):
             self.restore(Forest().state())
         self.values = widen(self.values, n_classes)
 
+    @property
+    def is_ready(self) -> bool:
+        return len(self) > 0
+
+    def learn(self, batch: Batch, memory: Memory) -> None:
+        self._renew(memory.buffer.rows, memory.stayed, memory.floor, memory.context.rng("forest"))
+        self._refill(memory.targets(), memory.ages)
+
+    def revise(self, revision: Revision, memory: Memory) -> None:
+        self._refill(memory.targets(), memory.ages)
+
     def descend(self, x: Array) -> Array:
         return descend(x, self.feature, self.threshold, self.children)
 
-    def learn(self, window: Batch, stayed: Array, rare: int, rng: np.random.Generator) -> None:
+    def _renew(self, window: Batch, stayed: Array, rare: int, rng: np.random.Generator) -> None:
         """Follow a window in which the earlier rows `stayed` are followed by new ones, and replace trees in proportion.
 
         Every new tree sees the latest `rare` rows of each class.
@@ -71,7 +90,7 @@ class Forest(Stateful):
             for new, old in zip([*planted, descend(window.x, *planted)], tables, strict=True)
         )
 
-    def fill(self, targets: Array, ages: Array) -> None:
+    def _refill(self, targets: Array, ages: Array) -> None:
         """Set the leaves' values from the window's targets."""
         if len(self):
             n_leaves = count_leaves(self.children)
@@ -80,11 +99,21 @@ class Forest(Stateful):
             masses, labels = np.empty((n_leaves, READINGS), np.float32), targets.argmax(1).astype(np.uint32)
             _fill(self.leaves, targets, labels, weights, targets.copy(), masses, self.values)
 
-    def opinions(self, x: Array) -> Array:
-        """Raw scores, shaped (READINGS, rows, classes)."""
+    def opinions(self, x: Array, memory: Memory) -> Array:
         sums = np.zeros((len(x), self.values[0, 0].size), np.float32)
         _add_leaves(self.descend(x), self.values.reshape(len(self), -1, sums.shape[1]), sums)
         return sums.reshape(len(x), READINGS, -1).transpose(1, 0, 2)
+
+    def onnx(self, x: "Value", memory: Memory) -> "Value":
+        graph, starts = x.graph, np.arange(len(self)) * MAX_NODES
+        tables = self.children + starts[:, None, None], self.feature.astype(np.int64), self.threshold.astype(np.float64)
+        children, feature, threshold = (graph.constant(table.ravel()) for table in tables)
+        node = (x.columns([0]) * 0.0).cast(np.int64) + (starts + MAX_NODES - 1)
+        for _ in range(MAX_DEPTH):
+            right = x("GatherElements", feature("Gather", node), axis=1) > threshold("Gather", node)
+            node = children("Gather", node * 2 + right.cast(np.int64))
+        leaf = node + (np.arange(len(self)) * self.values.shape[1] - starts)
+        return graph("Gather", self.values.reshape(-1, *self.values.shape[2:]), leaf).cast(np.float64).sum(1)
 
 
 @compiled

@@ -1,15 +1,13 @@
-"""How noisy the labels are, and which of them are wrong."""
+"""How noisy the labels are."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from driftsieve.core.arrays import Array
-from driftsieve.ops.calibration import UNCALIBRATED, calibrate, fit_sharpness
-from driftsieve.ops.transition import MIN_ROWS, Noise, estimate_noise, unmixing
+from driftsieve.noise.transition import MIN_ROWS, estimate_noise
 
 CLEAR_WIDTH = 0.12
-LEAST_NOISE = 0.02
 
 
 def margin_of_error(share: float, rows: int) -> float:
@@ -71,22 +69,3 @@ def assess_noise(scores: Array, labels: Array) -> LabelNoise:
     # The fit takes some noise for overlap when rows are few. The level is a second estimate, which errs the other way.
     rate = (rate + float(wrong[rank < 0.5].mean())) / 2
     return replace(fitted, rate=rate, low=min(low, rate), high=max(fitted.high, rate), transition=fitted.at(rate))
-
-
-class Suspicion:
-    """The chance that a label is wrong, fitted to recent out-of-sample scores and their labels."""
-
-    def __init__(self, scores: Array, labels: Array) -> None:
-        noise, scored = assess_noise(scores, labels), ~np.isnan(scores[:, 0])
-        # Rows are ranked even if none seems wrong, and no kind of mistake is ruled out.
-        rate, n_classes = max(noise.rate, LEAST_NOISE), len(noise.transition)
-        self.transition = (noise.at(rate) + LabelNoise(0, 0, 0, np.eye(n_classes)).at(rate)) / 2
-        self.undo, self.sharpness = unmixing(self.transition), np.array(UNCALIBRATED)
-        if scored.any():
-            shares, weights = scores[scored] @ self.undo, np.ones(scored.sum())
-            self.sharpness = fit_sharpness(shares, labels[scored], self.transition, weights, self.sharpness)
-
-    def __call__(self, scores: Array, labels: Array) -> tuple[Array, Array]:
-        """Each row's likeliest true class, and the chance that its label is wrong."""
-        posterior = Noise(self.transition, calibrate(scores @ self.undo, self.sharpness)).posterior(labels)
-        return posterior.argmax(1), (1 - posterior[np.arange(len(labels)), labels]).clip(0, 1)

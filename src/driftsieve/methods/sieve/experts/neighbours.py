@@ -1,11 +1,19 @@
-"""Nearest-neighbour experts on the most recent rows."""
+"""Votes of the nearest among the most recent rows."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from driftsieve.core.arrays import Array
+from driftsieve.core.batch import Batch, Revision
 from driftsieve.core.compiled import compiled
 from driftsieve.core.space import Space
-from driftsieve.ops.neighbours import as_points, as_queries, smallest
+from driftsieve.methods.sieve.experts.base import Expert
+from driftsieve.methods.sieve.memory import Memory
+from driftsieve.ops.neighbours import INDEX_BITS, as_points, as_queries, smallest
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
 
 REACH = 2000
 NEIGHBOURS = 24
@@ -13,12 +21,49 @@ FRAME_ROWS = 300
 RANK_SCALES = (1.0, 4.0, 16.0)
 RECENT_SCALE, RECENT_HALF_LIFE = 8.0, 400.0
 VOTES = len(RANK_SCALES) + 1
-EXPERTS = 2 * VOTES
 UNIT, RADIUS = 512.0, 1900.0
 """A typical point's length on the lattice, and the greatest. Every sum in a squared distance stays under 2²⁴."""
 
 
-def positions(x: Array, space: Space) -> tuple[Array, Array]:
+class Neighbours(Expert):
+    """Its state is the window itself. The voters are derived from that when they are first needed."""
+
+    name = "neighbours"
+    variants = tuple(f"{space} {vote}" for space in ("scaled", "roots") for vote in (*RANK_SCALES, "recent"))
+    holds_rows = True
+
+    def __init__(self) -> None:
+        self._voters: list[Voters] = []
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        self._voters = []
+
+    def learn(self, batch: Batch, memory: Memory) -> None:
+        self._voters = []
+
+    def revise(self, revision: Revision, memory: Memory) -> None:
+        self._voters = []
+
+    def voters(self, memory: Memory) -> list["Voters"]:
+        """The latest rows, in each space."""
+        if not self._voters:
+            newest_first = slice(None, -REACH - 1, -1)
+            targets, ages = memory.targets()[newest_first].copy(), memory.ages[newest_first].copy()
+            spaces = coordinates(memory.buffer.x[newest_first], memory.context.space)
+            self._voters = [Voters(points, targets, ages) for points in spaces]
+        return self._voters
+
+    def opinions(self, x: Array, memory: Memory) -> Array:
+        return np.concatenate(list(map(Voters.votes, self.voters(memory), coordinates(x, memory.context.space))))
+
+    def onnx(self, x: "Value", memory: Memory) -> "Value":
+        space, sinh = memory.context.space, (x("Exp") - x("Neg")("Exp")) / 2.0
+        raw = x.graph("Where", space.scale > 0, sinh * space.scale + space.centre, x)
+        roots = raw("Sign") * raw("Abs")("Sqrt")
+        return x.graph("Concat", *map(Voters.onnx, self.voters(memory), (x, roots)), axis=1)
+
+
+def coordinates(x: Array, space: Space) -> tuple[Array, Array]:
     """The two spaces in which neighbours are sought: the scaled inputs, and signed square roots of the raw numbers.
 
     Roots suit counts and shares, whose spread grows with their size.
@@ -57,6 +102,22 @@ class Voters:
         votes = np.zeros((VOTES, len(queries), self.targets.shape[1]), np.float32)
         _count(near, self.targets, self.labels, self.rank_weights, self.recency, votes)
         return votes
+
+    def onnx(self, queries: "Value") -> "Value":
+        """Shaped (rows, VOTES, classes). Distances are rounded as `smallest` does, by arithmetic in place of bits."""
+        graph, centred = queries.graph, queries - self.centre
+        lengths = (centred * centred).sum(1, True)("Sqrt")("Max", RADIUS / self.scale)
+        lattice, points = (centred / lengths * RADIUS)("Round"), self.points.astype(np.float64)
+        squares = lattice @ points[:-2] + points[-2] + (lattice * lattice).sum(1, True) + 1.0
+        steps = 2.0 ** (23 - INDEX_BITS)
+        exponent = ((squares + 0.5)("Log") / np.log(2))("Floor")
+        rounded = exponent * steps + (squares / graph("Pow", 2.0, exponent) * steps)("Floor")
+        keys = rounded * 2.0**INDEX_BITS + np.arange(float(points.shape[1]))
+        near = graph.nodes("TopK", [keys, np.array([self.count])], 2, largest=0)[1]
+        ballots = graph("Gather", self.targets.astype(np.float64), near)
+        weights, recency = self.rank_weights.astype(np.float64), self.recency.astype(np.float64)
+        recent = (graph("Gather", recency, near) * weights[-1]).reshape(0, 1, self.count)
+        return graph("Concat", graph("MatMul", weights[:-1], ballots), recent @ ballots, axis=1)
 
 
 @compiled

@@ -5,12 +5,13 @@ import polars as pl
 import pytest
 from support import blobs, flip
 
-from driftsieve import StreamClassifier, feeding, learner
+from driftsieve import StreamClassifier
+from driftsieve.model import feeding, learning
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    for module in (feeding, learner):
+    for module in (feeding, learning):
         monkeypatch.setattr(module, "BACKLOG_BATCH_SIZE", 3000)
 
 

@@ -4,10 +4,30 @@ import numpy as np
 
 from driftsieve.core.arrays import Array, as_shares, one_hot
 from driftsieve.memory.sums import RidgeSums
-from driftsieve.ops.transition import estimate_noise, unmixing
+from driftsieve.methods.sieve.experts.ridge import Ridge, Solution
+from driftsieve.methods.sieve.memory import Memory
+from driftsieve.noise.transition import estimate_noise, unmixing
 
 STRENGTHS = (3.0, 0.1)
 FULL_NOISE = 0.15
+SAMPLE_ROWS = 4000
+
+
+class SiftedRidge(Ridge):
+    """`Ridge`, whose long memory is refitted on the stored sample."""
+
+    def __init__(self, n_features: int, long_only: bool, seed: int, correct_noise: bool) -> None:
+        super().__init__(n_features, long_only, seed)
+        self.correct_noise = correct_noise
+
+    def _refresh(self, memory: Memory) -> list[Solution]:
+        sample, recent, others = memory.buffer, memory.hindsight, None
+        if self.correct_noise:
+            rows = np.flatnonzero(~np.isin(recent.ids, sample.ids))[::-1][: max(SAMPLE_ROWS - len(sample), 0)]
+            others = recent.notes.get("scores", memory.transition)[rows], recent.y[rows]
+        features = self.features(sample.x)
+        refined, memory.transition = sift(self.long, features, sample.y, memory.trusted, memory.transition, others)
+        return self.solve(memory.transition, refined)[:1]
 
 
 def sift(

@@ -1,4 +1,6 @@
-"""Keeping what recent rows do not ask about."""
+"""Answering from the long memory for classes that recent rows lack."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -6,11 +8,14 @@ from driftsieve.core.arrays import Array, row_max, widen
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
+
 ODDS = (1.0, 0.5, 0.25)
 RECENT_ROWS = 1000
 
 
-class Remembrance(Stateful):
+class Recall(Stateful):
     """Hands rows back to the long memory, as far as recent rows can afford it.
 
     Recent rows never reward an expert for knowing a class or a domain that they lack, so the mixture alone would
@@ -74,3 +79,9 @@ class Remembrance(Stateful):
             return mixed
         recalled = self.odds * row_max(long * self.absent) > row_max(long * ~self.absent)
         return np.where(recalled[:, None], long, mixed)
+
+    def onnx(self, mixed: "Value", long: "Value") -> "Value":
+        if self.everywhere:
+            return long
+        absent = self.absent.astype(np.float64)
+        return long.graph("Where", (long * absent).max(1) * self.odds > (long * (1 - absent)).max(1), long, mixed)

@@ -32,14 +32,13 @@ class Settings(Config):
     gate: bool = False
     class_weight: Literal["balanced", "none"] | dict[str, Annotated[float, Field(gt=0)]] = "none"
 
-    def continued(self, choices: Mapping[str, Any]) -> "Settings":
+    def continued(self, choices: Mapping[str, Any], owner: str) -> "Settings":
         """The settings for a later call that names `choices`.
 
-        The names of the label and id columns may change, as may the spelling of cells, the place of the
-        encoder, the gate and the class weights. A batch size holds for that call alone.
-        What shaped the learnt state may be repeated, but not changed.
+        The names of the label and id columns may change, as may the spelling of cells, the place of the encoder, the
+        batch size, the gate and the class weights. What shaped the learnt state may be repeated, but not changed.
         """
-        asked = Settings.parse(choices, "learn")
+        asked = Settings.parse(choices, owner)
         fixed = {
             name: (getattr(self, name), getattr(asked, name))
             for name in ("method", "seed", "image_size")
@@ -55,8 +54,8 @@ class Settings(Config):
                     "Leave the option out, or start a new model."
                 )
         changes = {
-            name: choices[name]
-            for name in ("target", "id", "decimal", "encoder", "gate", "class_weight")
+            name: getattr(asked, name)
+            for name in ("target", "id", "decimal", "encoder", "batch_size", "gate", "class_weight")
             if name in choices
         }
         changes |= {"ignore": list(dict.fromkeys(self.ignore + asked.ignore)), "types": self.types | asked.types}

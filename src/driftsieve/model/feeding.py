@@ -10,21 +10,22 @@ from driftsieve.core.labels import looks_continuous
 from driftsieve.core.progress import Advance
 from driftsieve.data.files import Source
 from driftsieve.data.table import Table
-from driftsieve.learner import Learner, Tally
-from driftsieve.settings import BACKLOG_BATCH_SIZE, DEFAULT_BATCH_SIZE
+from driftsieve.model.learning import Tally, learn_table
+from driftsieve.model.model import Model
+from driftsieve.model.settings import BACKLOG_BATCH_SIZE, DEFAULT_BATCH_SIZE
 
 
-def row_names(learner: Learner, table: Table) -> list[str] | None:
+def row_ids(model: Model, table: Table) -> list[str] | None:
     """The user's ids, if the model has an id column and the table holds it."""
-    column = learner.settings.id
+    column = model.settings.id
     if column is None or table.find(column) is None:
         return table.own_ids
     return ["" if name is None else str(name) for name in table.labels(column)]
 
 
-def _chunk_rows(learner: Learner, source: Source) -> int:
+def _chunk_rows(model: Model, source: Source) -> int:
     """Pixels take far more room than cells."""
-    return 500 if learner.media_choices.raw else source.most_rows
+    return 500 if model.media_choices.raw else source.most_rows
 
 
 def _read_ahead(source: Source, multiple: int) -> Iterator[tuple[Table, float, int]]:
@@ -38,36 +39,36 @@ def _read_ahead(source: Source, multiple: int) -> Iterator[tuple[Table, float, i
             current, upcoming = upcoming, later.result()
 
 
-def learn_source(learner: Learner, source: Source, batch_size: int | None, force: bool, advance: Advance) -> Tally:
-    """Learn a file, unless the ledger knows it. After an error the learner is part-way through: do not store it."""
+def learn_source(model: Model, source: Source, batch_size: int | None, force: bool, advance: Advance) -> Tally:
+    """Learn a file, unless the ledger knows it."""
     digest, total, done = source.digest(), Tally(), 0.0
-    if learner.is_fitted and digest in learner.watch.ledger.files and not force:
+    if digest in model.ledger.files and not force:
         warn(f"{source.name} was already learnt, and is skipped. Add --force to learn it again.")
         return total
-    source.most_rows = _chunk_rows(learner, source)
-    size, settings = batch_size or learner.batch_size, learner.settings
-    if size == DEFAULT_BATCH_SIZE and not learner.media_choices.raw:
+    source.most_rows = _chunk_rows(model, source)
+    size, settings = batch_size or model.batch_size, model.settings
+    if size == DEFAULT_BATCH_SIZE and not model.media_choices.raw:
         source.block_rows = BACKLOG_BATCH_SIZE
     for table, progress, following in _read_ahead(source, size) if size else [(source.whole(), 1.0, 0)]:
         labels = table.targets(settings.target)
-        if not learner.is_fitted:
+        if not model.is_fitted:
             if looks_continuous(labels):
                 warn(f"{source.name}: the target looks like a measurement, and each of its values becomes a class.")
             for name in filter(None, (settings.id, *settings.ignore)):
                 table.column(name)
-        if unknown := learner.is_fitted and learner.encoder.unknown(learner.inputs(table)):
+        if unknown := model.is_fitted and model.encoder.unknown(model.inputs(table)):
             warn(f"{source.name}: the model has no column {listing(unknown)}; it is left out.")
-        if settings.id and row_names(learner, table) is None:
+        if settings.id and row_ids(model, table) is None:
             warn(f"{source.name} lacks the id column {quote(settings.id)}, so its rows are learnt without ids.")
         share = (progress - done) / max(len(table), 1)
 
         def on_step(rows: int, start: float = done, share: float = share) -> None:
             advance(start + rows * share)
 
-        total += learner.learn(table, labels, row_names(learner, table), batch_size, force, on_step, following)
+        total += learn_table(model, table, labels, row_ids(model, table), batch_size, force, on_step, following)
         done = progress
     if total.learnt:
-        learner.watch.ledger.record_file(digest)
+        model.ledger.record_file(digest)
     elif not total.repeated and not total.broken:
         warn(f"{source.name} has no labelled rows.")
     return total
@@ -80,11 +81,11 @@ class Chunk:
     """The id column, or else each row's number in the file."""
 
 
-def identified(learner: Learner, source: Source, advance: Advance = lambda share: None) -> Iterator[Chunk]:
-    source.most_rows = _chunk_rows(learner, source)
+def identified(model: Model, source: Source, advance: Advance = lambda share: None) -> Iterator[Chunk]:
+    source.most_rows = _chunk_rows(model, source)
     for table in source.tables():
-        names = row_names(learner, table)
-        if names is None and learner.settings.id:
-            warn(f"{source.name} lacks the id column {quote(learner.settings.id)}, so its rows are numbered.")
-        yield Chunk(table, list(range(table.start, table.start + len(table))) if names is None else names)
+        ids = row_ids(model, table)
+        if ids is None and model.settings.id:
+            warn(f"{source.name} lacks the id column {quote(model.settings.id)}, so its rows are numbered.")
+        yield Chunk(table, list(range(table.start, table.start + len(table))) if ids is None else ids)
         advance(source.progress)

@@ -1,10 +1,15 @@
 """Probabilities that are calibrated for the clean labels, fitted on noisy ones."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
 from driftsieve.core.arrays import Array, by_class, class_chances
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
 
 UNCALIBRATED = (1.0, 0.0)
 FLOOR = 0.01
@@ -18,6 +23,10 @@ def _basis(shares: Array) -> Array:
 def calibrate(shares: Array, sharpness: Array) -> Array:
     """softmax(a·log(share + floor) + 4b·share) for sharpness (a, b) ≥ 0, which keeps the order of the classes."""
     return softmax(np.tensordot(sharpness, _basis(shares), 1), axis=1)
+
+
+def calibrate_in_onnx(shares: "Value", sharpness: Array) -> "Value":
+    return ((shares("Max", 0.0) + FLOOR)("Log") * sharpness[0] + shares * (4 * sharpness[1]))("Softmax", axis=1)
 
 
 def fit_sharpness(shares: Array, labels: Array, transition: Array, weights: Array, start: Array) -> Array:

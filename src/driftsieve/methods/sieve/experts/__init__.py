@@ -1,0 +1,1 @@
+"""The experts of `sieve`, one to a file."""

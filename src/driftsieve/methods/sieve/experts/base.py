@@ -1,0 +1,77 @@
+"""The interface of an expert, and a set of experts by name."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.state import State, Stateful
+from driftsieve.methods.sieve.memory import Memory
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
+
+
+class Expert(Stateful, ABC):
+    """Estimates the share of each *observed* label. `sieve` mixes the experts, and only then undoes the noise.
+
+    An expert lists its state in `saved`, and makes room for new classes and features in `grow`.
+    """
+
+    name: ClassVar[str]
+    variants: tuple[str, ...] = ("main",)
+    """An expert may give several opinions, which are weighted apart."""
+    holds_rows: ClassVar[bool] = False
+    """Whether its ONNX form contains training rows."""
+
+    @abstractmethod
+    def learn(self, batch: Batch, memory: Memory) -> None:
+        """Take a timestep's rows, which `memory` has just been offered."""
+
+    @abstractmethod
+    def revise(self, revision: Revision, memory: Memory) -> None:
+        """Replace learnt labels by reviewed ones. `memory` has the new labels already."""
+
+    @abstractmethod
+    def opinions(self, x: Array, memory: Memory) -> Array:
+        """Scores shaped (variants, rows, classes). They are clipped at zero and scaled to sum to one."""
+
+    @abstractmethod
+    def onnx(self, x: "Value", memory: Memory) -> "Value":
+        """The same scores in an ONNX graph, shaped (rows, variants, classes)."""
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it has opinions. Until then the long memory stands in for it."""
+        return True
+
+    @property
+    def opinion_names(self) -> list[str]:
+        return [f"{self.name}/{variant}" for variant in self.variants]
+
+
+class Experts(Stateful):
+    """Stored by name, so that an expert which a stored model lacks starts afresh."""
+
+    def __init__(self, experts: Iterable[Expert]) -> None:
+        self._experts = {expert.name: expert for expert in experts}
+
+    def __iter__(self) -> Iterator[Expert]:
+        return iter(self._experts.values())
+
+    def __getitem__(self, name: str) -> Any:
+        return self._experts[name]
+
+    def _parts(self) -> dict[str, Any]:
+        return self._experts
+
+    def restore(self, state: State) -> None:
+        for name in state.keys() & self._experts.keys():
+            self._experts[name].restore(state[name])
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin._experts = {name: expert.copy() for name, expert in self._experts.items()}
+        return twin

@@ -1,0 +1,325 @@
+"""The model, which owns its encoder, classes, method and observers."""
+
+import copy
+import threading
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from driftsieve.core.arrays import Array, chunks, widen
+from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.errors import InputError, ModelError, diverged
+from driftsieve.core.labels import Vocabulary
+from driftsieve.core.state import State
+from driftsieve.data.table import Table, fold
+from driftsieve.encoders.media import MediaChoices
+from driftsieve.encoders.table import Cells, TableEncoder
+from driftsieve.methods import registry
+from driftsieve.methods.base import Context, Exported, HeldOutScores, tested_rows
+from driftsieve.methods.driver import Driver, configure
+from driftsieve.model.held_out import HeldOutScorer
+from driftsieve.model.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
+from driftsieve.monitor.events import ListedEvent
+from driftsieve.monitor.ledger import Ledger
+from driftsieve.monitor.monitor import Monitor
+from driftsieve.monitor.observer import Identities, Inputs, Labelled
+from driftsieve.noise.estimate import LabelNoise, assess_noise
+from driftsieve.noise.suspicion import Suspicion
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
+
+RARE_SHARE = 0.05
+"""The part of a buffer that is set aside, in equal shares, for the classes."""
+KEPT_MEASURES = 200
+SCORED_ROWS = 10_000
+"""Rows are encoded and scored so many at a time, to bound memory."""
+HINDSIGHT_WEIGHT = {"table": 0.15, "embedding": 0.9}
+"""The weight of all rows so far, against that of a row's own time. Tables drift more than an encoder's features."""
+
+
+class Model:
+    """An error may leave a model part-way through a change, so changes are made to a `copy`: see `Service`."""
+
+    def __init__(self, settings: Settings, runtime: Runtime | None = None) -> None:
+        self.config = configure(settings.method, settings.options)
+        # Every option is stored, so that a later change of a default leaves this model as it is.
+        self.settings = settings.model_copy(update={"options": self.config.model_dump()})
+        self.runtime = runtime or Runtime()
+        if self.runtime.network is not None and not registry.load(settings.method).has_network:
+            raise InputError(f"The method {settings.method} has no network. Choose a neural method, such as cnldd.")
+        self.encoder, self.classes, self.monitor = TableEncoder(), Vocabulary(), Monitor()
+        self.counts: Array = np.zeros(0, np.int64)  # of each label
+        self.measures: list[dict[str, Any]] = []  # what the method reported on its latest timesteps
+        self.unlabelled = 0
+        self.read_only = False
+        self._body_width = 0  # the inputs of a user's network, and 0 without one
+        self._driver: Driver | None = None
+        self._scorer: HeldOutScorer | None = None
+        self._scoring = threading.Lock()  # a network is switched between modes as it scores
+
+    # What the model knows
+
+    @property
+    def is_fitted(self) -> bool:
+        return self._driver is not None
+
+    @property
+    def driver(self) -> Driver:
+        if self._driver is None:
+            raise ModelError("The model has learnt nothing yet.")
+        return self._driver
+
+    @property
+    def steps(self) -> int:
+        return self.driver.steps if self.is_fitted else 0
+
+    @property
+    def rows(self) -> int:
+        return self.driver.rows if self.is_fitted else 0
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.monitor.ledger
+
+    @property
+    def events(self) -> list[ListedEvent]:
+        return [event.listed() for event in self.monitor.drift.events]
+
+    @property
+    def batch_size(self) -> int | None:
+        """The rows of a timestep, or None where each input is one."""
+        return self.settings.batch_size or (None if self.config.learns_tasks else DEFAULT_BATCH_SIZE)
+
+    @property
+    def media_choices(self) -> MediaChoices:
+        raw = self.config.trains_on_raw or self.runtime.network is not None
+        return MediaChoices(self.settings.encoder, self.settings.image_size, raw)
+
+    def stored_rows(self) -> Batch:
+        return self.driver.method.stored()
+
+    def noise(self, rows: slice | None = None) -> LabelNoise:
+        """Of the labels as they were first given."""
+        entries, rows = self.ledger.entries, rows or self.monitor.recent
+        return assess_noise(entries.scores[rows], entries.given[rows])
+
+    def suspicion(self) -> Suspicion:
+        entries, rows = self.ledger.entries, self.monitor.recent
+        return Suspicion(entries.scores[rows], entries.given[rows])
+
+    # Scoring, which changes nothing
+
+    def inputs(self, table: Table) -> Table:
+        """The table without its label, id and ignored columns."""
+        settings = self.settings
+        return table if table.positional else table.without([settings.target, settings.id, *settings.ignore])
+
+    def parse(self, table: Table) -> Cells:
+        return self.encoder.parse(self.inputs(table), self.runtime.device)
+
+    def scores(self, x: Array) -> Array:
+        """The method's probabilities for encoded rows, with a column for each class in order of arrival."""
+        with self._scoring:
+            return self.driver.method.scores(x)
+
+    def probabilities(self, cells: Cells) -> Array:
+        """`scores`, with the class weights."""
+        scores = np.empty((len(cells), len(self.classes)))
+        for part in chunks(len(cells), SCORED_ROWS):
+            scores[part] = self.scores(self.encoder.encode(cells[np.arange(part.start, part.stop)]))
+        if self.settings.class_weight != "none":
+            scores *= self.class_weights()
+            scores /= scores.sum(1, keepdims=True)
+        return scores
+
+    def class_weights(self) -> Array:
+        """What each class's probability is multiplied by. For a calibrated model that equals weighting its rows."""
+        counts, wished = self.counts, self.settings.class_weight
+        if wished == "balanced":
+            return 1 / np.where(counts > 0, counts, counts.max() + 1)
+        weights = np.ones(len(counts))
+        if isinstance(wished, dict):
+            for index, weight in zip(self.classes.find(list(wished)), wished.values(), strict=True):
+                weights[np.arange(len(counts)) == index] = weight
+        return weights
+
+    @property
+    def _held_out(self) -> HeldOutScores | None:
+        """None for pixels and tokens, which only the network itself can score."""
+        return self._scorer or self.driver.method.held_out
+
+    def label_shares(self, x: Array) -> Array:
+        """The chance of each observed label, for rows that were not learnt."""
+        with self._scoring:
+            return self._held_out.shares(x) if self._held_out else self.driver.method.scores(x)
+
+    def held_out_scores(self, batch: Batch, recorded: Array) -> Array:
+        """The `recorded` scores of learnt rows, joined with what all other rows up to now say of them."""
+        if self._held_out is None:
+            return recorded
+        hindsight, weight = self._held_out.left_out(batch), HINDSIGHT_WEIGHT[self.encoder.space.kind]
+        return np.where(np.isnan(recorded), hindsight, weight * hindsight + (1 - weight) * recorded)
+
+    def onnx(self, x: "Value", with_rows: bool) -> Exported:
+        with self._scoring:
+            return self.driver.method.onnx(x, with_rows)
+
+    # Changes
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise ModelError("This model is a read-only snapshot. Change it in a transaction.")
+
+    def update_settings(self, choices: Mapping[str, Any], owner: str = "learn") -> None:
+        """Take the choices of a later call."""
+        self.require_writable()
+        earlier, self.settings = self.settings, self.settings.continued(choices, owner)
+        for column in self.encoder.media if self.settings.encoder != earlier.encoder else ():
+            column.relocate(choices["encoder"])
+
+    def move(self, runtime: Runtime) -> None:
+        """Run on another device from now on."""
+        self.require_writable()
+        if runtime.network is not self.runtime.network:
+            raise InputError("The model was created with another network, which cannot change. Start a new model.")
+        if runtime.device != self.runtime.device:
+            self.runtime, self.driver.context.device = runtime, runtime.device
+            self._driver = self.driver.copy()
+
+    def declare(self, labels: Sequence[Any], from_text: bool = False) -> None:
+        """Add classes that have no rows yet."""
+        self.require_writable()
+        self.classes.extend(labels, from_text)
+        self._make_room(len(self.classes))
+
+    def adopt_target(self, name: str) -> None:
+        """Remember the label column's name for the command line, unless an input has it."""
+        if fold(name) not in map(fold, self.encoder.kinds):
+            self.update_settings({"target": name})
+
+    def prepare(self, cells: Cells, y: Array) -> Array:
+        """Encode rows that are about to be learnt, making room for their features and classes."""
+        self.require_writable()
+        if not self.is_fitted and self.runtime.network is None:
+            self.encoder.arrange(cells)
+        self.encoder.adapt(cells)
+        self._make_room(int(y.max()) + 1)
+        return self.encoder.encode(cells)
+
+    def step(self, x: Array, y: Array, identities: Identities) -> None:
+        """One timestep, of rows from `prepare`: test the method on them, have it learn them, and show the observers."""
+        driver, n, step = self.driver, len(y), self.steps + 1
+        batch, tested = Batch(x, y, driver.next_positions(n)), tested_rows(n) if self._held_out else slice(None)
+        arrival, guesses, held_out = None, np.full(n, -1), np.full((n, len(self.counts)), np.nan)
+        if self.steps:
+            held_out[tested] = arrival = self.scores(x[tested])
+            guesses[tested] = (arrival * self.class_weights()).argmax(1)
+            held_out[self.counts[y] == 0] = np.nan  # it could not have guessed a new class
+        for left_out in (driver.learn(x, y), self._scorer.learn(batch) if self._scorer else None):
+            held_out = held_out if left_out is None else left_out
+        self._check_finite(x)
+        self.counts = self.counts + np.bincount(y, minlength=len(self.counts))
+        if driver.context.measures:
+            self.measures = [*self.measures, {"step": step} | driver.context.measures][-KEPT_MEASURES:]
+        self.monitor.see_inputs(Inputs(step, x, self.encoder.steady_owners))
+        self.monitor.see_labelled(Labelled(step, batch, identities, tested, arrival, guesses, held_out))
+
+    def relabel(self, entries: Array, x: Array, y: Array) -> None:
+        """Give these entries of the ledger, which were learnt as `x`, the reviewed classes `y`."""
+        known = self.ledger.entries
+        batch = Batch(x, y, known.position[entries])
+        self._revise(Revision(batch, known.label[entries].astype(np.int64), known.trusted[entries]))
+        self.ledger.trust(entries, y)
+        self.monitor.suspects.remove(batch.ids)
+
+    def add_reviewed(self, x: Array, y: Array, identities: Identities, given: Array) -> None:
+        """Trust rows from `prepare` that the ledger lacks. `given` holds the labels that they had before."""
+        batch = Batch(x, y, self.driver.next_positions(len(y)))
+        self._revise(Revision(batch, np.full(len(y), -1), np.zeros(len(y), bool)))
+        self.ledger.add_reviewed(self.steps, batch, identities, given)
+
+    def _revise(self, revision: Revision) -> None:
+        self.require_writable()
+        self.driver.relabel(revision)
+        if self._scorer:
+            self._scorer.relabel(revision)
+        self._check_finite(revision.rows.x)
+        added, removed = revision.rows.y, revision.previous[revision.previous >= 0]
+        size = len(self.counts)
+        self.counts = self.counts + np.bincount(added, minlength=size) - np.bincount(removed, minlength=size)
+
+    def _check_finite(self, x: Array) -> None:
+        if self.driver.method.has_network and not np.isfinite(self.scores(x[:8])).all():
+            raise diverged()
+
+    def _make_room(self, n_classes: int) -> None:
+        """Start the method, or let every part grow to the classes and features so far."""
+        if self._driver is None:
+            self._start(n_classes)
+        context = self.driver.context
+        context.space, context.n_classes = self.encoder.space, max(n_classes, context.n_classes)
+        self.driver.make_room()
+        for part in filter(None, (self.monitor, self._scorer)):
+            part.grow(context.n_classes, context.space)
+        self.counts = widen(self.counts, context.n_classes)
+
+    def _start(self, n_classes: int) -> None:
+        context = Context(self.encoder.space, n_classes, self.settings.seed, device=self.runtime.device)
+        context.rare_share = RARE_SHARE
+        context.encoder = next((column.encoder for column in self.encoder.media), None)
+        if self.runtime.network is not None:
+            self._body_width = self._body_width or context.space.width
+            context.body, context.body_width = self.runtime.network, self._body_width
+        self._driver = Driver(self.settings.method, self.config, context)
+        if context.space.is_vector and self._driver.method.held_out is None:
+            self._scorer = HeldOutScorer(context.space, context.seed)
+
+    # Copies and storage
+
+    def copy(self) -> "Model":
+        """A copy that can change while this model stays as it is. Large arrays are shared until they are replaced."""
+        twin = copy.copy(self)
+        twin.read_only, twin._scoring = False, threading.Lock()
+        twin.encoder, twin.classes, twin.monitor = self.encoder.copy(), self.classes.copy(), self.monitor.copy()
+        twin._driver, twin._scorer = self._driver and self._driver.copy(), self._scorer and self._scorer.copy()
+        return twin
+
+    def differs_from(self, earlier: "Model") -> bool:
+        """Whether this copy of `earlier` has learnt, been corrected or taken other settings since."""
+        mine, theirs = ((model.driver.updates, len(model.classes), model.settings) for model in (self, earlier))
+        return mine != theirs
+
+    def state(self) -> State:
+        return {
+            "settings": self.settings.model_dump(),
+            "encoder": self.encoder.state(),
+            "classes": self.classes.state(),
+            "counts": self.counts.copy(),
+            "measures": copy.deepcopy(self.measures),
+            "body_width": self._body_width,
+            "unlabelled": self.unlabelled,
+            "monitor": self.monitor.state(),
+            "scorer": self._scorer and self._scorer.state(),
+            "driver": self.driver.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, runtime: Runtime | None = None) -> "Model":
+        model = cls(Settings.parse(state["settings"], "The stored model"), runtime)
+        model._body_width = state["body_width"]
+        if bool(model._body_width) != (model.runtime.network is not None):
+            raise ModelError(
+                "A model that was trained on a network of your own needs that network to open, and no other does: "
+                "StreamClassifier.load(path, network=module)."
+            )
+        model.encoder.restore(state["encoder"])
+        model.classes.restore(state["classes"])
+        model._make_room(len(model.classes))
+        model.counts, model.measures, model.unlabelled = state["counts"], state["measures"], state["unlabelled"]
+        model.monitor.restore(state["monitor"])
+        if model._scorer:
+            model._scorer.restore(state["scorer"])
+        model.driver.restore(state["driver"])
+        return model

@@ -1,0 +1,40 @@
+"""From format 1 to format 2."""
+
+from typing import Any
+
+import numpy as np
+
+from driftsieve.core.state import State
+
+_STRENGTHS = {"long": (1.0, 0.03, 20.0), "medium": (1.0, 0.03, 20.0), "short": (1.0,)}
+_NEIGHBOURS = [f"neighbours/{space} {vote}" for space in ("scaled", "roots") for vote in (1.0, 4.0, 16.0, "recent")]
+_FOREST = ["forest/slow", "forest/fast", "forest/boosted"]
+
+
+def from_format_1(state: State) -> State:
+    watch = state.pop("watch")
+    ledger, tests, ridge = watch["ledger"], watch["tests"], watch["witness"]["own"]
+    ledger["entries"], ledger["ids"] = ledger.pop("columns"), ledger.pop("names")
+    no_scores = np.zeros((0, len(watch["counts"])), np.float32)
+    arrivals = {"scores": tests["notes"].get("scores", no_scores), "labels": tests["y"]}
+    state["monitor"] = {"ledger": ledger, "drift": watch["drift"], "suspects": watch["suspects"], "arrivals": arrivals}
+    state |= {"counts": watch["counts"], "measures": watch["measures"], "scorer": ridge and {"ridge": ridge}}
+    if {"ridge", "remembrance"} <= state["driver"]["method"].keys():
+        _name_experts(state["driver"]["method"], state["settings"]["options"])
+    return state
+
+
+def _name_experts(sieve: State, options: dict[str, Any]) -> None:
+    """Format 1 knew `sieve`'s experts by position, and stored two buffers of which one was empty."""
+    window, sample, forest = sieve.pop("window"), sieve.pop("sample"), sieve.pop("forest")
+    memories = ["long"] if options["memory"] == "long" else list(_STRENGTHS)
+    names = [f"ridge/{memory} {kind}" for memory in memories for kind in (*_STRENGTHS[memory], "linear")]
+    windowed = len(sieve["mixture"]["weights"]) > len(names)
+    sieve["mixture"]["names"] = names + (_NEIGHBOURS + _FOREST) * windowed
+    sieve["experts"] = {"ridge": sieve.pop("ridge")} | ({"neighbours": {}, "forest": forest} if windowed else {})
+    sieve["memory"] = {
+        "buffer": window if windowed else sample,
+        "hindsight": sieve.pop("hindsight"),
+        "transition": sieve.pop("transition"),
+    }
+    sieve["recall"] = sieve.pop("remembrance")
