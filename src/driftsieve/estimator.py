@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, warn
+from driftsieve.data.cells import Marks
 from driftsieve.data.frames import as_table, labels_of
 from driftsieve.data.table import Table, as_labels
 from driftsieve.export.model import write_onnx
@@ -40,6 +42,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     batch_size : the rows of a timestep; larger inputs are cut. None means 1,000, or the whole input for a task method.
     options : the method's other options, as `driftsieve methods NAME` lists them.
     column_types : types to use instead of the inferred ones, such as `{"zip": "category"}`.
+    decimal : the decimal mark, `.` or `,`, of strings such as `1,234`. None goes by the first rows that are learnt.
     encoder : a timm, Hugging Face or sentence-transformers model, or a local folder, for images or texts.
     image_size : the side that images are stretched to. None goes by the encoder and the first images.
     network : a `torch.nn.Module` for a neural method to train, from encoded rows, RGB in [0, 1] or token ids to
@@ -67,6 +70,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         batch_size: int | None = None,
         options: Mapping[str, Any] | None = None,
         column_types: Mapping[str, str] | None = None,
+        decimal: str | None = None,
         encoder: str | None = None,
         image_size: int | None = None,
         network: Any = None,
@@ -80,6 +84,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         self.batch_size = batch_size
         self.options = options
         self.column_types = column_types
+        self.decimal = decimal
         self.encoder = encoder
         self.image_size = image_size
         self.network = network
@@ -120,7 +125,12 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             "class_weight": {str(key): weights[key] for key in weights} if isinstance(weights, Mapping) else weights,
         }
         seed = {} if isinstance(self.random_state, np.random.RandomState) else {"seed": self.random_state or 0}
-        return choices | seed | ({} if self.encoder is None else {"encoder": self.encoder})
+        optional = {"encoder": self.encoder, "decimal": self.decimal}
+        return choices | seed | {name: value for name, value in optional.items() if value is not None}
+
+    def _table(self, X: Any) -> Table:
+        table = as_table(X)
+        return replace(table, marks=Marks(stated=self.decimal)) if self.decimal else table
 
     def _runtime(self) -> Runtime:
         return Runtime.parse({"device": self.device, "network": self.network}, type(self).__name__)
@@ -131,10 +141,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return Model(Settings.parse(self._choices() | drawn, type(self).__name__), self._runtime())
 
     @contextmanager
-    def _transaction(self, replace: bool = False) -> Iterator[Model]:
+    def _transaction(self, afresh: bool = False) -> Iterator[Model]:
         """A copy of the model that follows the parameters as they are now, or a new model."""
         service: MemoryService = self.__dict__.setdefault("_service", MemoryService())  # atomic among threads
-        with service.transaction(self._new_model, replace) as model:
+        with service.transaction(self._new_model, afresh) as model:
             if model.is_fitted:
                 model.update_settings(self._choices(), type(self).__name__)
                 model.move(self._runtime())
@@ -161,7 +171,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Forget everything, then learn the rows in their order."""
-        return self._learn(X, y, replace=True)
+        return self._learn(X, y, afresh=True)
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, *, ids: Sequence[Any] | None = None, force: bool = False
@@ -174,10 +184,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return self._learn(X, y, classes, ids, force)
 
     def _learn(
-        self, X: Any, y: Any, classes: Any = None, ids: Any = None, force: bool = False, replace: bool = False
+        self, X: Any, y: Any, classes: Any = None, ids: Any = None, force: bool = False, afresh: bool = False
     ) -> Self:
-        with self._transaction(replace) as model:
-            table = as_table(X)
+        with self._transaction(afresh) as model:
+            table = self._table(X)
             labels = labels_of(y, len(table))
             if not model.is_fitted and all(label is None for label in labels):
                 raise InputError("Found 0 sample(s) with a label, while a minimum of 1 is required.")
@@ -192,11 +202,11 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """The chance of each true class, in the order of `classes_`."""
-        return _probabilities(self.learner_, X)
+        return _probabilities(self.learner_, self._table(X))
 
     def predict(self, X: Any) -> Array:
         model = self.learner_  # one snapshot, since another thread may add a class meanwhile
-        return _classes(model)[_probabilities(model, X).argmax(1)]
+        return _classes(model)[_probabilities(model, self._table(X)).argmax(1)]
 
     def audit(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None) -> Any:
         """A frame of id, given, suggested, score and flagged, most suspect first. The model is not changed.
@@ -204,7 +214,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         It is a polars frame if X is one or pandas is not installed, and otherwise a pandas frame. Without `ids`,
         a row's id is its number.
         """
-        model, table = self.learner_, as_table(X)
+        model, table = self.learner_, self._table(X)
         judge, own_ids = Audit(model), _ids(model, table, ids)
         judge.add(
             table, labels_of(y, len(table)), list(ids) if ids is not None else own_ids or range(len(table)), own_ids
@@ -217,7 +227,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         """Replace the labels of these rows by the reviewed ones in `y`, and trust them. Unknown rows are added."""
         check_is_fitted(self)
         with self._transaction() as model:
-            table = as_table(X)
+            table = self._table(X)
             correct(model, table, labels_of(y, len(table)), _ids(model, table, ids), Corrected())
         return self
 
@@ -287,6 +297,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             batch_size=settings.batch_size,
             options=dict(settings.options),
             column_types=dict(settings.types),
+            decimal=settings.decimal,
             encoder=settings.encoder,
             image_size=settings.image_size,
             network=network,
@@ -309,8 +320,8 @@ def _classes(model: Model) -> Array:
     return model.classes.as_array()[model.classes.sorted_order()]
 
 
-def _probabilities(model: Model, X: Any) -> Array:
-    return model.probabilities(model.parse(as_table(X)))[:, model.classes.sorted_order()]
+def _probabilities(model: Model, table: Table) -> Array:
+    return model.probabilities(model.parse(table))[:, model.classes.sorted_order()]
 
 
 def _ids(model: Model, table: Table, ids: Sequence[Any] | None) -> list[str] | None:

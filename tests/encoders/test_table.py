@@ -35,7 +35,7 @@ def encode(encoder, columns, learn=True):
     ],
 )
 def test_types_are_told_from_cells(cells, kind):
-    assert infer_kind(pl.Series(cells), ".") == kind
+    assert infer_kind(pl.Series(cells)) == kind
 
 
 @given(

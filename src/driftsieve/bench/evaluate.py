@@ -69,7 +69,7 @@ def prepare(table: Table, settings: Settings, truth_column: str | None, noise: N
 
 def _features(inputs: Table, settings: Settings) -> Array:
     encoder = TableEncoder()
-    encoder.infer(inputs, settings.types, MediaChoices(settings.encoder, settings.image_size))
+    encoder.infer(inputs, settings.types, MediaChoices(settings.encoder, settings.image_size), settings.decimal)
     cells = encoder.parse(inputs)
     encoder.adapt(cells)
     return encoder.encode(cells)
@@ -110,7 +110,7 @@ def run_method(
     model = Model(settings.model_copy(update={"batch_size": trial.batch_size}), runtime)
     started, predicted = time.perf_counter(), np.full(len(trial.truth), -1)
     # Column types are told from all the inputs, as they are when a file is learnt. No value or label is kept.
-    model.encoder.infer(trial.inputs, settings.types, model.media_choices)
+    model.encoder.infer(trial.inputs, settings.types, model.media_choices, settings.decimal)
     readable, scores = ~model.parse(trial.inputs).broken, trial.no_scores()
     for rows in trial.batches:
         inputs = trial.inputs[rows]

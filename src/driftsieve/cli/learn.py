@@ -61,7 +61,7 @@ def learn(
             choices.pop("batch_size", None)  # it holds for this call alone
             model.update_settings(choices)
         for name in data:
-            total += _learn_file(model, name, batch_size, force)
+            total += _learn_file(model, name, decimal, batch_size, force)
         if not model.is_fitted:
             raise InputError(
                 f"{data[0]} has no labelled rows that can be read, so there is nothing to start a model from."
@@ -85,12 +85,11 @@ def learn(
     )
 
 
-def _learn_file(model: "Model", name: str, batch_size: int | None, force: bool) -> "Tally":
+def _learn_file(model: "Model", name: str, decimal: str | None, batch_size: int | None, force: bool) -> "Tally":
     from driftsieve.model.feeding import learn_source
 
-    settings = model.settings
     with (
-        opt.open_source(name, [settings.target, *model.encoder.kinds], settings.decimal) as source,
+        opt.open_source(name, [model.settings.target, *model.encoder.kinds], decimal) as source,
         progress(f"Learning {source.name}") as advance,
     ):
         return learn_source(model, source, batch_size, force, advance)

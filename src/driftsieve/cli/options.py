@@ -65,6 +65,11 @@ def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value not in (None, [], {})}
 
 
+def reading(encoder: str | None, decimal: str | None, types: list[str] | None, **more: Any) -> dict[str, Any]:
+    """The settings with which a command reads rows for a stored model."""
+    return given(encoder=encoder, decimal=decimal, types=pairs(types, "--type"), **more)
+
+
 def open_service(path: Path, device: str = "cpu") -> "FolderService":
     from driftsieve.model.settings import Runtime
     from driftsieve.service import FolderService

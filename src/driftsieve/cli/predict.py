@@ -16,6 +16,7 @@ def predict(
     data: opt.Data,
     output: opt.Output = None,
     proba: Annotated[bool, Option("--proba", help="Add a column of probabilities for each class.")] = False,
+    types: opt.Types = None,
     decimal: opt.Decimal = None,
     encoder: opt.Encoder = None,
     device: opt.Device = "cpu",
@@ -25,12 +26,12 @@ def predict(
     from driftsieve.model.feeding import identified
 
     opt.keep_input(data, output)
-    model = opt.open_service(folder, device).snapshot(opt.given(encoder=encoder, decimal=decimal))
+    model = opt.open_service(folder, device).snapshot(opt.reading(encoder, decimal, types))
     broken: list[int] = []
     order = model.classes.sorted_order()
     labels = [model.classes.labels[index] for index in order]
     with (
-        opt.open_source(data, model.encoder.kinds, model.settings.decimal) as source,
+        opt.open_source(data, model.encoder.kinds, decimal) as source,
         progress(f"Predicting {source.name}") as advance,
     ):
 

@@ -19,6 +19,7 @@ def audit(
     ] = None,
     output: opt.Output = None,
     target: Annotated[str | None, Option(metavar="COL", help="The label column, if it has another name.")] = None,
+    types: opt.Types = None,
     decimal: opt.Decimal = None,
     encoder: opt.Encoder = None,
     device: opt.Device = "cpu",
@@ -28,7 +29,7 @@ def audit(
     from driftsieve.model.feeding import identified, row_ids
     from driftsieve.review.audit import Audit, queued_suspects
 
-    model = opt.open_service(folder, device).snapshot(opt.given(encoder=encoder, decimal=decimal, target=target))
+    model = opt.open_service(folder, device).snapshot(opt.reading(encoder, decimal, types, target=target))
     columns: dict[str, list[Any]]
     if data is None:
         queue = queued_suspects(model)
@@ -37,7 +38,7 @@ def audit(
         opt.keep_input(data, output)
         judge, settings = Audit(model), model.settings
         with (
-            opt.open_source(data, [settings.target, *model.encoder.kinds], settings.decimal) as source,
+            opt.open_source(data, [settings.target, *model.encoder.kinds], decimal) as source,
             progress(f"Auditing {source.name}") as advance,
         ):
             for chunk in identified(model, source, advance):
@@ -58,6 +59,7 @@ def correct(
     fixes: Annotated[str, Argument(help="An edited audit file, a file of id and label, or whole reviewed rows.")],
     data: Annotated[str | None, Option(metavar="FILE", help="The rows that the ids refer to.")] = None,
     column: Annotated[str | None, Option(metavar="COL", help="The column of FIXES with the reviewed labels.")] = None,
+    types: opt.Types = None,
     decimal: opt.Decimal = None,
     encoder: opt.Encoder = None,
     device: opt.Device = "cpu",
@@ -66,11 +68,11 @@ def correct(
     from driftsieve.review.fixes import apply_fixes
 
     with opt.open_service(folder, device).transaction() as model:
-        model.update_settings(opt.given(encoder=encoder, decimal=decimal))
+        model.update_settings(opt.reading(encoder, decimal, types))
         settings, inputs = model.settings, list(model.encoder.kinds)
         with (
-            opt.open_source(fixes, [settings.target, "id", settings.id, "given", *inputs], settings.decimal) as reviews,
-            opt.open_source(data, [settings.target, *inputs], settings.decimal) if data else nullcontext() as rows,
+            opt.open_source(fixes, [settings.target, "id", settings.id, "given", *inputs], decimal) as reviews,
+            opt.open_source(data, [settings.target, *inputs], decimal) if data else nullcontext() as rows,
         ):
             outcome, used = apply_fixes(model, reviews.whole(), rows, column)
     note(f"The reviewed labels were read from the column {used}.")

@@ -1,6 +1,7 @@
 """Numbers, dates and categories as people spell them."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -38,10 +39,24 @@ _SHOWS = {
     rf"|\d{{1,3}}(?:{other}\d{{3}}){{2,}})(?:[eE][-+]?\d+)?$"
     for mark, own, other in ((".", r"\.", ","), (",", ",", r"\."))
 }
-EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 _TIME = r"(?:[T ,]+(\d{1,2}):(\d{2})(?::(\d{2}(?:\.\d+)?))? ?([AaPp][Mm])? ?(?:Z|UTC|GMT|[-+]\d{2}(?::?\d{2})?)?)?$"
+_ISO = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?$"
 _NAMED_MONTHS = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
+
+
+class Marks(NamedTuple):
+    """What an input says of the decimal mark of the numbers in its strings."""
+
+    stated: str | None = None
+    """By the user, for this call."""
+    shown: str | None = None
+    """By the file's own numbers."""
+    usual: str | None = "."
+    """For such a file. One with semicolons may have either."""
+    dots_are_decimal: bool = False
+    """The numbers of JSON and of workbooks are spelt with a dot, whatever the habit of the file's author."""
 
 
 def strings(cells: pl.Series) -> pl.Series:
@@ -66,33 +81,47 @@ def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
     return "." if lead > 0 else "," if lead < 0 else None
 
 
-def numbers(cells: pl.Series, decimal: str | None) -> tuple[Array, Array]:
+def ambiguous(cells: pl.Series) -> Array:
+    """Which cells are another number under each decimal mark, as `1,234` is."""
+    return _bare(strings(cells)).str.contains(_EITHER_MARK).fill_null(False).to_numpy()
+
+
+def numbers(cells: pl.Series, decimal: str | None, dots_are_decimal: bool = False) -> tuple[Array, Array]:
     """Values, with NaN for a gap or an infinity, and a mask of the cells that are not numbers.
 
-    Where `decimal` is None, a cell that depends on it (`1,234`) counts as not a number.
+    Each cell is read by itself. `decimal` settles an ambiguous one, which is otherwise not a number.
     """
     if (kind := cells.dtype).is_numeric() or kind in (pl.Boolean, pl.Null, pl.Duration, pl.Time):
         values = cells.to_numpy() if kind == pl.Float64 else cells.cast(pl.Float64).to_numpy()
         return np.where(np.isfinite(values), values, np.nan), np.zeros(len(cells), bool)
     plain = cells.cast(pl.String).cast(pl.Float64, strict=False)
-    if decimal == "." and plain.null_count() == cells.null_count():
+    if (decimal == "." or dots_are_decimal) and plain.null_count() == cells.null_count():
         return numbers(plain, decimal)
-    text = strings(cells)
-    bare = _bare(text)
-    mark = decimal_mark([cells]) or decimal  # a column's own numbers outrank the file's habit
-    grouping = r"[. ']" if mark == "," else r"[, ']"
-    frame = pl.DataFrame({"bare": bare, "percent": text.str.ends_with("%")})
-    cell = pl.col("bare")
-    grouped = cell.str.contains(
-        rf"^[-+]?[1-9]\d{{0,2}}(?:{grouping}\d{{2,3}})*{grouping}\d{{3}}(?:[{mark or '.'}]\d*)?$"
+    text, cell = strings(cells), pl.col("bare")
+    undecided = pl.when(~cell.str.contains(_EITHER_MARK)).then(_number(cell, "."))
+    has_dot = cell.str.contains(_SHOWS["."]) | (cell.str.contains(r"^[^.,]*\.\d{3}$") & dots_are_decimal)
+    value = (
+        pl.when(has_dot)
+        .then(_number(cell, "."))
+        .when(cell.str.contains(_SHOWS[","]))
+        .then(_number(cell, ","))
+        .otherwise(_number(cell, decimal) if decimal else undecided)
     )
-    cell = pl.when(grouped).then(cell.str.replace_all(grouping, "")).otherwise(cell)
-    if mark == ",":
-        cell = cell.str.replace(",", ".")
-    if mark is None:
-        cell = pl.when(~pl.col("bare").str.contains(EITHER_MARK)).then(cell)
-    parsed = frame.select(cell.cast(pl.Float64, strict=False) / pl.when("percent").then(100).otherwise(1)).to_series()
+    frame = pl.DataFrame({"bare": _bare(text), "percent": text.str.ends_with("%")})
+    parsed = frame.select(value / pl.when("percent").then(100).otherwise(1)).to_series()
     return numbers(parsed, decimal)[0], (parsed.is_null() & text.is_not_null()).to_numpy()
+
+
+def _number(cell: pl.Expr, mark: str) -> pl.Expr:
+    grouping = r"[. ']" if mark == "," else r"[, ']"
+    grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}(?:{grouping}\d{{2,3}})*{grouping}\d{{3}}(?:[{mark}]\d*)?$")
+    plain = pl.when(grouped).then(cell.str.replace_all(grouping, "")).otherwise(cell)
+    return plain.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def has_day_order(cells: pl.Series) -> bool:
+    """Whether any date starts with its day and month as two numbers."""
+    return not cells.dtype.is_temporal() and cells.cast(pl.String).str.contains(r"^\s*\d\d?[-/.,\s]+\d").any()
 
 
 def dates(cells: pl.Series, day_first: bool) -> tuple[Array, Array]:
@@ -100,6 +129,11 @@ def dates(cells: pl.Series, day_first: bool) -> tuple[Array, Array]:
     if cells.dtype in (pl.Date, pl.Datetime):
         local = cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells.cast(pl.Datetime)
         return local.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6, np.zeros(len(cells), bool)
+    if cells.dtype == pl.String and cells.str.contains(_ISO).all():  # far quicker than what follows
+        whole = (cells + " 00:00:00").str.replace(r"^(.{10}).(.{5})(?:(:\d\d)| 00(:00)).*", "$1 $2$3$4")
+        moments = whole.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, cache=False)
+        if moments.null_count() == cells.null_count():
+            return dates(moments, day_first)
     text = strings(cells)
     cell = pl.first()
     day = cell.str.replace(_TIME, "").str.replace_all(r"[-/.,\s]+", " ")

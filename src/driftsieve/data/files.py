@@ -54,6 +54,7 @@ class Source:
     name: str
     wanted: Sequence[str] = ()
     decimal: str | None = None
+    """The decimal mark that the user gave for this input."""
     progress: float = 0.0
     """The share that has been read."""
 
@@ -77,7 +78,7 @@ class Source:
         """At least one table, which is empty only if the file has no rows. All but the last hold a multiple of rows."""
         start = 0
         for table in self._read(multiple, learning):
-            yield replace(table, start=start)
+            yield replace(table, start=start, marks=table.marks._replace(stated=self.decimal))
             start += len(table)
 
     def _read(self, multiple: int, learning: bool) -> Iterator[Table]:
@@ -148,9 +149,8 @@ class Source:
                 f"{self.name} is an archive, but not a workbook that can be read. Unpack it first."
             ) from None
         records = ((line, [cell or "" for cell in row]) for line, row in enumerate(sheet.to_polars().iter_rows(), 1))
-        yield from self._marked(
-            self._blocks(*delimited.under_header(records, self.wanted, self.name), multiple), ".", "row"
-        )
+        blocks = self._blocks(*delimited.under_header(records, self.wanted, self.name), multiple)
+        yield from self._marked(blocks, cells.Marks(dots_are_decimal=True), "row")
 
     def _text(self, stream: IO[bytes], multiple: int) -> Iterator[Table]:
         start = stream.peek(1024)[:1024]  # type: ignore[attr-defined]
@@ -164,7 +164,7 @@ class Source:
             records, delimiter, lines = delimited.split_text(text, self.wanted, self.name)
             names, rows = delimited.under_header(records, self.wanted, self.name)
             blocks = self._blocks(names, rows, multiple, lines, delimiter)
-            yield from self._marked(blocks, None if delimiter == ";" else ".", "line")
+            yield from self._marked(blocks, cells.Marks(usual=None if delimiter == ";" else "."), "line")
 
     def _blocks(
         self,
@@ -202,13 +202,13 @@ class Source:
                 return
 
     def _marked(
-        self, blocks: Iterator[tuple[dict[str, pl.Series], Array]], usual_mark: str | None, unit: str
+        self, blocks: Iterator[tuple[dict[str, pl.Series], Array]], marks: cells.Marks, unit: str
     ) -> Iterator[Table]:
         """Tables that know their decimal mark, as soon as the file shows it."""
-        mark = self.decimal
         for columns, places in blocks:
-            mark = mark or cells.decimal_mark(values.head(1000) for values in columns.values()) or usual_mark
-            yield Table(columns, places, self.name, unit, from_text=True, decimal=mark, folder=self.path.parent)
+            shown = marks.shown or cells.decimal_mark(values.head(1000) for values in columns.values())
+            marks = marks._replace(shown=shown)
+            yield Table(columns, places, self.name, unit, from_text=True, marks=marks, folder=self.path.parent)
 
     def _json(self, text: TextIO, multiple: int) -> Iterator[Table]:
         objects, names = json_rows.objects(text, self.name), dict[str, None]()
@@ -219,7 +219,8 @@ class Source:
                 name: pl.Series(name, [json_rows.cell(row.get(name)) for _, row in chunk], pl.String) for name in names
             }
             lines = np.array([line for line, _ in chunk])
-            yield Table(columns, lines, self.name, "line", from_text=True, folder=self.path.parent)
+            marks = cells.Marks(dots_are_decimal=True)
+            yield Table(columns, lines, self.name, "line", from_text=True, marks=marks, folder=self.path.parent)
 
 
 def _holds_arrays(path: Path) -> bool:

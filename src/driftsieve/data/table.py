@@ -11,6 +11,7 @@ import polars as pl
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, listing, quote
+from driftsieve.data.cells import Marks
 
 
 def fold(name: str) -> str:
@@ -29,8 +30,7 @@ class Table:
     unit: str = "row"
     from_text: bool = False
     """The cells are strings as they were typed, so their types are ours to work out."""
-    decimal: str | None = "."
-    """The decimal mark of numbers in strings, or None where the file does not show it."""
+    marks: Marks = field(default_factory=Marks)
     positional: bool = False
     """The columns had no names."""
     folder: Path = field(default_factory=Path)

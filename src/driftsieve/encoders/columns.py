@@ -4,7 +4,6 @@ A feature's definition never changes once it has been learnt from. Whatever is n
 a new range of numbers, takes a new feature that was zero for all earlier rows.
 """
 
-import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.arrays import Array
-from driftsieve.core.errors import InputError, quote
+from driftsieve.core.errors import InputError, quote, warn
 from driftsieve.data import cells
 from driftsieve.data.table import Table
 from driftsieve.encoders.layout import Layout
@@ -22,6 +21,7 @@ from driftsieve.encoders.layout import Layout
 LIMIT = 12.0
 MAX_RANGES = 4
 DAY = 86_400.0
+_SAY_WHICH = "Say which is the decimal with --decimal."
 
 
 @dataclass
@@ -32,9 +32,15 @@ class Column(ABC):
     name: str
     gain: float
 
+    def fix_format(self, series: pl.Series, table: Table) -> None:  # noqa: B027
+        """Settle how ambiguous cells are read, if that is still open and these cells, which will be learnt, show it."""
+
     @abstractmethod
     def parse(self, series: pl.Series, table: Table) -> Array:
-        """The cells as values, or an `InputError` that names the first bad one."""
+        """The cells as values, or an `InputError` that names the first bad one.
+
+        It changes nothing, and no cell's value depends on another cell.
+        """
 
     @abstractmethod
     def adapt(self, values: Array, layout: Layout) -> None:
@@ -47,6 +53,13 @@ class Column(ABC):
     def _refuse(self, series: pl.Series, table: Table, bad: Array, problem: str) -> InputError:
         row = int(bad.argmax())
         return InputError(f"{table.where(row)}: column {quote(self.name)} holds {quote(series[row])}, {problem}")
+
+
+def _mark_of(series: pl.Series, table: Table) -> str | None:
+    """A column's own numbers outrank the file's habit. Numbers that came as such say nothing of either."""
+    if series.dtype != pl.String:
+        return None
+    return cells.decimal_mark([series]) or table.marks.shown or table.marks.usual
 
 
 def _spread(values: Array, centre: float) -> float:
@@ -72,18 +85,43 @@ class Number(Column):
     ranges: list[tuple[int, float | None, float | None]] = field(default_factory=list)
     """Each feature's position, and the bounds outside which it is zero."""
 
+    decimal: str | None = None
+    """The mark that settles a cell such as `1,234`, or None until a learnt file has shown it."""
+    follows_file: bool = False
+    """True for a column of format 1, which stored no mark, until it learns again."""
+
+    def fix_format(self, series: pl.Series, table: Table) -> None:
+        self.decimal, self.follows_file = self.decimal or _mark_of(series, table), False
+
     def parse(self, series: pl.Series, table: Table) -> Array:
-        values, bad = cells.numbers(series, table.decimal)
+        mark = self.decimal or (_mark_of(series, table) if self.follows_file else None)
+        is_typed = table.marks.dots_are_decimal and not table.marks.stated
+        values, bad = cells.numbers(series, mark, is_typed)
         if bad.any():
-            ambiguous = re.match(cells.EITHER_MARK, str(series[int(bad.argmax())]).strip())
             problem = (
-                "whose mark may be a decimal or a thousands separator. Say which is the decimal with --decimal."
-                if ambiguous
+                f"whose mark may be a decimal or a thousands separator. {_SAY_WHICH}"
+                if cells.ambiguous(series)[bad.argmax()]
                 else "but it was numeric so far. Fix the cell or leave it empty; if the column holds codes, "
                 f"start the model with --type {quote(self.name + '=category')}."
             )
             raise self._refuse(series, table, bad, problem)
+        if series.dtype == pl.String and ("," in (mark, table.marks.shown) or series.str.contains(",").any()):
+            self._check_mark(series, table, mark, is_typed)
         return values
+
+    def _check_mark(self, series: pl.Series, table: Table, mark: str | None, is_typed: bool) -> None:
+        """An input that shows the other mark never changes a reading, but it does put the ambiguous cells in doubt."""
+        if not (ambiguous := cells.ambiguous(series)).any():
+            return
+        shown = cells.decimal_mark([series]) or (None if is_typed else table.marks.shown)
+        used = np.where(is_typed & series.str.contains(r"\.").fill_null(False).to_numpy(), ".", mark or "")
+        if shown and (doubtful := ambiguous & (used != shown)).any():
+            conflict = (
+                f"which is read with the decimal mark '{used[doubtful.argmax()]}', but other numbers have '{shown}'."
+            )
+            if not table.marks.stated:
+                raise self._refuse(series, table, doubtful, f"{conflict} {_SAY_WHICH}")
+            warn(str(self._refuse(series, table, doubtful, conflict)))
 
     def adapt(self, values: Array, layout: Layout) -> None:
         gaps = np.isnan(values)
@@ -131,27 +169,28 @@ class Date(Number):
     day_first: bool | None = None
     calendar: int | None = None
 
+    def fix_format(self, series: pl.Series, table: Table) -> None:
+        if self.day_first is None and cells.has_day_order(series):
+            bad_day_first, bad_month_first = (cells.dates(series, order)[1] for order in (True, False))
+            if (bad_day_first != bad_month_first).any():
+                self.day_first = bool(bad_day_first.sum() <= bad_month_first.sum())
+
     def parse(self, series: pl.Series, table: Table) -> Array:
-        orders = (True, False) if self.day_first is None else (self.day_first,)
-        readings = {order: cells.dates(series, order) for order in orders}
-        order = min(readings, key=lambda order: readings[order][1].sum())
-        values, bad = readings[order]
+        values, bad = cells.dates(series, self.day_first is not False)
+        if self.day_first is None and cells.has_day_order(series):
+            swapped, swapped_bad = cells.dates(series, day_first=False)
+            dotted = series.cast(pl.String).str.contains(r"^\s*\d+\.\d+\.").fill_null(False)  # never month-first
+            if (either := (np.abs(values - swapped) > 0) & ~dotted.to_numpy()).any():
+                raise self._refuse(
+                    series, table, either,
+                    f"which may be day-first or month-first. Add --type {quote(self.name + '=date-dmy')} or "
+                    f"{quote(self.name + '=date-mdy')}, or write dates as 2024-01-31.",
+                )  # fmt: skip
+            values, bad = np.where(bad, swapped, values), bad & swapped_bad
         if bad.any():
             raise self._refuse(
                 series, table, bad, "but it held dates so far. Write it as 2024-01-31, or leave it empty."
             )
-        if self.day_first is None:
-            other, other_bad = readings[not order]
-            if other_bad.any():
-                self.day_first = order
-            elif (differs := (values != other) & ~np.isnan(values)).any():
-                if series.drop_nulls().str.contains(r"^\s*\d+\.\d+\.").any():  # dots are never month-first
-                    return values
-                raise self._refuse(
-                    series, table, differs,
-                    f"which may be day-first or month-first. Add --type {quote(self.name + '=date-dmy')} or "
-                    f"{quote(self.name + '=date-mdy')} when you learn, or write dates as 2024-01-31.",
-                )  # fmt: skip
         return values
 
     def adapt(self, values: Array, layout: Layout) -> None:

@@ -12,7 +12,7 @@ _IMAGE_PATH = "(?:" + "|".join(map(re.escape, images.SUFFIXES)) + ")$"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S+"  # some scripts have no spaces
 
 
-def infer_kind(series: pl.Series, decimal: str | None) -> str | None:
+def infer_kind(series: pl.Series) -> str | None:
     """`number`, `date`, `boolean`, `category`, `image`, `text`, `identifier` or `nested`; None if it is empty.
 
     A column that is nearly all numbers or dates is taken as such, so that its odd cell is reported rather than
@@ -43,7 +43,7 @@ def infer_kind(series: pl.Series, decimal: str | None) -> str | None:
     if text.str.to_lowercase().str.contains(_IMAGE_PATH).mean() >= NEARLY_ALL:  # type: ignore[operator]
         return "image"
     distinct = text.n_unique()
-    unreadable = cells.numbers(text, decimal or ".")[1]
+    unreadable = cells.numbers(text, ".")[1]
     is_code = text.str.contains(r"^0\d+$").any()
     # A few words among a few numbers ("1", "2", "3+") are categories.
     if not is_code and (not unreadable.any() or (unreadable.mean() <= 1 - NEARLY_ALL and distinct > 12)):

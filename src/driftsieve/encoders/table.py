@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import cast
@@ -106,60 +107,76 @@ class TableEncoder(Stateful):
             for name, kind in self.kinds.items()
         }
 
-    def infer(self, table: Table, declared: Mapping[str, str], media: MediaChoices) -> None:
-        """Give a type to each column that lacks one."""
+    def infer(self, table: Table, declared: Mapping[str, str], media: MediaChoices, decimal: str | None = None) -> None:
+        """Give a type and a format to each column that lacks one. `decimal` is the user's mark, for new columns."""
         is_list_of_texts = table.positional and list(table.columns) == [TEXT_COLUMN]
         table = self._aligned(table)
         first = not self.kinds
         if first:
             self.kinds = dict.fromkeys(table.columns)
-        known = Table(dict.fromkeys(self.kinds), table.places, "the model")  # type: ignore[arg-type]
-        wishes = {}
-        for name, kind in declared.items():
-            if kind not in DECLARABLE:
-                raise InputError(f"There is no column type {quote(kind)}. {alternatives(kind, DECLARABLE)}")
-            known.column(name, "input column")
-            wishes[known.find(name)] = kind
+        wishes = self._wishes(declared)
         found = {
-            name: wishes.get(name) or infer_kind(table.column(name), table.decimal)
+            name: wishes.get(name) or infer_kind(table.column(name))
             for name, kind in self.kinds.items()
             if kind is None and table.find(name) is not None
         }
         if is_list_of_texts:
             found = {name: kind if kind in ("image", wishes.get(name)) else "text" for name, kind in found.items()}
         self.kinds |= {name: kind and kind.partition("-")[0] for name, kind in found.items()}
-        for name, found_kind in found.items():
-            self._add_column(name, found_kind, late=not first)
-            if isinstance(added := self.columns.get(name), Media):
-                added.configure(table.column(name), table, media)
+        self._add_columns(found, late=not first)
+        for added in filter(None, map(self.columns.get, found)):
+            if added.kind in _MEDIA:
+                cast(Media, added).configure(table.column(added.name), table, media)
+            elif added.kind == Number.kind:
+                cast(Number, added).decimal = decimal
         if self._raw and len(self.columns) > 1:
             raise InputError(
                 f"A whole network trains on one column of images or texts, but there are {listing(self.columns)}. "
                 "Leave the others out with --ignore."
             )
+        if not self.columns:
+            raise InputError(f"{table.source} has no column to learn from, beside the label. Check --ignore and --id.")
+        self.override(declared)
         for name, column in self.columns.items():
-            wish = wishes.get(name, column.kind)
-            if wish.partition("-")[0] != column.kind:
+            if own := table.find(name):
+                column.fix_format(table.columns[own], table)
+
+    def override(self, declared: Mapping[str, str], decimal: str | None = None) -> None:
+        """Take the user's word for the columns' formats. A type cannot change."""
+        for name, wish in self._wishes(declared).items():
+            column = self.columns.get(name)
+            if column and wish.partition("-")[0] != column.kind:
                 raise InputError(
                     f"The model reads column {quote(name)} as {column.kind}. Start a new one to change that."
                 )
             if isinstance(column, Date) and wish != "date":
                 column.day_first = wish == "date-dmy"
-        if not self.columns:
-            raise InputError(f"{table.source} has no column to learn from, beside the label. Check --ignore and --id.")
+        for column in self.columns.values() if decimal else ():
+            if column.kind == Number.kind:
+                cast(Number, column).decimal = decimal
 
-    def _add_column(self, name: str, kind: str | None, late: bool) -> None:
-        if kind == "identifier":
-            warn(f"Column {quote(name)} looks like an identifier and is left out. Name it with --id or --ignore.")
-        elif kind == "nested":
-            warn(f"Column {quote(name)} holds lists or objects and is left out.")
-        elif kind is not None:
-            in_use = [other for other in self.kinds.values() if other in _COLUMNS]
-            column = self.columns[name] = _COLUMNS[kind.partition("-")[0]](name, len(in_use) ** -0.5)
-            if isinstance(column, Category):
-                column.budget = int(np.clip(CATEGORY_FEATURES // 2 // max(in_use.count("category"), 1), 8, 64))
-            if isinstance(column, Number):
-                column.flag_marks_gap = not late
+    def _wishes(self, declared: Mapping[str, str]) -> dict[str, str]:
+        """The declared types, under the model's spelling of each name."""
+        known = Table(dict.fromkeys(self.kinds), np.zeros(0), "the model")  # type: ignore[arg-type]
+        for name, kind in declared.items():
+            if kind not in DECLARABLE:
+                raise InputError(f"There is no column type {quote(kind)}. {alternatives(kind, DECLARABLE)}")
+            known.column(name, "input column")
+        return {known.find(name) or name: kind for name, kind in declared.items()}
+
+    def _add_columns(self, found: Mapping[str, str | None], late: bool) -> None:
+        in_use = Counter(kind for kind in self.kinds.values() if kind in _COLUMNS)
+        for name, kind in found.items():
+            if kind == "identifier":
+                warn(f"Column {quote(name)} looks like an identifier and is left out. Name it with --id or --ignore.")
+            elif kind == "nested":
+                warn(f"Column {quote(name)} holds lists or objects and is left out.")
+            elif kind is not None:
+                column = self.columns[name] = _COLUMNS[kind.partition("-")[0]](name, in_use.total() ** -0.5)
+                if isinstance(column, Category):
+                    column.budget = int(np.clip(CATEGORY_FEATURES // 2 // max(in_use["category"], 1), 8, 64))
+                if isinstance(column, Number):
+                    column.flag_marks_gap = not late
 
     def _aligned(self, table: Table) -> Table:
         """An array's columns under the model's names."""

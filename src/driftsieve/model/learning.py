@@ -61,7 +61,7 @@ def learn_table(
     if not labelled.any():
         return Tally(unlabelled=len(labels))
     inputs = model.inputs(table)
-    model.encoder.infer(inputs, model.settings.types, model.media_choices)
+    model.encoder.infer(inputs, model.settings.types, model.media_choices, model.settings.decimal)
     cells = model.parse(table)
     identities, usable = identify(cells, ids), labelled & ~cells.broken
     wanted = usable.copy()

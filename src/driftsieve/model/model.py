@@ -176,6 +176,8 @@ class Model:
         """Take the choices of a later call."""
         self.require_writable()
         earlier, self.settings = self.settings, self.settings.continued(choices, owner)
+        if self.encoder.kinds:
+            self.encoder.override(self.settings.types, choices.get("decimal"))
         for column in self.encoder.media if self.settings.encoder != earlier.encoder else ():
             column.relocate(choices["encoder"])
 
@@ -288,8 +290,11 @@ class Model:
 
     def differs_from(self, earlier: "Model") -> bool:
         """Whether this copy of `earlier` has learnt, been corrected or taken other settings since."""
-        mine, theirs = ((model.driver.updates, len(model.classes), model.settings) for model in (self, earlier))
-        return mine != theirs
+
+        def traits(model: Model) -> tuple[Any, ...]:
+            return model.driver.updates, len(model.classes), model.settings, model.encoder.columns
+
+        return traits(self) != traits(earlier)
 
     def state(self) -> State:
         return {
