@@ -6,9 +6,12 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 from support import METHODS, orders
 
+from driftsieve import StreamClassifier
 from driftsieve.bench.sweep.grid import read_sweep
 from driftsieve.cli.app import app
 
@@ -45,17 +48,36 @@ def test_a_page_runs_from_top_to_bottom(cli, request, page, encoder):
     assert any(Path().iterdir())
 
 
-def test_the_method_of_the_walk_through_registers_and_runs(cli, monkeypatch):
-    code = dict(blocks("architecture.md"))
-    package = Path("site/smooth_replay-1.0.dist-info")
+def install(code, monkeypatch):
+    """The module and the entry point of a walk-through, as a package on the path. Returns its commands."""
+    (_, module), (_, project), (_, commands) = code
+    package = Path("site/example-1.0.dist-info")
     package.mkdir(parents=True)
-    Path("site/smooth_replay.py").write_text(code["python"])
-    (package / "METADATA").write_text("Metadata-Version: 2.1\nName: smooth-replay\nVersion: 1.0\n")
-    ((group, points),) = tomllib.loads(code["toml"])["project"]["entry-points"].items()
+    Path("site", module.split()[1]).write_text(module)
+    (package / "METADATA").write_text("Metadata-Version: 2.1\nName: example\nVersion: 1.0\n")
+    ((group, points),) = tomllib.loads(project)["project"]["entry-points"].items()
     (package / "entry_points.txt").write_text(f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in points.items()))
     monkeypatch.setattr(sys, "path", [str(package.parent.resolve()), *sys.path])
+    return commands
+
+
+def test_the_expert_of_the_walk_through_is_weighed_stored_and_exported(cli, monkeypatch):
+    import onnxruntime
+
+    x = np.random.default_rng(0).normal(size=(600, 2)).round(3)
+    pl.DataFrame(x, ["a", "b"]).with_columns(label=np.arange(600) % 5 == 0).write_csv("day1.csv")
+    run_commands(cli, install(blocks("architecture.md")[3:6], monkeypatch))
+    model = StreamClassifier.load("model")
+    mixture = model.learner_.driver.method.mixture
+    assert mixture.weights[mixture.names.index("recent shares/main")] > 0.02  # the inputs say nothing
+    exported = onnxruntime.InferenceSession("model.onnx").run(["probabilities"], {"a": x[:, 0], "b": x[:, 1]})[0]
+    assert exported == pytest.approx(model.predict_proba(x), abs=1e-3)
+
+
+@pytest.mark.slow
+def test_the_method_of_the_walk_through_registers_and_runs(cli, monkeypatch):
     orders(400).drop("order").write_csv("day1.csv")
-    run_commands(cli, code["sh"])
+    run_commands(cli, install(blocks("architecture.md")[:3], monkeypatch))
     cli("learn", "model", "day1.csv", "--target", "label", "--method", "smooth-replay")
     assert cli("status", "model", "--json").json["settings"]["options"]["smoothing"] == 0.2
     assert "smooth-replay" in [method["name"] for method in cli("methods", "--json").json]

@@ -123,6 +123,7 @@ def test_evaluate_scores_against_the_truth_beside_a_majority_baseline(cli):
     assert cli("evaluate", "day.csv", "--target", "given", "--truth", "label", "--json").lines[0]["accuracy"] < 0.2
 
 
+@pytest.mark.slow
 def test_the_demo_puts_sieve_first(cli):
     reached = {line.split()[0]: float(line.split()[1][:-1]) for line in cli("demo").out.splitlines()[1:]}
     assert reached["sieve"] > reached["cnldd"] > max(reached["er"], reached["finetune"]) > reached["majority"]
@@ -133,6 +134,7 @@ def test_methods_are_listed_with_their_options(cli):
     assert "new_data_weight" in cli("methods", "cnldd").out
 
 
+@pytest.mark.slow
 def test_standard_input_is_read_and_the_default_method_never_imports_pytorch(cli):
     def imports(*arguments):
         command = [sys.executable, "-X", "importtime", "-m", "driftsieve", *arguments]

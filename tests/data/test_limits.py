@@ -35,6 +35,7 @@ OVERSIZED = {
 
 
 @pytest.mark.parametrize("message", OVERSIZED)
+@pytest.mark.slow
 def test_an_oversized_table_is_refused_under_a_cap_on_memory_and_time(message, tmp_path):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
@@ -56,6 +57,7 @@ def test_an_archive_and_an_image_are_refused_by_their_stated_size(cli, monkeypat
         images.opened(Path("huge.png"))
 
 
+@pytest.mark.slow
 def test_a_file_ten_times_as_long_takes_the_same_memory(tmp_path):
     def peak(rows):
         x = np.random.default_rng(0).normal(size=(rows, 10)).round(3)
@@ -79,6 +81,7 @@ def test_a_file_ten_times_as_long_takes_the_same_memory(tmp_path):
     assert peak(600_000) < 1.2 * peak(60_000)
 
 
+@pytest.mark.slow
 def test_the_folder_levels_off_over_2000_batches_of_ever_new_categories_and_ids(tmp_path, monkeypatch):
     monkeypatch.setattr(ledger, "MAX_ROWS", 2000)
     model, rng, sizes = StreamClassifier(buffer_size=100, options={"random_features": 8}), np.random.default_rng(0), []

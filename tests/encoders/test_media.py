@@ -115,6 +115,7 @@ def test_a_missing_extra_or_missing_weights_say_what_to_do(monkeypatch, tmp_path
 
 @pytest.mark.parametrize("kind", ["image", "text"])
 @pytest.mark.parametrize("method", NEURAL)
+@pytest.mark.slow
 def test_every_neural_method_trains_a_whole_encoder_and_resumes(method, kind, request, tmp_path):
     encoder, make = request.getfixturevalue(f"{kind}_encoder"), pictures if kind == "image" else sentences
     options = (
@@ -151,6 +152,7 @@ def with_default_encoder(x, y):
         return unavailable(f"the pretrained encoder cannot be downloaded: {error}")
 
 
+@pytest.mark.slow
 def test_the_default_encoders_learn_real_photos_and_news(data):
     pacs, news = drifting.pacs(data), drifting.ag_news(data)
     photos = [split.take(np.flatnonzero(split.domains == 3)[::12]) for split in (pacs.train, pacs.test)]
@@ -159,6 +161,7 @@ def test_the_default_encoders_learn_real_photos_and_news(data):
     assert model.score(news.test.items[:150], news.test.labels[:150]) > 0.68
 
 
+@pytest.mark.slow
 def test_many_images_go_through_onnx_runtime_and_get_the_same_features(image_encoder, monkeypatch):
     monkeypatch.setenv("DRIFTSIEVE_CACHE", "")
     frozen, items = backbone.Backbone.named("image", image_encoder, 32), list(pictures(40)[0])

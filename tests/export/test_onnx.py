@@ -93,6 +93,7 @@ def test_a_head_on_texts_takes_the_named_encoders_features(text_encoder, tmp_pat
     assert metadata["encoders"]["text"]["encoder"] == text_encoder and metadata["classes"] == model.classes_.tolist()
 
 
+@pytest.mark.slow
 def test_a_whole_network_takes_pixels(tmp_path):
     digits = load_digits()
     pixels = np.repeat((digits.images[:60, None] * 15).astype(np.uint8), 3, axis=1)

@@ -30,6 +30,7 @@ def opened(browser, path):
     return page
 
 
+@pytest.mark.slow
 def test_the_page_has_charts_events_and_suspects_and_users_text_stays_text(cli, browser):
     x, y = blobs(1500)
     x[1000:, 0] += 9
@@ -56,6 +57,7 @@ def test_the_page_has_charts_events_and_suspects_and_users_text_stays_text(cli, 
     assert page.locator("#suspects tr").count() == 51
 
 
+@pytest.mark.slow
 def test_suspect_images_have_thumbnails_and_one_batch_is_enough(browser, image_encoder, tmp_path):
     images, labels = pictures(60)
     labels[:4] = labels[:4][::-1]

@@ -45,6 +45,12 @@ def rows_for(name, day):
     return pixels(day) if name == "pixels" else table(day)
 
 
+def unpacked(version, folder, name="format"):
+    with tarfile.open(FOLDER / f"{name}-{version}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
 def write():
     from support import METHODS, quick
 

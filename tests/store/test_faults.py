@@ -59,6 +59,7 @@ while kills < 100 or trial < 120:
 """
 
 
+@pytest.mark.slow
 def test_a_hundred_kills_each_leave_the_model_from_before_or_after_and_the_call_can_be_repeated(cli):
     for day in range(5):  # so that publishing also prunes
         orders(40, day).write_csv("day.csv")
@@ -88,6 +89,7 @@ def limited(limit, value, *arguments, timeout=120):
     return subprocess.run(command, preexec_fn=impose, capture_output=True, text=True, timeout=timeout)
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_is_one_message_and_the_model_stays(cli):
     orders(100).write_csv("day1.csv"), orders(100, 1).write_csv("day2.csv")
     cli("learn", "model", "day1.csv", "--target", "label", "--id", "order")
@@ -97,6 +99,7 @@ def test_a_disk_that_fills_is_one_message_and_the_model_stays(cli):
     assert snapshot("model") == before
 
 
+@pytest.mark.slow
 def test_a_reader_always_sees_a_whole_model_while_commits_come_and_go(cli):
     x, y = blobs(60)
     StreamClassifier().fit(x, y).save("model")

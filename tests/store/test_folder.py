@@ -32,6 +32,7 @@ for calls in json.load(sys.stdin):
 """
 
 
+@pytest.mark.slow
 def test_ten_calls_in_ten_processes_equal_one_unbroken_run_for_every_method(cli):
     def first_call(method):
         sets = [part for name, value in quick(method).items() for part in ("--set", f"{name}={value}")]
@@ -102,6 +103,7 @@ def test_a_folder_that_is_no_model_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
+@pytest.mark.slow
 def test_calls_at_the_same_time_lose_no_step(cli):
     for day in range(3):
         orders(50, day).write_csv(f"{day}.csv")

@@ -1,8 +1,9 @@
-import tarfile
+import json
 
 import numpy as np
 import pytest
-from store.saved_models import FOLDER, rows_for
+from store.continued import OPTIONS, going_on
+from store.saved_models import rows_for, unpacked
 from support import METHODS
 
 from driftsieve import StreamClassifier
@@ -11,8 +12,7 @@ from driftsieve.store.migrations import FORMAT
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_the_models_of_every_format_open_predict_the_same_and_go_on_learning(version, tmp_path):
-    with tarfile.open(FOLDER / f"format-{version}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpacked(version, tmp_path)
     names = [path.stem for path in tmp_path.glob("*.npy")]
     assert len(names) >= 24 and (version < FORMAT or set(METHODS) <= set(names))
     for name in names:
@@ -21,3 +21,11 @@ def test_the_models_of_every_format_open_predict_the_same_and_go_on_learning(ver
         assert (model.audit(*rows_for(name, 1))["score"] == 0).sum() >= 3, name  # the reviewed rows
         model.partial_fit(x, y).save(tmp_path / name)
         assert StreamClassifier.load(tmp_path / name).status()["rows"] == 3 * len(y), name
+
+
+@pytest.mark.parametrize("method", OPTIONS)
+def test_a_format_1_model_goes_on_learning_as_well_as_it_did(method, tmp_path):
+    unpacked(1, tmp_path, "continued")
+    before = np.array(json.loads((tmp_path / f"{method}.json").read_text()))
+    assert (going_on(StreamClassifier.load(tmp_path / method)) >= before - 0.03).all()
+    assert going_on(StreamClassifier(method, options=OPTIONS[method]))[0] < before[0] - 0.1  # the past does count
