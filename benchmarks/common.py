@@ -1,4 +1,4 @@
-"""The five streams, and what the benchmarks share."""
+"""The sensor streams, the business tables, and what the benchmarks share."""
 
 import argparse
 import warnings
@@ -10,12 +10,32 @@ from threadpoolctl import threadpool_limits
 
 BATCH_SIZES = {"electricity": 500, "weather": 500, "gas_drift": 500, "insects_gradual": 500, "outdoor": 100}
 ROWS = 15_000
+BUSINESS = (
+    "flights",
+    "hotel_bookings",
+    "rain_australia",
+    "amazon_access",
+    "grants",
+    "shelter_outcomes",
+    "chicago_crime",
+)
 
 
 def load(data, stream, skip=0, rows=ROWS):
     frame = pl.read_csv(data / stream / f"{stream}.csv.gz", infer_schema_length=None).slice(skip, rows)
     x = frame.drop("label", "batch", strict=False).to_numpy().astype(float)
     return x, np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
+
+
+def load_business(data, stream, skip=0, rows=20_000):
+    frame = pl.read_csv(data / stream / f"{stream}.csv.gz", infer_schema_length=None).slice(skip, rows)
+    return frame.drop("label"), np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
+
+
+def with_noise(truth, rate, seed=0):
+    rng, n_classes = np.random.default_rng(seed), truth.max() + 1
+    flip = rng.random(len(truth)) < rate
+    return np.where(flip, (truth + rng.integers(1, n_classes, len(truth))) % n_classes, truth)
 
 
 def print_rows(header, rows):
