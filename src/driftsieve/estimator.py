@@ -270,12 +270,12 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.learner_.encoder.kinds)
+        return self.learner_.encoder.n_inputs
 
     @property
     def feature_names_in_(self) -> Array:
         names = list(self.learner_.encoder.kinds)
-        if names == [f"x{index}" for index in range(len(names))]:
+        if names == [f"x{index}" for index in range(len(names))] or len(names) != self.n_features_in_:
             raise AttributeError("The model was fitted on columns without names.")
         return np.array(names, dtype=object)
 

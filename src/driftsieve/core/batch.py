@@ -1,10 +1,55 @@
 """What a method is allowed to see."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from driftsieve.core.arrays import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+TERM_SLOTS = 2**20
+CODE_PRIME = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Sparse:
+    """What a row holds that is too wide for dense features."""
+
+    codes: Array
+    """A number below `CODE_PRIME` for the value of each category, and of each column of whole numbers."""
+    terms: "csr_array | None" = None
+    """The n-grams of texts, or the entries of a sparse matrix, in `TERM_SLOTS` columns."""
+
+    def __getitem__(self, rows: slice | Array) -> "Sparse":
+        return Sparse(self.codes[rows], None if self.terms is None else self.terms[rows])
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """Rows without labels. `sparse` is there only for a method that asks for it."""
+
+    x: Array
+    sparse: Sparse | None = None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: slice | Array) -> "Encoded":
+        return Encoded(self.x[rows], self.sparse and self.sparse[rows])
+
+    @property
+    def codes(self) -> Array:
+        return self.sparse.codes if self.sparse else np.zeros((len(self), 0), np.int64)
+
+    @property
+    def terms(self) -> "csr_array | None":
+        return self.sparse.terms if self.sparse else None
+
+    def labelled(self, y: Array, ids: Array) -> "Batch":
+        return Batch(self.x, y, ids, self.sparse)
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +63,12 @@ class Batch:
     x: Array
     y: Array
     ids: Array
+    sparse: Sparse | None = None
+    """Only new rows have it: it is lost when batches are joined or stored."""
+
+    @property
+    def inputs(self) -> Encoded:
+        return Encoded(self.x, self.sparse)
 
     def __post_init__(self) -> None:
         if not len(self.x) == len(self.y) == len(self.ids):
@@ -27,7 +78,7 @@ class Batch:
         return len(self.y)
 
     def __getitem__(self, rows: slice | Array) -> "Batch":
-        return Batch(self.x[rows], self.y[rows], self.ids[rows])
+        return Batch(self.x[rows], self.y[rows], self.ids[rows], self.sparse and self.sparse[rows])
 
     def __add__(self, other: "Batch") -> "Batch":
         if not len(self):

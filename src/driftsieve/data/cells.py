@@ -31,6 +31,7 @@ GAPS = [
     ".",
 ]
 GAPS += ["#div/0!", "#value!", "#num!", "#ref!", "#null!", "missing", "(blank)"]
+_GAPS = frozenset(GAPS)
 BOOLEANS = dict.fromkeys(["true", "t", "yes", "y"], "true") | dict.fromkeys(["false", "f", "no", "n"], "false")
 
 # A number that can be read with only one decimal mark, and one that can be read with either.
@@ -156,6 +157,11 @@ def dates(cells: pl.Series, day_first: bool) -> tuple[Array, Array]:
 
 def categories(cells: pl.Series) -> Array:
     """One spelling for each value, and "" for a gap. Case is ignored, except in single letters."""
-    distinct, inverse = np.unique(strings(cells).fill_null("").to_numpy(), return_inverse=True)
-    spelt = [canonical(value.casefold() if len(value) > 1 else value) for value in distinct]
-    return np.array(spelt, dtype=object)[inverse]
+    texts = cells.cast(pl.String).to_list()
+    spelt = {text: _spelling(text or "") for text in set(texts)}
+    return np.fromiter(map(spelt.__getitem__, texts), object, len(texts))
+
+
+def _spelling(text: str) -> str:
+    text = text.strip()
+    return "" if text.lower() in _GAPS else canonical(text.casefold() if len(text) > 1 else text)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.errors import InputError
+from driftsieve.data import sparse
 from driftsieve.data.images import is_image
 from driftsieve.data.table import Table, as_labels, check_names, is_gap
 
@@ -65,7 +66,9 @@ def as_table(data: Any) -> Table:
     if getattr(data, "ndim", 0) in (3, 4):
         return from_items(list(np.asarray(data)))
     if hasattr(data, "toarray"):
-        return from_array(data.toarray())
+        if data.shape[-1] <= sparse.MOST_DENSE_COLUMNS or data.dtype.kind == "c" or not data.shape[0]:
+            return from_array(data.toarray())
+        return from_columns([sparse.COLUMN], [sparse.as_column(data)], data.shape[0], positional=True)
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -70,8 +71,15 @@ class Table:
         """This table's spelling of a column name."""
         if name in self.columns:
             return name
-        matches = [own for own in self.columns if fold(own) == fold(name)]
-        return matches[0] if len(matches) == 1 else None
+        return self._by_folded_name.get(fold(name))
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, str | None]:
+        """None where two columns share it."""
+        found: dict[str, str | None] = {}
+        for own in self.columns:
+            found[fold(own)] = None if fold(own) in found else own
+        return found
 
     def column(self, name: str, role: str = "column") -> pl.Series:
         own = self.find(name)

@@ -7,18 +7,27 @@ a new range of numbers, takes a new feature that was zero for all earlier rows.
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
+import mmh3
 import numpy as np
 import polars as pl
 
 from driftsieve.core.arrays import Array
+from driftsieve.core.batch import CODE_PRIME
 from driftsieve.core.errors import InputError, quote, warn
 from driftsieve.data import cells
 from driftsieve.data.table import Table
 from driftsieve.encoders.layout import Layout
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 LIMIT = 12.0
+CODE_SAMPLE, LEAST_CODES = 300, 20
+"""Whole numbers may be codes if so many rows hold more than so many values."""
+WILD = 100
+"""A deviation counts for a scale as at most so many times the median one."""
 MAX_RANGES = 4
 DAY = 86_400.0
 _SAY_WHICH = "Say which is the decimal with --decimal."
@@ -50,6 +59,16 @@ class Column(ABC):
     def write(self, values: Array, x: Array, layout: Layout) -> None:
         """Fill this column's features in `x`, which starts as zeros."""
 
+    def has_codes(self, values: Array) -> bool:
+        """Whether these values may be names of things, each with an effect of its own."""
+        return False
+
+    def codes(self, values: Array) -> Array:
+        raise NotImplementedError
+
+    def terms(self, values: Array) -> "csr_array | None":
+        return None
+
     def _refuse(self, series: pl.Series, table: Table, bad: Array, problem: str) -> InputError:
         row = int(bad.argmax())
         return InputError(f"{table.where(row)}: column {quote(self.name)} holds {quote(series[row])}, {problem}")
@@ -65,6 +84,8 @@ def _mark_of(series: pl.Series, table: Table) -> str | None:
 def _spread(values: Array, centre: float) -> float:
     """A scale that outliers move little: from the quartiles, or the mean deviation if most values are equal."""
     deviations = np.abs(np.clip(values - centre, -1e150, 1e150))
+    if deviations.any():
+        deviations = np.minimum(deviations, WILD * np.quantile(deviations[deviations > 0], 0.5, method="lower"))
     typical = float(np.median(deviations)) * 1.48
     mean = float(deviations.mean()) * 1.25
     return max(typical, min(mean / 2, 4 * typical)) if typical > 0 else float(np.sqrt((deviations**2).mean()))
@@ -137,6 +158,13 @@ class Number(Column):
             layout.scale[slot] = _spread(present, layout.centre[slot])
         elif len(self.ranges) < MAX_RANGES and len(present) >= 20:
             self._follow(present[:: -(-len(present) // 1000)], layout)
+
+    def has_codes(self, values: Array) -> bool:
+        sample = np.nan_to_num(values[:CODE_SAMPLE])
+        return self.kind == "number" and not (sample % 1).any() and len(set(sample.tolist())) > LEAST_CODES
+
+    def codes(self, values: Array) -> Array:
+        return np.nan_to_num(values, nan=-1).clip(-(2.0**53), 2.0**53).astype(np.int64) % CODE_PRIME
 
     def _follow(self, present: Array, layout: Layout) -> None:
         """Add a range if the values sit far out on every scale so far, where asinh has flattened them."""
@@ -217,29 +245,40 @@ class Category(Column):
     budget: int = 64
     slots: dict[str, int] = field(default_factory=dict)
     shared: int | None = None
+    shares_features: bool = True
+    """False for a method that takes the `codes`, and so needs no dense features for rarer values."""
 
     def parse(self, series: pl.Series, table: Table) -> Array:
         return cells.categories(series)
 
     def adapt(self, values: Array, layout: Layout) -> None:
-        for value, _ in Counter(values).most_common():
+        is_full = self.shared is not None or (len(self.slots) == self.budget and not self.shares_features)
+        for value, _ in () if is_full else Counter(values).most_common():
             if value in self.slots or self.shared is not None:
                 continue
             if len(self.slots) < self.budget:
                 self.slots[value] = layout.add(self.gain)
-            else:
+            elif self.shares_features:
                 self.shared = layout.add(self.gain, self.budget)
+
+    def has_codes(self, values: Array) -> bool:
+        return True
+
+    def codes(self, values: Array) -> Array:
+        return _hashes(values, 0) % CODE_PRIME
 
     def write(self, values: Array, x: Array, layout: Layout) -> None:
         slots = np.array([self.slots.get(value, -1) for value in values], np.int64)
         x[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
         if self.shared is not None and (slots < 0).any():
-            from sklearn.utils import murmurhash3_32  # the hash that ONNX Runtime has
-
             rows = np.flatnonzero(slots < 0)
             for seed in (0, 1):
-                hashes = np.array([murmurhash3_32(value, seed, positive=True) for value in values[rows]])
-                x[rows, self.shared + hashes % self.budget] += 0.7
+                x[rows, self.shared + _hashes(values[rows], seed) % self.budget] += 0.7
+
+
+def _hashes(texts: Array, seed: int) -> Array:
+    """By the hash that ONNX Runtime has."""
+    return np.fromiter((mmh3.hash(text, seed, False) for text in texts), np.int64, len(texts))
 
 
 @dataclass

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from driftsieve.data import cells, images
+from driftsieve.data import cells, images, sparse
 
 SAMPLE = 5000
 NEARLY_ALL = 0.9
@@ -13,13 +13,13 @@ _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S+"  # some scripts ha
 
 
 def infer_kind(series: pl.Series) -> str | None:
-    """`number`, `date`, `boolean`, `category`, `image`, `text`, `identifier` or `nested`; None if it is empty.
+    """`number`, `date`, `boolean`, `category`, `image`, `text`, `sparse`, `identifier` or `nested`; None if empty.
 
     A column that is nearly all numbers or dates is taken as such, so that its odd cell is reported rather than
     turning the whole column into categories.
     """
     if series.dtype in (pl.Object, pl.Binary):
-        return "image"
+        return "sparse" if sparse.width_of(series) else "image"
     if series.dtype.is_nested():
         return "nested"
     if series.dtype.is_float():

@@ -3,7 +3,7 @@
 import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -13,11 +13,18 @@ from driftsieve.core.errors import InputError, quote, warn
 from driftsieve.core.space import Space
 from driftsieve.data import images
 from driftsieve.data.table import Table
-from driftsieve.encoders.backbone import Backbone, Modality, load, readable, resolve_name, text_digest
+from driftsieve.encoders.backbone import DEFAULTS, Backbone, Modality, load, readable, resolve_name, text_digest
 from driftsieve.encoders.columns import Column
 from driftsieve.encoders.layout import Layout
+from driftsieve.encoders.ngrams import hashed_ngrams
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 TOKENS = 128
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+FOREIGN_SHARE = 0.1
+_LETTERS = r"\p{L}", r"[\p{L}--\p{Latin}]"
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,10 @@ def media_items(series: pl.Series, table: Table, modality: Modality) -> list[Any
 
 @dataclass
 class Media(Column):
-    """Parses to records of a content `digest`, the `data`, and whether the image is `broken`. A gap's digest is 0."""
+    """Parses to records of a content `digest`, the `data`, any `text`, and whether the image is `broken`.
+
+    A gap's digest is 0.
+    """
 
     kind: ClassVar[Modality]
     raw: bool = False
@@ -100,14 +110,16 @@ class Media(Column):
             if self.raw
             else (np.float32, self.identity["dimension"])
         )
-        records = np.zeros(len(items), [("digest", np.int64), ("broken", bool), ("data", *cell)])
+        records = np.zeros(len(items), [("digest", np.int64), ("broken", bool), ("data", *cell), ("text", object)])
         for row, result in results.items():
             if isinstance(result, Exception):
                 records["broken"][row] = True
                 which = f" {quote(items[row], 200)}" if isinstance(items[row], Path) else ""
                 warn(f"{table.where(row)}: the image{which} cannot be read: {result}.")
             else:
-                records[row] = int.from_bytes(digests[row][:8], "little", signed=True), False, result
+                records[row] = int.from_bytes(digests[row][:8], "little", signed=True), False, result, None
+        if self.kind == "text":
+            records["text"] = items
         return records
 
     def _data(self, items: list[Any], digests: list[bytes], device: str) -> list[Any]:
@@ -139,3 +151,15 @@ class Image(Media):
 @dataclass
 class Text(Media):
     kind = "text"
+
+    def configure(self, series: pl.Series, table: Table, choices: MediaChoices) -> None:
+        super().configure(series, table, choices)
+        letters, foreign = (int(series.cast(pl.String).str.count_matches(kind).sum()) for kind in _LETTERS)
+        if self.encoder == DEFAULTS["text"] and foreign > FOREIGN_SHARE * letters:
+            warn(
+                f"Column {quote(self.name)} is in a script that the default encoder, which is English, does not know. "
+                f"A new model with --encoder {MULTILINGUAL} would understand it better."
+            )
+
+    def terms(self, values: Array) -> "csr_array":
+        return hashed_ngrams(values["text"].tolist())

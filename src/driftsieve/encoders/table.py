@@ -10,20 +10,29 @@ from typing import cast
 import numpy as np
 
 from driftsieve.core.arrays import Array
+from driftsieve.core.batch import Encoded, Sparse
 from driftsieve.core.errors import InputError, alternatives, listing, quote, warn
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
-from driftsieve.data.frames import TEXT_COLUMN
+from driftsieve.data import sparse
+from driftsieve.data.cells import numbers
+from driftsieve.data.frames import TEXT_COLUMN, from_array
 from driftsieve.data.table import Table
 from driftsieve.encoders.columns import Boolean, Category, Column, Date, Number
 from driftsieve.encoders.inference import infer_kind
 from driftsieve.encoders.layout import Layout
+from driftsieve.encoders.matrix import Matrix
 from driftsieve.encoders.media import Image, Media, MediaChoices, Text
 
-CATEGORY_FEATURES = 2048
-_COLUMNS: dict[str, type[Column]] = {column.kind: column for column in (Number, Date, Category, Boolean, Image, Text)}
+CATEGORY_FEATURES, MATRIX_FEATURES = {False: (1024, 8, 64), True: (64, 4, 16)}, {False: 2048, True: 256}
+"""Dense features for all categories together, the least and most for one, and those for a sparse matrix. A method that
+takes codes and terms needs few."""
+MOST_CODES = 64
+_COLUMNS: dict[str, type[Column]] = {
+    column.kind: column for column in (Number, Date, Category, Boolean, Image, Text, Matrix)
+}
 _MEDIA = (Image.kind, Text.kind)  # `isinstance` is slow on abstract classes, which shows on wide tables
-DECLARABLE = (*_COLUMNS, "date-dmy", "date-mdy")
+DECLARABLE = (*(kind for kind in _COLUMNS if kind != Matrix.kind), "date-dmy", "date-mdy")
 
 
 def text_hash(text: str) -> int:
@@ -75,7 +84,9 @@ class TableEncoder(Stateful):
     A later table may reorder them or hold others, which are left out, but may not lack one that is in use.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, with_sparse: bool = False) -> None:
+        self.with_sparse = with_sparse
+        self.coded: list[str] = []  # the columns of `Sparse.codes`, which are only appended
         self.kinds: dict[str, str | None] = {}  # None while a column has been empty
         self.columns: dict[str, Column] = {}
         self.layout = Layout()
@@ -129,6 +140,8 @@ class TableEncoder(Stateful):
                 cast(Media, added).configure(table.column(added.name), table, media)
             elif added.kind == Number.kind:
                 cast(Number, added).decimal = decimal
+            elif isinstance(added, Matrix):
+                added.width, added.budget = sparse.width_of(table.column(added.name)), MATRIX_FEATURES[self.with_sparse]
         if self._raw and len(self.columns) > 1:
             raise InputError(
                 f"A whole network trains on one column of images or texts, but there are {listing(self.columns)}. "
@@ -174,7 +187,9 @@ class TableEncoder(Stateful):
             elif kind is not None:
                 column = self.columns[name] = _COLUMNS[kind.partition("-")[0]](name, in_use.total() ** -0.5)
                 if isinstance(column, Category):
-                    column.budget = int(np.clip(CATEGORY_FEATURES // 2 // max(in_use["category"], 1), 8, 64))
+                    total, least, most = CATEGORY_FEATURES[self.with_sparse]
+                    column.budget = int(np.clip(total // max(in_use["category"], 1), least, most))
+                    column.shares_features = not self.with_sparse or in_use["category"] > MOST_CODES
                 if isinstance(column, Number):
                     column.flag_marks_gap = not late
 
@@ -182,6 +197,14 @@ class TableEncoder(Stateful):
         """An array's columns under the model's names."""
         if not (table.positional and self.kinds):
             return table
+        if self.kinds.get(sparse.COLUMN) == Matrix.kind:
+            if sparse.COLUMN in table.columns:
+                return table
+            dense = np.column_stack([numbers(series, ".")[0] for series in table.columns.values()])
+            return replace(table, columns={sparse.COLUMN: sparse.as_column(dense)})
+        if sparse.COLUMN in table.columns:
+            rows = table.columns[sparse.COLUMN]
+            table = from_array(sparse.as_matrix(rows, sparse.width_of(rows)).toarray())
         if len(table.columns) == len(self.columns) == len(self.media) == 1:
             return replace(
                 table, columns=dict(zip(self.columns, table.columns.values(), strict=True)), positional=False
@@ -228,6 +251,15 @@ class TableEncoder(Stateful):
         for name, column in self.columns.items():
             column.adapt(cells.values[name], self.layout)
             self.owners += [name] * (len(self.layout) - len(self.owners))
+        for name, column in sorted(self.columns.items(), key=lambda item: item[1].kind != Category.kind):
+            is_open = self.with_sparse and len(self.coded) < MOST_CODES and name not in self.coded
+            if is_open and column.has_codes(cells.values[name]):
+                self.coded.append(name)
+
+    @property
+    def n_inputs(self) -> int:
+        matrix = self.columns.get(sparse.COLUMN)
+        return matrix.width if isinstance(matrix, Matrix) else len(self.kinds)
 
     @property
     def steady_owners(self) -> list[str | None]:
@@ -245,16 +277,27 @@ class TableEncoder(Stateful):
                 column.write(cells.values[name], x, self.layout)
         return np.ascontiguousarray(x)
 
+    def encode_all(self, cells: Cells) -> Encoded:
+        """The dense features, with the codes and terms if the method takes them."""
+        if not self.with_sparse:
+            return Encoded(self.encode(cells))
+        codes = np.empty((len(cells), len(self.coded)), np.int64)
+        for position, name in enumerate(self.coded):
+            codes[:, position] = self.columns[name].codes(cells.values[name])
+        terms = [own for name, column in self.columns.items() if (own := column.terms(cells.values[name])) is not None]
+        return Encoded(self.encode(cells), Sparse(codes, sum(terms[1:], terms[0]) if terms else None))
+
     def state(self) -> State:
         return {
             "kinds": [[name, kind] for name, kind in self.kinds.items()],
             "columns": [[column.kind, asdict(column)] for column in self.columns.values()],
             "layout": asdict(self.layout),
             "owners": list(self.owners),
+            "coded": list(self.coded),
         }
 
     def restore(self, state: State) -> None:
         self.kinds = dict(state["kinds"])
         self.columns = {fields["name"]: _COLUMNS[kind](**fields) for kind, fields in state["columns"]}
         self.layout = Layout(**state["layout"])
-        self.owners = list(state["owners"])
+        self.owners, self.coded = list(state["owners"]), list(state["coded"])

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from driftsieve.core.arrays import Array
-from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.config import Config
 from driftsieve.core.errors import ModelError
 from driftsieve.core.random import random_stream
@@ -93,6 +93,11 @@ class MethodConfig(Config):
         return False
 
     @property
+    def takes_sparse(self) -> bool:
+        """Whether it learns from `Batch.sparse`, and scores with `scores_of`."""
+        return False
+
+    @property
     def wants_noise_rate(self) -> bool:
         """Whether an experiment should tell the method its noise rate, as the option `noise_rate`."""
         return False
@@ -101,7 +106,7 @@ class MethodConfig(Config):
 class HeldOutScores(Protocol):
     """Estimates of the share of each *observed* label, which a row's own label has no part in."""
 
-    def shares(self, x: Array) -> Array:
+    def shares(self, rows: Encoded) -> Array:
         """For rows that were not learnt."""
 
     def left_out(self, batch: Batch) -> Array:
@@ -141,6 +146,9 @@ class Method(Stateful, ABC):
     @abstractmethod
     def scores(self, x: Array) -> Array:
         """Class probabilities. A row's scores depend on that row alone, and scoring changes no state."""
+
+    def scores_of(self, rows: Encoded) -> Array:
+        return self.scores(rows.x)
 
     @abstractmethod
     def relabel(self, revision: Revision) -> None:

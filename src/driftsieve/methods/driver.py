@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from driftsieve.core.arrays import Array
-from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.batch import Batch, Revision, Sparse
 from driftsieve.core.state import State, Stateful
 from driftsieve.methods import registry
 from driftsieve.methods.base import Context, MethodConfig
@@ -56,11 +56,11 @@ class Driver(Stateful):
     def next_positions(self, count: int) -> Array:
         return self.rows + np.arange(count)
 
-    def learn(self, x: Array, y: Array) -> Array | None:
+    def learn(self, x: Array, y: Array, sparse: Sparse | None = None) -> Array | None:
         """One timestep. Returns the method's own out-of-sample scores for these rows, if it has any."""
         self._begin()
         with self.context.timed("step"):
-            scores = self.method.learn(Batch(x, y, self.next_positions(len(y))))
+            scores = self.method.learn(Batch(x, y, self.next_positions(len(y)), sparse))
         self.steps += 1
         self.rows += len(y)
         return scores

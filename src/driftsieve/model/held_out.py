@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftsieve.core.arrays import Array, as_shares
-from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 from driftsieve.methods.sieve.experts.ridge import Ridge
@@ -34,8 +34,8 @@ class HeldOutScorer(Stateful):
         self.ridge.replace_labels(revision)
         self.ridge.solve(self._no_noise)
 
-    def shares(self, x: Array) -> Array:
-        return as_shares(self.ridge.opinions(x).mean(0))
+    def shares(self, rows: Encoded) -> Array:
+        return as_shares(self.ridge.opinions(rows).mean(0))
 
     def left_out(self, batch: Batch) -> Array:
         return self.ridge.left_out(batch, self._no_noise)

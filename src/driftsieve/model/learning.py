@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from driftsieve.core.arrays import Array
+from driftsieve.core.batch import Encoded
 from driftsieve.core.errors import HeldBackError, listing, warn
 from driftsieve.core.labels import canonical
 from driftsieve.data.table import Table
@@ -75,10 +76,10 @@ def learn_table(
         warn_of_label_copies(cells[np.flatnonzero(wanted)], y[wanted])
     for part in _timesteps(model, table, batch_size, following):
         if len(rows := part.start + np.flatnonzero(wanted[part])):
-            x = model.prepare(cells[rows], y[rows])
+            encoded = model.prepare(cells[rows], y[rows])
             if model.settings.gate and model.steps and not force:
-                _check_gate(model, x, y[rows], table.where(rows[0]))
-            model.step(x, y[rows], identities[rows])
+                _check_gate(model, encoded, y[rows], table.where(rows[0]))
+            model.step(encoded, y[rows], identities[rows])
         if on_step:
             on_step(part.stop)
     model.monitor.suspects.describe(inputs, np.flatnonzero(wanted), first, model.encoder.media)
@@ -99,9 +100,9 @@ def _timesteps(model: Model, table: Table, batch_size: int | None, following: in
         start += size
 
 
-def _check_gate(model: Model, x: Array, y: Array, place: str) -> None:
+def _check_gate(model: Model, rows: Encoded, y: Array, place: str) -> None:
     entries, recent = model.ledger.entries, model.monitor.recent
-    guesses = (model.scores(x) * model.class_weights()).argmax(1)
+    guesses = (model.scores(rows) * model.class_weights()).argmax(1)
     if reason := objection(guesses, y, entries.guess[recent], entries.given[recent], model.classes.labels):
         raise HeldBackError(
             f"{place}: the batch that starts here is held back, because only {reason}. Nothing was learnt. "

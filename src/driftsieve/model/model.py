@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from driftsieve.core.arrays import Array, chunks, widen
-from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.errors import InputError, ModelError, diverged
 from driftsieve.core.labels import Vocabulary
 from driftsieve.core.state import State
@@ -49,7 +49,7 @@ class Model:
         self.runtime = runtime or Runtime()
         if self.runtime.network is not None and not registry.load(settings.method).has_network:
             raise InputError(f"The method {settings.method} has no network. Choose a neural method, such as cnldd.")
-        self.encoder, self.classes, self.monitor = TableEncoder(), Vocabulary(), Monitor()
+        self.encoder, self.classes, self.monitor = TableEncoder(self.config.takes_sparse), Vocabulary(), Monitor()
         self.counts: Array = np.zeros(0, np.int64)  # of each label
         self.measures: list[dict[str, Any]] = []  # what the method reported on its latest timesteps
         self.unlabelled = 0
@@ -119,16 +119,19 @@ class Model:
     def parse(self, table: Table) -> Cells:
         return self.encoder.parse(self.inputs(table), self.runtime.device)
 
-    def scores(self, x: Array) -> Array:
+    def encode(self, cells: Cells) -> Encoded:
+        return self.encoder.encode_all(cells)
+
+    def scores(self, rows: Encoded) -> Array:
         """The method's probabilities for encoded rows, with a column for each class in order of arrival."""
         with self._scoring:
-            return self.driver.method.scores(x)
+            return self.driver.method.scores_of(rows)
 
     def probabilities(self, cells: Cells) -> Array:
         """`scores`, with the class weights."""
         scores = np.empty((len(cells), len(self.classes)))
         for part in chunks(len(cells), SCORED_ROWS):
-            scores[part] = self.scores(self.encoder.encode(cells[np.arange(part.start, part.stop)]))
+            scores[part] = self.scores(self.encode(cells[np.arange(part.start, part.stop)]))
         if self.settings.class_weight != "none":
             scores *= self.class_weights()
             scores /= scores.sum(1, keepdims=True)
@@ -150,10 +153,10 @@ class Model:
         """None for pixels and tokens, which only the network itself can score."""
         return self._scorer or self.driver.method.held_out
 
-    def label_shares(self, x: Array) -> Array:
+    def label_shares(self, rows: Encoded) -> Array:
         """The chance of each observed label, for rows that were not learnt."""
         with self._scoring:
-            return self._held_out.shares(x) if self._held_out else self.driver.method.scores(x)
+            return self._held_out.shares(rows) if self._held_out else self.driver.method.scores_of(rows)
 
     def held_out_scores(self, batch: Batch, recorded: Array) -> Array:
         """The `recorded` scores of learnt rows, joined with what all other rows up to now say of them."""
@@ -201,44 +204,44 @@ class Model:
         if fold(name) not in map(fold, self.encoder.kinds):
             self.update_settings({"target": name})
 
-    def prepare(self, cells: Cells, y: Array) -> Array:
+    def prepare(self, cells: Cells, y: Array) -> Encoded:
         """Encode rows that are about to be learnt, making room for their features and classes."""
         self.require_writable()
         if not self.is_fitted and self.runtime.network is None:
             self.encoder.arrange(cells)
         self.encoder.adapt(cells)
         self._make_room(int(y.max()) + 1)
-        return self.encoder.encode(cells)
+        return self.encode(cells)
 
-    def step(self, x: Array, y: Array, identities: Identities) -> None:
+    def step(self, rows: Encoded, y: Array, identities: Identities) -> None:
         """One timestep, of rows from `prepare`: test the method on them, have it learn them, and show the observers."""
         driver, n, step = self.driver, len(y), self.steps + 1
-        batch, tested = Batch(x, y, driver.next_positions(n)), tested_rows(n) if self._held_out else slice(None)
+        batch, tested = rows.labelled(y, driver.next_positions(n)), tested_rows(n) if self._held_out else slice(None)
         arrival, guesses, held_out = None, np.full(n, -1), np.full((n, len(self.counts)), np.nan)
         if self.steps:
-            held_out[tested] = arrival = self.scores(x[tested])
+            held_out[tested] = arrival = self.scores(rows[tested])
             guesses[tested] = (arrival * self.class_weights()).argmax(1)
             held_out[self.counts[y] == 0] = np.nan  # it could not have guessed a new class
-        for left_out in (driver.learn(x, y), self._scorer.learn(batch) if self._scorer else None):
+        for left_out in (driver.learn(rows.x, y, rows.sparse), self._scorer.learn(batch) if self._scorer else None):
             held_out = held_out if left_out is None else left_out
-        self._check_finite(x)
+        self._check_finite(rows)
         self.counts = self.counts + np.bincount(y, minlength=len(self.counts))
         if driver.context.measures:
             self.measures = [*self.measures, {"step": step} | driver.context.measures][-KEPT_MEASURES:]
-        self.monitor.see_inputs(Inputs(step, x, self.encoder.steady_owners))
+        self.monitor.see_inputs(Inputs(step, rows.x, self.encoder.steady_owners))
         self.monitor.see_labelled(Labelled(step, batch, identities, tested, arrival, guesses, held_out))
 
-    def relabel(self, entries: Array, x: Array, y: Array) -> None:
-        """Give these entries of the ledger, which were learnt as `x`, the reviewed classes `y`."""
+    def relabel(self, entries: Array, rows: Encoded, y: Array) -> None:
+        """Give these entries of the ledger, which were learnt as `rows`, the reviewed classes `y`."""
         known = self.ledger.entries
-        batch = Batch(x, y, known.position[entries])
+        batch = rows.labelled(y, known.position[entries])
         self._revise(Revision(batch, known.label[entries].astype(np.int64), known.trusted[entries]))
         self.ledger.trust(entries, y)
         self.monitor.suspects.remove(batch.ids)
 
-    def add_reviewed(self, x: Array, y: Array, identities: Identities, given: Array) -> None:
+    def add_reviewed(self, rows: Encoded, y: Array, identities: Identities, given: Array) -> None:
         """Trust rows from `prepare` that the ledger lacks. `given` holds the labels that they had before."""
-        batch = Batch(x, y, self.driver.next_positions(len(y)))
+        batch = rows.labelled(y, self.driver.next_positions(len(y)))
         self._revise(Revision(batch, np.full(len(y), -1), np.zeros(len(y), bool)))
         self.ledger.add_reviewed(self.steps, batch, identities, given)
 
@@ -247,13 +250,13 @@ class Model:
         self.driver.relabel(revision)
         if self._scorer:
             self._scorer.relabel(revision)
-        self._check_finite(revision.rows.x)
+        self._check_finite(revision.rows.inputs)
         added, removed = revision.rows.y, revision.previous[revision.previous >= 0]
         size = len(self.counts)
         self.counts = self.counts + np.bincount(added, minlength=size) - np.bincount(removed, minlength=size)
 
-    def _check_finite(self, x: Array) -> None:
-        if self.driver.method.has_network and not np.isfinite(self.scores(x[:8])).all():
+    def _check_finite(self, rows: Encoded) -> None:
+        if self.driver.method.has_network and not np.isfinite(self.scores(rows[:8])).all():
             raise diverged()
 
     def _make_room(self, n_classes: int) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftsieve.core.arrays import Array, widen
-from driftsieve.core.batch import Batch
+from driftsieve.core.batch import Batch, Encoded
 from driftsieve.core.space import Space
 from driftsieve.core.state import State
 from driftsieve.monitor.observer import Identities, Labelled, Observer
@@ -143,9 +143,10 @@ def _entries(step: int, batch: Batch, rows: Identities) -> Entries:
     return Entries(rows.content, rows.keys, batch.ids, steps, widths, batch.y, batch.y, no_guess, untrusted)
 
 
-def as_learnt(x: Array, widths: Array) -> Array:
+def as_learnt(rows: Encoded, widths: Array) -> Encoded:
     """Without the features that were added after each row was learnt."""
-    return x * (np.arange(x.shape[1]) < widths[:, None]) if x.dtype.kind == "f" else x
+    x = rows.x
+    return Encoded(x * (np.arange(x.shape[1]) < widths[:, None]), rows.sparse) if x.dtype.kind == "f" else rows
 
 
 def _bits(content: Array) -> tuple[Array, Array]:

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.arrays import Array, chunks
-from driftsieve.core.batch import Batch
 from driftsieve.core.errors import listing, warn
 from driftsieve.data.table import Table
 from driftsieve.encoders.table import Cells
@@ -48,15 +47,14 @@ class Audit:
 
     def _judge(self, cells: Cells, y: Array, identities: Identities) -> tuple[Array, Array, Array]:
         """Each row's suggested class and score, and whether the model that judged it may have memorised it."""
-        ledger, x = self.model.ledger, self.model.encoder.encode(cells)
+        ledger, x = self.model.ledger, self.model.encode(cells)
         entries = ledger.locate(identities, y)
         learnt, scores = entries >= 0, np.full((len(y), len(self.model.classes)), np.nan)
         if learnt.any():
             own = entries[learnt]
-            rows = Batch(
-                as_learnt(x[learnt], ledger.entries.width[own]), ledger.entries.label[own], ledger.entries.position[own]
-            )
-            scores[learnt] = self.model.held_out_scores(rows, ledger.entries.scores[own])
+            rows = as_learnt(x[learnt], ledger.entries.width[own])
+            batch = rows.labelled(ledger.entries.label[own], ledger.entries.position[own])
+            scores[learnt] = self.model.held_out_scores(batch, ledger.entries.scores[own])
         unscored = np.isnan(scores[:, 0])
         if unscored.any():
             scores[unscored] = self.model.label_shares(x[unscored])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from driftsieve.core.arrays import Array
+from driftsieve.core.batch import Encoded
 from driftsieve.core.errors import InputError, listing, warn
 from driftsieve.data.table import Table
 from driftsieve.model.learning import identify
@@ -43,7 +44,7 @@ def correct(
     y = admit(model, [labels[row] for row in reviewed.tolist()], table.from_text)
     learnt = entries[reviewed] >= 0
     if learnt.any():
-        revise(model, entries[reviewed[learnt]], model.encoder.encode(cells[reviewed[learnt]]), y[learnt], outcome)
+        revise(model, entries[reviewed[learnt]], model.encode(cells[reviewed[learnt]]), y[learnt], outcome)
     if len(rows := reviewed[~learnt]):
         y = y[~learnt]
         first = model.classes.find([given[row] for row in rows]) if given else y
@@ -60,7 +61,7 @@ def admit(model: Model, labels: Sequence[Any], from_text: bool) -> Array:
     return model.classes.find(labels)
 
 
-def revise(model: Model, entries: Array, x: Array, y: Array, outcome: Corrected) -> None:
+def revise(model: Model, entries: Array, x: Encoded, y: Array, outcome: Corrected) -> None:
     """Give rows of the ledger their reviewed classes."""
     ledger = model.ledger
     first = np.unique(entries, return_index=True)[1]

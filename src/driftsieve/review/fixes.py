@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from driftsieve.core.batch import Encoded
 from driftsieve.core.errors import InputError, listing, quote
 from driftsieve.core.labels import canonical
 from driftsieve.data.files import Source
@@ -148,4 +149,4 @@ def _from_buffer(model: Model, fixes: Fixes, outcome: Corrected) -> None:
         own = np.array([entries[name] for name in reviewed])
         y = admit(model, list(reviewed.values()), fixes.table.from_text)
         x = model.stored_rows().x[[slots[position] for position in ledger.entries.position[own].tolist()]]
-        revise(model, own, x, y, outcome)
+        revise(model, own, Encoded(x), y, outcome)

@@ -19,6 +19,7 @@ def from_format_1(state: State) -> State:
     arrivals = {"scores": tests["notes"].get("scores", no_scores), "labels": tests["y"]}
     state["monitor"] = {"ledger": ledger, "drift": watch["drift"], "suspects": watch["suspects"], "arrivals": arrivals}
     state |= {"counts": watch["counts"], "measures": watch["measures"], "scorer": ridge and {"ridge": ridge}}
+    state["encoder"]["coded"] = []
     for kind, column in state["encoder"]["columns"]:
         if kind == "number":
             column |= {"decimal": state["settings"]["decimal"], "follows_file": True}

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from driftsieve.core.arrays import Array, as_shares, chunks, widen
-from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.errors import InputError
 from driftsieve.core.space import Space
 from driftsieve.memory.buffer import Window
@@ -140,7 +140,7 @@ class Sieve(Method):
     def _judge(self, batch: Batch) -> Array:
         """Test the experts on rows that they are about to learn, and return the mixture's scores."""
         rows = batch[tested_rows(len(batch))]
-        opinions = self._opinions(rows.x)
+        opinions = self._opinions(rows.inputs)
         mixed, long = self.mixture.blend(opinions), opinions[LONG]
         self.arrivals.push(_labels_only(rows), mixed=mixed.astype(np.float32), long=long.astype(np.float32))
         self.mixture.update(opinions, rows.y, elapsed=len(batch))
@@ -174,19 +174,19 @@ class Sieve(Method):
         """The experts that the mixture knows. One that a stored model lacked joins once it has learnt."""
         return [expert for expert in self.experts if expert.opinion_names[0] in self.mixture.names]
 
-    def _opinions(self, x: Array) -> Array:
+    def _opinions(self, rows: Encoded) -> Array:
         """Shares of the observed labels, shaped (the mixture's names, rows, classes)."""
         asked = self._last_asked  # a batch is usually scored just before it is learnt
-        if asked is not None and np.array_equal(asked[0], x):
+        if asked is not None and np.array_equal(asked[0], rows.x):
             return asked[1]
         opinions: list[Array] = []
         for expert in self._mixed:
-            opinions.append(expert.opinions(x, self.memory) if expert.is_ready else opinions[0][_stand_ins(expert)])
+            opinions.append(expert.opinions(rows, self.memory) if expert.is_ready else opinions[0][_stand_ins(expert)])
         shares = as_shares(np.concatenate(opinions))
-        self._last_asked = (x.copy(), shares)
+        self._last_asked = (rows.x.copy(), shares)
         return shares
 
-    def shares(self, x: Array) -> Array:
+    def shares(self, x: Encoded) -> Array:
         """The chance of each observed label."""
         shares = np.empty((len(x), self.context.n_classes))
         for rows in chunks(len(x), TESTED_ROWS):
@@ -198,7 +198,10 @@ class Sieve(Method):
         return self.ridge.left_out(batch, self.memory.transition)
 
     def scores(self, x: Array) -> Array:
-        return calibrate(self.shares(x) @ unmixing(self.memory.transition), self.sharpness)
+        return self.scores_of(Encoded(x))
+
+    def scores_of(self, rows: Encoded) -> Array:
+        return calibrate(self.shares(rows) @ unmixing(self.memory.transition), self.sharpness)
 
     def onnx(self, x: "Value", with_rows: bool) -> Exported:
         x, opinions = x.cast(np.float64), list["Value"]()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from driftsieve.core.arrays import Array
-from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.state import State, Stateful
 from driftsieve.methods.sieve.memory import Memory
 
@@ -35,7 +35,7 @@ class Expert(Stateful, ABC):
         """Replace learnt labels by reviewed ones. `memory` has the new labels already."""
 
     @abstractmethod
-    def opinions(self, x: Array, memory: Memory) -> Array:
+    def opinions(self, rows: Encoded, memory: Memory) -> Array:
         """Scores shaped (variants, rows, classes). They are clipped at zero and scaled to sum to one."""
 
     @abstractmethod

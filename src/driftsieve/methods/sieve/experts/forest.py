@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from driftsieve.core.arrays import Array, widen
-from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.compiled import compiled
 from driftsieve.core.space import Space
 from driftsieve.memory.buffer import latest_of_each
@@ -99,10 +99,10 @@ class Forest(Expert):
             masses, labels = np.empty((n_leaves, READINGS), np.float32), targets.argmax(1).astype(np.uint32)
             _fill(self.leaves, targets, labels, weights, targets.copy(), masses, self.values)
 
-    def opinions(self, x: Array, memory: Memory) -> Array:
-        sums = np.zeros((len(x), self.values[0, 0].size), np.float32)
-        _add_leaves(self.descend(x), self.values.reshape(len(self), -1, sums.shape[1]), sums)
-        return sums.reshape(len(x), READINGS, -1).transpose(1, 0, 2)
+    def opinions(self, rows: Encoded, memory: Memory) -> Array:
+        sums = np.zeros((len(rows), self.values[0, 0].size), np.float32)
+        _add_leaves(self.descend(rows.x), self.values.reshape(len(self), -1, sums.shape[1]), sums)
+        return sums.reshape(len(rows), READINGS, -1).transpose(1, 0, 2)
 
     def onnx(self, x: "Value", memory: Memory) -> "Value":
         graph, starts = x.graph, np.arange(len(self)) * MAX_NODES

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from driftsieve.core.arrays import Array
-from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.compiled import compiled
 from driftsieve.core.space import Space
 from driftsieve.methods.sieve.experts.base import Expert
@@ -53,8 +53,9 @@ class Neighbours(Expert):
             self._voters = [Voters(points, targets, ages) for points in spaces]
         return self._voters
 
-    def opinions(self, x: Array, memory: Memory) -> Array:
-        return np.concatenate(list(map(Voters.votes, self.voters(memory), coordinates(x, memory.context.space))))
+    def opinions(self, rows: Encoded, memory: Memory) -> Array:
+        spaces = coordinates(rows.x, memory.context.space)
+        return np.concatenate(list(map(Voters.votes, self.voters(memory), spaces)))
 
     def onnx(self, x: "Value", memory: Memory) -> "Value":
         space, sinh = memory.context.space, (x("Exp") - x("Neg")("Exp")) / 2.0

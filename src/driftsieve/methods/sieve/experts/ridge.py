@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from driftsieve.core.arrays import Array, as_shares, widen
-from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.space import Space
 from driftsieve.memory.features import RandomFeatures
 from driftsieve.memory.sums import Factor, RidgeSums
@@ -65,9 +65,9 @@ class Ridge(Expert):
     def _refresh(self, memory: Memory) -> list[Solution]:
         return self.solve(memory.transition)
 
-    def opinions(self, x: Array, memory: Memory | None = None) -> Array:
-        scores = self.features(x) @ np.hstack(self.heads)  # type: ignore[call-overload]
-        return scores.reshape(len(x), len(self.heads), -1).transpose(1, 0, 2)
+    def opinions(self, rows: Encoded, memory: Memory | None = None) -> Array:
+        scores = self.features(rows.x) @ np.hstack(self.heads)  # type: ignore[call-overload]
+        return scores.reshape(len(rows), len(self.heads), -1).transpose(1, 0, 2)
 
     def onnx(self, x: "Value", memory: Memory) -> "Value":
         return (self.features.onnx(x) @ np.concatenate(list(self.heads), axis=1)).reshape(0, len(self.heads), -1)
