@@ -1,16 +1,55 @@
 """Loops that NumPy cannot vectorise, compiled by Numba at their first call and cached on disk."""
 
+import hashlib
+import pickle
 from collections.abc import Callable
-from typing import TypeVar, cast
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., object])
+_DIGEST_BYTES = 32
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """Ends each file with a checksum, since damaged machine code crashes the process that loads it."""
+
+    def _dump(self, obj: Any) -> bytes:
+        content = super()._dump(obj)
+        return content + hashlib.sha256(content).digest()
+
+    def _load_data(self, name: str) -> Any:
+        content = Path(self._data_path(name)).read_bytes()
+        is_whole = hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
+        return pickle.loads(content) if is_whole else None
+
+
+class _ForgivingCache(FunctionCache):
+    """The cache only saves time, so whatever is wrong with it, the function is compiled again."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _CheckedFiles
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged index can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
 
 
 def compiled(function: Function) -> Function:
     """Indices are not checked. The cache watches the function's own file alone, so use no other file's constants."""
-    try:
-        return cast(Function, njit(function, cache=True, nogil=True, error_model="numpy"))
-    except RuntimeError:  # no folder for the cache can be written
-        return cast(Function, njit(function, nogil=True, error_model="numpy"))
+    dispatcher: Any = njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError, OSError):  # no folder for the cache can be written
+        dispatcher._cache = _ForgivingCache(function)
+    return cast(Function, dispatcher)
