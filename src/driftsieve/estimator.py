@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, warn
+from driftsieve.core.labels import warn_of_odd_target
 from driftsieve.data.cells import Marks
 from driftsieve.data.frames import as_table, labels_of
 from driftsieve.data.table import Table, as_labels
@@ -119,7 +120,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             "method": self.method,
             "options": options,
             "batch_size": self.batch_size,
-            "types": dict(self.column_types or {}),
+            "types": {str(name): kind for name, kind in (self.column_types or {}).items()},
             "image_size": self.image_size,
             "gate": self.gate,
             "class_weight": {str(key): weights[key] for key in weights} if isinstance(weights, Mapping) else weights,
@@ -191,6 +192,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             labels = labels_of(y, len(table))
             if not model.is_fitted and all(label is None for label in labels):
                 raise InputError("Found 0 sample(s) with a label, while a minimum of 1 is required.")
+            if not model.is_fitted:
+                warn_of_odd_target(labels, "y")
             learn_table(model, table, labels, _ids(model, table, ids), force=force)
             if not model.is_fitted:
                 raise InputError("No image could be read, so there is nothing to learn from.")

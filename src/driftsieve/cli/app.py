@@ -8,22 +8,23 @@ from typing import Annotated
 import typer
 
 from driftsieve.cli import bench, experiments, inspect, learn, predict, review
-from driftsieve.cli.terminal import note, progress_bars
+from driftsieve.cli.options import reads_files
+from driftsieve.cli.terminal import note, progress_bars, write_utf8
 from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 for command in (
     experiments.demo,
-    learn.learn,
-    predict.predict,
-    review.audit,
+    reads_files(learn.learn),
+    reads_files(predict.predict),
+    reads_files(review.audit),
     inspect.status,
-    review.correct,
+    reads_files(review.correct),
     inspect.report,
     review.rollback,
     predict.export,
-    experiments.evaluate,
+    reads_files(experiments.evaluate),
     bench.bench,
     bench.sweep,
     inspect.methods,
@@ -48,6 +49,7 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake is one message and exit status 2."""
+    write_utf8()
     shown = set()
 
     def show(message: Warning | str, *details: object, **more: object) -> None:

@@ -18,7 +18,7 @@ SHOWN_EVENTS = 5
 
 def learn(
     folder: opt.Folder,
-    data: Annotated[list[str], Argument(metavar="DATA...", help="Files or image folders in time order, or -.")],
+    data: Annotated[list[str], Argument(metavar="DATA...", help="Files or folders in time order, or -.")],
     target: Annotated[str | None, Option(metavar="COL", help="The label column. Needed once, for a table.")] = None,
     id_column: opt.Id = None,
     ignore: opt.Ignore = None,

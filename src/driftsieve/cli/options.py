@@ -1,7 +1,10 @@
 """Arguments that several commands share."""
 
-from collections.abc import Iterable, Iterator
+import inspect
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
     from driftsieve.service import FolderService
 
 Folder = Annotated[Path, Argument(metavar="MODEL", help="The model's folder.")]
-Data = Annotated[str, Argument(metavar="DATA", help="A file of rows, a folder of images, or - for standard input.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder of files or images, or - for standard input.")]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")]
 File = Annotated[Path, Option("-o", "--output", metavar="FILE", help="The file to write.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -34,6 +37,37 @@ Encoder = Annotated[
 ImageSize = Annotated[int | None, Option(metavar="PX", help="The side that images are stretched to.")]
 Methods = Annotated[str, Option("--method", metavar="A,B", help="The methods to run.")]
 Noise = Annotated[str, Option(metavar="KIND:RATE", help="none, sym, pair, asym or inst with a rate, or human:COLUMN.")]
+
+_FILE_FLAGS = {
+    "encoding": (Annotated[str | None, Option(metavar="NAME", help="A text file's encoding, such as cp1250.")], None),
+    "no_header": (
+        Annotated[bool, Option("--no-header", help="The first line is data. Columns are x0, x1, ...")],
+        False,
+    ),
+    "sheet": (Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet. [default: first visible]")], None),
+}
+_file_choices: ContextVar[dict[str, Any]] = ContextVar("file_choices")
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags --encoding, --no-header and --sheet, which `open_source` then follows."""
+
+    @wraps(command)
+    def run(*, encoding: str | None, no_header: bool, sheet: str | None, **others: Any) -> None:
+        token = _file_choices.set({"encoding": encoding, "has_header": not no_header, "sheet": sheet})
+        try:
+            command(**others)
+        finally:
+            _file_choices.reset(token)
+
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, (kind, default) in _FILE_FLAGS.items()
+    ]
+    own = inspect.signature(command)
+    run.__signature__ = own.replace(parameters=[*own.parameters.values(), *added])  # type: ignore[attr-defined]
+    run.__annotations__ = command.__annotations__ | {flag.name: flag.annotation for flag in added}
+    return run
 
 
 def pairs(items: Iterable[str] | None, flag: str) -> dict[str, Any]:
@@ -78,8 +112,13 @@ def open_service(path: Path, device: str = "cpu") -> "FolderService":
 
 
 @contextmanager
-def open_source(name: str, wanted: Iterable[str | None], decimal: str | None) -> Iterator["Source"]:
-    """A file, or standard input or a pipe, which is copied first because an input is read twice."""
+def open_source(
+    name: str, wanted: Iterable[str | None], decimal: str | None, flagged: bool = True
+) -> Iterator["Source"]:
+    """A file, or standard input or a pipe, which is copied first because an input is read twice.
+
+    The flags of `reads_files` apply to it if it is `flagged`.
+    """
     import shutil
     import sys
     import tempfile
@@ -87,12 +126,13 @@ def open_source(name: str, wanted: Iterable[str | None], decimal: str | None) ->
     from driftsieve.data.files import Source
 
     columns = [column for column in wanted if column]
+    choices = _file_choices.get({}) if flagged else {}
     archive, _, member = name.rpartition(".npz:")
     if archive and not Path(name).exists():
         yield Source(Path(archive + ".npz"), name, columns, member=member)
         return
     if name != "-" and not Path(name).is_fifo():
-        yield Source(Path(name), name, columns, decimal)
+        yield Source(Path(name), name, columns, decimal, **choices)
         return
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "input")
@@ -101,4 +141,4 @@ def open_source(name: str, wanted: Iterable[str | None], decimal: str | None) ->
             open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as pipe,
         ):
             shutil.copyfileobj(pipe, file)
-        yield Source(copy, "standard input" if name == "-" else name, columns, decimal)
+        yield Source(copy, "standard input" if name == "-" else name, columns, decimal, **choices)

@@ -34,6 +34,7 @@ def predict(
         opt.open_source(data, model.encoder.kinds, decimal) as source,
         progress(f"Predicting {source.name}") as advance,
     ):
+        source.with_labels = False
 
         def rows() -> Iterator[list[object]]:
             for chunk in identified(model, source, advance):

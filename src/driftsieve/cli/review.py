@@ -65,16 +65,19 @@ def correct(
     device: opt.Device = "cpu",
 ) -> None:
     """Replace learnt labels by reviewed ones, and trust those. Doing it twice equals doing it once."""
+    from driftsieve.model.feeding import suit
     from driftsieve.review.fixes import apply_fixes
 
     with opt.open_service(folder, device).transaction() as model:
         model.update_settings(opt.reading(encoder, decimal, types))
         settings, inputs = model.settings, list(model.encoder.kinds)
         with (
-            opt.open_source(fixes, [settings.target, "id", settings.id, "given", *inputs], decimal) as reviews,
+            opt.open_source(
+                fixes, [settings.target, "id", settings.id, "given", *inputs], decimal, not data
+            ) as reviews,
             opt.open_source(data, [settings.target, *inputs], decimal) if data else nullcontext() as rows,
         ):
-            outcome, used = apply_fixes(model, reviews.whole(), rows, column)
+            outcome, used = apply_fixes(model, suit(reviews, model).whole(), rows, column)
     note(f"The reviewed labels were read from the column {used}.")
     print(
         f"Replaced {count(outcome.replaced, 'label')}, confirmed {outcome.confirmed:,} and added "

@@ -1,18 +1,21 @@
 """Printing. Results go to standard output, and everything else to standard error."""
 
+import io
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from driftsieve.core.errors import printable
 from driftsieve.core.progress import Advance, display
 
 
-def printable(value: object) -> str:
-    """Text with its control characters spelt out, so that a cell cannot drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", str(value))
+def write_utf8() -> None:
+    """Whatever the locale, so that any label can be written and a redirected result is the same everywhere."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def note(message: str) -> None:

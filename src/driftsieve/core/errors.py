@@ -2,8 +2,12 @@
 
 import difflib
 import json
+import re
 import warnings
 from collections.abc import Iterable
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""With the marks that reverse the direction of the text after them."""
 
 
 class DriftsieveError(ValueError):
@@ -27,13 +31,23 @@ class DriftsieveWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, DriftsieveWarning, stacklevel=3)
+    warnings.warn(printable(message), DriftsieveWarning, stacklevel=3)
+
+
+def printable(value: object, kept: str = "") -> str:
+    """Text with its control characters spelt out, but for those `kept`, so that a cell cannot drive a terminal."""
+
+    def spelt(match: re.Match[str]) -> str:
+        code = ord(match[0])
+        return match[0] if match[0] in kept else f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
+
+    return _CONTROL.sub(spelt, str(value))
 
 
 def quote(value: object, limit: int = 60) -> str:
     """A user's value for a message: quoted, shortened, and with control characters escaped."""
     text = str(value)
-    return json.dumps(text if len(text) <= limit else text[: limit - 1] + "…", ensure_ascii=False)
+    return printable(json.dumps(text if len(text) <= limit else text[: limit - 1] + "…", ensure_ascii=False))
 
 
 def listing(values: Iterable[object], limit: int = 8) -> str:

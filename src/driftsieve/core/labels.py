@@ -15,6 +15,8 @@ from driftsieve.core.errors import InputError, quote, warn
 from driftsieve.core.state import State, Stateful
 
 MAX_CLASSES = 5000
+LEAST_ROWS, OWN_CLASS_SHARE = 20, 0.8
+"""A target is pointed out if so many rows have more classes than this share of them."""
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,]0+)?")
 
@@ -36,6 +38,25 @@ def canonical(value: object) -> str:
     return text.lower() if text.lower() in ("true", "false") else text
 
 
+def _key(label: object) -> str:
+    """What tells classes apart. `1,000` may be a thousand, so it is not `1`."""
+    text = str(label).strip()
+    return text if re.fullmatch(r"-?[1-9]\d{0,2},000", text) else canonical(label)
+
+
+def _apart(labels: Iterable[Any]) -> list[Any]:
+    """With booleans wrapped, since to a dict `True` is 1."""
+    labels = list(labels)
+    kinds = set(map(type, labels))
+    if bool in kinds and kinds - {bool, str, type(None)}:
+        return [_Boolean(str(label)) if type(label) is bool else label for label in labels]
+    return labels
+
+
+class _Boolean(str):
+    pass
+
+
 def _folded(key: str) -> str:
     """Without case, and with full-width letters as plain ones."""
     return re.sub("[\uff01-\uff5e]", lambda wide: normalize("NFKC", wide[0]), key).casefold()
@@ -48,6 +69,18 @@ def looks_continuous(labels: Sequence[Any]) -> bool:
         return False
     fractions = sum(not text.lstrip("-+").isdigit() for text in distinct)
     return fractions > 12 or len(distinct) > max(len(labels) // 2, 30)
+
+
+def warn_of_odd_target(labels: Sequence[Any], source: str) -> None:
+    """For a model's first rows."""
+    given = [label for label in labels if label is not None]
+    if looks_continuous(labels):
+        warn(f"{source}: the target looks like a measurement, and each of its values becomes a class.")
+    if len(given) >= LEAST_ROWS and (distinct := len(set(given))) > OWN_CLASS_SHARE * len(given):
+        warn(
+            f"{source}: nearly every row is its own class ({distinct:,} classes in {len(given):,} rows), so there is "
+            "little to learn. Check that the target is the label column."
+        )
 
 
 def _to_json(label: Any) -> Any:
@@ -91,11 +124,12 @@ class Vocabulary(Stateful):
 
     def find(self, labels: Sequence[Any]) -> Array:
         """Class indices, and -1 for an empty or unknown label."""
+        labels = _apart(labels)
         known = {label: self._lookup(label) for label in set(labels)}
         return np.array([known[label] for label in labels], dtype=np.int64)
 
     def _lookup(self, label: Any) -> int:
-        return -1 if label is None else self._index.get(canonical(label), -1)
+        return -1 if label is None else self._index.get(_key(label), -1)
 
     def extend(self, labels: Iterable[Any], from_text: bool = False) -> None:
         """Add the classes among `labels` that are new.
@@ -103,9 +137,13 @@ class Vocabulary(Stateful):
         In a text file, a label that differs from a class only in letter case is that class. Codes of one or two
         letters that stand side by side (`a` and `A`, `Aa` and `AA`) are told apart.
         """
-        given = {canonical(label): label for label in reversed(dict.fromkeys(labels)) if label is not None}
+        given: dict[str, Any] = {}
+        for label in dict.fromkeys(_apart(labels)):
+            if label is not None:
+                label = label == "True" if isinstance(label, _Boolean) else label
+                self._note_merger(label, given.setdefault(_key(label), label))
         folded = {_folded(key): key for key in reversed(self._index)}
-        for key, label in reversed(given.items()):
+        for key, label in given.items():
             if key in self._index:
                 continue
             twin = folded.setdefault(_folded(key), key)
@@ -125,10 +163,31 @@ class Vocabulary(Stateful):
             self.labels.append(label)
             self.from_text &= from_text
 
+    def _note_merger(self, label: Any, first: Any) -> None:
+        """A class that a file spelt may come from Python as a number or a boolean, and the other way round."""
+        if first is label and (index := self._lookup(label)) >= 0:
+            first = self.labels[index]
+            if not (isinstance(first, str) and isinstance(label, str)) or _folded(first) == _folded(label):
+                return
+        if isinstance(first, str) != isinstance(label, str):
+            warn(f"The labels {first!r} and {label!r} differ only in type; they are read as one class.")
+        elif normalize("NFC", str(first)) != normalize("NFC", str(label)):
+            warn(f"The labels {quote(first)} and {quote(label)} differ only in spelling; they are read as one class.")
+
+    def _typed(self) -> list[Any] | None:
+        """The booleans or numbers that a text file's labels spell, if each would be found again as such."""
+        keys = list(map(_key, self.labels))
+        if set(keys) <= {"true", "false"}:
+            return [key == "true" for key in keys]
+        if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", str(label)) for label in self.labels):
+            return list(map(int, keys))
+        is_decimal = all(re.fullmatch(r"-?\d+(?:\.\d+)?", str(label)) for label in self.labels)
+        return list(map(float, keys)) if is_decimal and all(_key(float(key)) == key for key in keys) else None
+
     def as_array(self) -> Array:
         """The labels by class index, in the most specific type that holds them."""
-        if self.from_text and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", str(label)) for label in self.labels):
-            return np.array([int(label) for label in self.labels])
+        if self.from_text and (typed := self._typed()) is not None:
+            return np.array(typed, None if typed else int)
         kinds = {type(label) for label in self.labels}
         if kinds in ({str}, {bool}) or kinds <= {int, float}:
             return np.array(self.labels)
@@ -151,4 +210,6 @@ class Vocabulary(Stateful):
     def restore(self, state: State) -> None:
         self.labels = [_from_json(label) for label in state["labels"]]
         self._index = dict(state["spellings"])
+        for index, label in enumerate(self.labels):  # format 1 knew the class "1,000" as "1"
+            self._index.setdefault(_key(label), index)
         self.from_text = state["from_text"]

@@ -42,7 +42,14 @@ _SHOWS = {
 }
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
-_TIME = r"(?:[T ,]+(\d{1,2}):(\d{2})(?::(\d{2}(?:\.\d+)?))? ?([AaPp][Mm])? ?(?:Z|UTC|GMT|[-+]\d{2}(?::?\d{2})?)?)?$"
+_REGION = r"[A-Z][A-Za-z_]+(?:/[A-Z][\w+-]+)+"
+ZONE = (
+    rf"(?:(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?(?: [A-Z]{{3,5}})?|Z|[A-Z]{{2,5}}|{_REGION})(?: ?\[[\w/+-]+\]| \([\w ]+\))?"
+)
+"""An offset, an abbreviation or a region, and perhaps another name for it in brackets."""
+_TIME = rf"(?:[T ,]+(\d{{1,2}}):(\d{{2}})(?::(\d{{2}}(?:\.\d+)?))? ?([AaPp][Mm])? ?({ZONE})?)?$"
+_WEEKDAY = r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
+_YEAR_LAST = r"^(\p{L}{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$"
 _ISO = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?$"
 _NAMED_MONTHS = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
 
@@ -60,9 +67,16 @@ class Marks(NamedTuple):
     """The numbers of JSON and of workbooks are spelt with a dot, whatever the habit of the file's author."""
 
 
+def _spelt(cells: pl.Series) -> pl.Series:
+    """polars has no strings for durations, lists and arbitrary bytes."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Object, pl.Binary):
+        return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
+    return cells.cast(pl.String)
+
+
 def strings(cells: pl.Series) -> pl.Series:
     """Trimmed strings, with null for every spelling of a gap."""
-    text = cells.cast(pl.String).str.strip_chars()
+    text = _spelt(cells).str.strip_chars()
     return text.set(text.str.to_lowercase().is_in(GAPS).fill_null(False), None)
 
 
@@ -95,7 +109,7 @@ def numbers(cells: pl.Series, decimal: str | None, dots_are_decimal: bool = Fals
     if (kind := cells.dtype).is_numeric() or kind in (pl.Boolean, pl.Null, pl.Duration, pl.Time):
         values = cells.to_numpy() if kind == pl.Float64 else cells.cast(pl.Float64).to_numpy()
         return np.where(np.isfinite(values), values, np.nan), np.zeros(len(cells), bool)
-    plain = cells.cast(pl.String).cast(pl.Float64, strict=False)
+    plain = _spelt(cells).cast(pl.Float64, strict=False)
     if (decimal == "." or dots_are_decimal) and plain.null_count() == cells.null_count():
         return numbers(plain, decimal)
     text, cell = strings(cells), pl.col("bare")
@@ -122,20 +136,30 @@ def _number(cell: pl.Expr, mark: str) -> pl.Expr:
 
 def has_day_order(cells: pl.Series) -> bool:
     """Whether any date starts with its day and month as two numbers."""
-    return not cells.dtype.is_temporal() and cells.cast(pl.String).str.contains(r"^\s*\d\d?[-/.,\s]+\d").any()
+    return not cells.dtype.is_temporal() and _moments(cells).str.contains(r"^\d\d?[-/.,\s]+\d").any()
+
+
+def _moments(cells: pl.Series) -> pl.Series:
+    """Strings with the date first and no weekday, which mail and Unix logs write otherwise."""
+    return strings(cells).str.replace(_WEEKDAY, "").str.replace(_YEAR_LAST, "$1 $2 $4 $3")
+
+
+def zone_names(cells: pl.Series) -> pl.Series:
+    """What follows each date's time, or null."""
+    return _moments(cells).str.extract(_TIME, 5).str.strip_chars()
 
 
 def dates(cells: pl.Series, day_first: bool) -> tuple[Array, Array]:
     """Seconds since 1970 on the local clock, with NaN for a gap, and a mask of the cells that are not dates."""
     if cells.dtype in (pl.Date, pl.Datetime):
-        local = cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells.cast(pl.Datetime)
+        local = cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells.cast(pl.Datetime("us"))
         return local.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6, np.zeros(len(cells), bool)
     if cells.dtype == pl.String and cells.str.contains(_ISO).all():  # far quicker than what follows
         whole = (cells + " 00:00:00").str.replace(r"^(.{10}).(.{5})(?:(:\d\d)| 00(:00)).*", "$1 $2$3$4")
         moments = whole.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, cache=False)
         if moments.null_count() == cells.null_count():
             return dates(moments, day_first)
-    text = strings(cells)
+    text = _moments(cells)
     cell = pl.first()
     day = cell.str.replace(_TIME, "").str.replace_all(r"[-/.,\s]+", " ")
     day = day.str.replace(r"^(\d\d?|\p{L}+) (\d\d?|\p{L}+) ([0-6]\d)$", "$1 $2 20$3").str.replace(
@@ -157,7 +181,7 @@ def dates(cells: pl.Series, day_first: bool) -> tuple[Array, Array]:
 
 def categories(cells: pl.Series) -> Array:
     """One spelling for each value, and "" for a gap. Case is ignored, except in single letters."""
-    texts = cells.cast(pl.String).to_list()
+    texts = _spelt(cells).to_list()
     spelt = {text: _spelling(text or "") for text in set(texts)}
     return np.fromiter(map(spelt.__getitem__, texts), object, len(texts))
 

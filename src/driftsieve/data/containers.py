@@ -2,19 +2,21 @@
 
 import hashlib
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from driftsieve.core.arrays import Array
-from driftsieve.core.errors import InputError, listing, quote
-from driftsieve.data import images
+from driftsieve.core.arrays import Array, chunks
+from driftsieve.core.errors import InputError, listing, quote, warn
+from driftsieve.data import folders, images
 from driftsieve.data.frames import as_table, from_items
+from driftsieve.data.reading import Request
 from driftsieve.data.table import Table, as_labels
 
 MAX_ARCHIVE = 4 * 2**30
+NAMES_A_WARNING = 50
 
 
 def folder_digest(folder: Path) -> str:
@@ -31,8 +33,14 @@ def read_folder(folder: Path, name: str, mixed: bool) -> Table:
     The order on disk is by class, which is no order in time. If `mixed`, take the order of the paths' hashes.
     """
     relative = [path.relative_to(folder) for path in images.files_under(folder)]
+    others = sorted({path.relative_to(folder) for path in folders.files_under(folder)} - set(relative))
     if not relative:
-        raise InputError(f"{name} holds no images. Give a folder of class/image files, or a file of rows.")
+        found = f", only {listing(others)}" if others else ""
+        raise InputError(
+            f"{name} holds no images and no tables{found}. Give a folder of class/image files or of tables, or a file."
+        )
+    for some in chunks(len(others), NAMES_A_WARNING):
+        warn(f"{name}: passed over {listing(others[some], NAMES_A_WARNING)}: not in a known image format.")
     if mixed:
         relative.sort(key=lambda path: hashlib.sha256(path.as_posix().encode(errors="replace")).digest())
     return replace(
@@ -46,7 +54,7 @@ def read_folder(folder: Path, name: str, mixed: bool) -> Table:
 
 
 def check_archive(path: Path, name: str) -> None:
-    """Workbooks and `.npz` files are unpacked in memory."""
+    """Archives are unpacked whole."""
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
     if size > MAX_ARCHIVE:
@@ -54,6 +62,10 @@ def check_archive(path: Path, name: str) -> None:
             f"{name} unpacks to {size / 2**30:.1f} GiB, and the limit is {MAX_ARCHIVE / 2**30:.0f} GiB. "
             "Split it, or save it as CSV, Parquet or .npy."
         )
+
+
+def read(request: Request) -> Iterator[Table]:
+    return request.cut(read_arrays(request.path, request.name, request.member, request.wanted))
 
 
 def read_arrays(path: Path, name: str, member: str | None, wanted: Collection[str]) -> Table:

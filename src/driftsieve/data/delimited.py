@@ -1,23 +1,24 @@
-"""Delimited text and sheets: finding the header, and checking each record against it."""
+"""Delimited text."""
 
 import csv
-from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import chain, islice
 from typing import TextIO
 
 import polars as pl
 
-from driftsieve.core.errors import InputError, warn
-from driftsieve.data.table import check_names, fold
+from driftsieve.core.errors import InputError
+from driftsieve.data import text
+from driftsieve.data.cells import Marks
+from driftsieve.data.header import Record, find_header, first_few, is_blank, under_header
+from driftsieve.data.limits import MAX_CELL, MAX_LINE
+from driftsieve.data.reading import Request
+from driftsieve.data.records import tables
+from driftsieve.data.table import Table
 
-MAX_CELL = 1_000_000
-SAMPLE_LINES = 200
-
-Record = tuple[int, list[str]]
-"""A line number and that line's cells."""
+DELIMITERS = ",;\t|"
 
 
 class Lines:
@@ -52,7 +53,7 @@ class Lines:
                 )
                 first = frame["0"].fill_null("").str.strip_chars()
                 doubtful = (block[row].split(delimiter) for row in first.is_in(["", names[0]]).arg_true())
-                odd = any(_is_blank(cells) or list(map(str.strip, cells)) == names for cells in doubtful)
+                odd = any(is_blank(cells) or list(map(str.strip, cells)) == names for cells in doubtful)
                 if len(frame) == len(block) and not odd and max(map(len, block)) <= MAX_CELL:
                     self.taken += len(block)
                     return frame
@@ -76,76 +77,31 @@ def _records(lines: Lines, delimiter: str, quoting: int, source: str) -> Iterato
         ) from None
 
 
-def _is_blank(cells: list[str]) -> bool:
-    return not any(map(str.strip, cells))
-
-
-def _find_header(records: list[Record], wanted: Collection[str]) -> tuple[tuple[float, ...], int]:
-    """How much these records look like a table, and the position of its header.
-
-    The header is the first record with the most of the `wanted` names, or else the first of the usual length.
-    """
-    filled = [(position, cells) for position, (_, cells) in enumerate(records) if not _is_blank(cells)]
-    if not filled:
-        return (0,), 0
-    names = {fold(name) for name in wanted}
-    usual = Counter(len(cells) for _, cells in filled).most_common(1)[0][0]
-
-    def rank(cells: list[str]) -> tuple[int, bool]:
-        return len(names.intersection(map(fold, cells))), len(cells) == usual and sum(map(bool, cells)) >= min(usual, 2)
-
-    position, header = max(filled[:30], key=lambda entry: rank(entry[1]))
-    agreeing = sum(len(cells) == len(header) for at, cells in filled if at >= position) / len(filled)
-    return (rank(header)[0], agreeing * (len(header) > 1), len(header)), position
-
-
-def split_text(text: TextIO, wanted: Collection[str], source: str) -> tuple[Iterator[Record], str, Lines]:
-    """The records of a text file, its delimiter, and the lines that the records are drawn from."""
-    lines = iter(partial(text.readline, 64 * MAX_CELL), "")
-    head = list(islice(lines, SAMPLE_LINES))
+def _dialect(head: list[str], request: Request) -> tuple[str, int]:
+    """The delimiter and the quoting under which the first lines look most like a table."""
 
     def sample(delimiter: str, quoting: int) -> list[Record]:
         records: list[Record] = []
         with suppress(InputError):  # the sample may end inside a quoted cell
-            records.extend(_records(Lines(head), delimiter, quoting, source))
+            records.extend(_records(Lines(head), delimiter, quoting, request.name))
         return records
 
-    delimiter = max(",;\t|", key=lambda mark: _find_header(sample(mark, csv.QUOTE_MINIMAL), wanted)[0])
-    quoting: int = csv.QUOTE_MINIMAL
+    delimiter = max(DELIMITERS, key=lambda mark: find_header(sample(mark, csv.QUOTE_MINIMAL), request.wanted)[0])
     if delimiter == "\t":  # such files often hold bare quotes; then every line is a whole record
         bare = sample("\t", csv.QUOTE_NONE)
-        if len(sample("\t", quoting)) < len(bare) and len({len(cells) for _, cells in bare if cells}) == 1:
-            quoting = csv.QUOTE_NONE
-    counted = Lines(chain(head, lines))
-    return _records(counted, delimiter, quoting, source), delimiter, counted
+        if len(sample("\t", csv.QUOTE_MINIMAL)) < len(bare) and len({len(cells) for _, cells in bare if cells}) == 1:
+            return delimiter, csv.QUOTE_NONE
+    return delimiter, csv.QUOTE_MINIMAL
 
 
-def under_header(records: Iterator[Record], wanted: Collection[str], source: str) -> tuple[list[str], Iterator[Record]]:
-    """The column names, and the records below them. Titles, blank rows and repeats of the header are passed over."""
-    head = list(islice(records, SAMPLE_LINES))
-    if all(_is_blank(cells) for _, cells in head):
-        raise InputError(f"{source} is empty. It needs a header row and rows of data.")
-    position = _find_header(head, wanted)[1]
-    header = head[position][1]
-    names = [name.strip() for name in header]
-    check_names([name for name in names if name], source)
-    while not names[-1]:
-        names.pop()
-    if not all(names):
-        warn(f"{source}: column {names.index('') + 1} has no name and is left out.")
+def read(request: Request, stream: TextIO) -> Iterator[Table]:
+    rest = text.lines(stream, request.name, MAX_LINE, DELIMITERS)
+    head = first_few(rest, len)
+    delimiter, quoting = _dialect(head, request)
+    lines = Lines(chain(head, rest))
+    names, records = under_header(_records(lines, delimiter, quoting, request.name), request)
 
-    def rows() -> Iterator[Record]:
-        width = len(names)
-        for line, cells in chain(head[position + 1 :], records):
-            if _is_blank(cells) or cells == header:
-                continue
-            if len(cells) != width:
-                if len(cells) < width or not _is_blank(cells[width:]):
-                    raise InputError(
-                        f"{source}, line {line}: there are {len(cells)} cells, but the header names {width}. "
-                        "Complete or remove the line, and put quotes around a cell that holds the delimiter."
-                    )
-                del cells[width:]
-            yield line, cells
+    def in_bulk(count: int, last_line: int) -> pl.DataFrame | None:
+        return lines.plain_block(count, names, delimiter) if lines.taken == last_line else None
 
-    return names, rows()
+    return tables(request, names, records, Marks(usual=None if delimiter == ";" else "."), "line", in_bulk)

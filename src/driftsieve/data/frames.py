@@ -1,51 +1,33 @@
 """Tables from objects in memory."""
 
-import datetime
 import warnings
-from collections.abc import Sequence
-from numbers import Real
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from driftsieve.core.errors import InputError
+from driftsieve.core.errors import InputError, listing
 from driftsieve.data import sparse
 from driftsieve.data.images import is_image
-from driftsieve.data.table import Table, as_labels, check_names, is_gap
+from driftsieve.data.limits import check_cells, check_width
+from driftsieve.data.table import Table, as_labels, is_gap
+from driftsieve.data.typed import flat_columns, from_records
 
 TEXT_COLUMN = "text"
+SOURCE = "the data"
 
 
-def _series(values: Any) -> pl.Series:
-    """One column, from an array or a pandas series. This does not need pyarrow, as polars' own conversion does."""
-    if hasattr(values, "dt") and getattr(values.dt, "tz", None) is not None:
-        values = values.dt.tz_localize(None)
-    if not isinstance(values, np.ndarray) and str(values.dtype) == "category":
-        return _series(values.astype(object)).cast(pl.String).cast(pl.Categorical)
-    array = np.asarray(values)
-    if array.dtype.kind == "c":
-        raise InputError("Complex data not supported. Give the real and imaginary parts as two columns.")
-    if array.dtype.kind in "mM":
-        return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
-    if array.dtype.kind in "biuf":
-        return pl.Series(array.astype(np.float64) if array.dtype.kind == "f" else array)
-    if array.dtype == object and any(map(is_image, array[:100])):
-        return pl.Series([None if is_gap(cell) else cell for cell in array], dtype=pl.Object)
-    cells = [None if is_gap(cell) else cell.item() if isinstance(cell, np.generic) else cell for cell in array.tolist()]
-    kinds = {type(cell) for cell in cells if cell is not None}
-    if kinds == {bool} or kinds == {datetime.date}:
-        return pl.Series(cells)
-    if all(issubclass(kind, Real) for kind in kinds):
-        return pl.Series([None if cell is None else float(cell) for cell in cells], dtype=pl.Float64)
-    if any(issubclass(kind, dict | list | set | np.ndarray) for kind in kinds):
-        raise TypeError("Each cell of the argument must be a string, a number, a boolean or a date.")
-    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+def _checked(columns: dict[str, pl.Series], length: int, **details: Any) -> Table:
+    for name, cells in columns.items():
+        check_cells(name, cells, details.get("source", SOURCE))
+    return Table(columns, np.arange(length), **details)
 
 
-def from_columns(names: Sequence[str], columns: Sequence[pl.Series], length: int, **details: Any) -> Table:
-    check_names(names, details.get("source", "the data"))
-    return Table(dict(zip(names, columns, strict=True)), np.arange(length), **details)
+def from_columns(names: Sequence[Any], columns: Iterable[Any], length: int, **details: Any) -> Table:
+    source = details.get("source", SOURCE)
+    check_width(len(names), source)
+    return _checked(flat_columns(zip(names, columns, strict=True), source), length, **details)
 
 
 def from_items(items: Sequence[Any]) -> Table:
@@ -54,31 +36,71 @@ def from_items(items: Sequence[Any]) -> Table:
         name, cells = TEXT_COLUMN, pl.Series([None if is_gap(item) else item for item in items], dtype=pl.String)
     else:
         name, cells = "image", pl.Series(list(items), dtype=pl.Object)
-    return from_columns([name], [cells], len(items), positional=True)
+    return _checked({name: cells}, len(items), positional=True)
+
+
+def _unwrapped(data: Any) -> Any:
+    """A polars frame for Arrow's tables and Hugging Face's data sets, and a list for any sequence of one dimension."""
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    if isinstance(data, Mapping):
+        if any(hasattr(part, "column_names") for part in data.values()):
+            raise InputError(f"The data hold the splits {listing(data)}. Give one of them.")
+        return data
+    if hasattr(data, "with_format") and hasattr(data, "num_rows"):
+        data = data.with_format("arrow")[:]
+    if hasattr(data, "schema") and hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc"):
+        return pl.DataFrame(data)
+    if hasattr(data, "to_pylist"):
+        return data.to_pylist()
+    if isinstance(data, pl.Series) or getattr(data, "ndim", 0) == 1:
+        if getattr(getattr(data, "dtype", None), "names", None):
+            return {name: data[name] for name in data.dtype.names}
+        return data.to_list() if hasattr(data, "to_list") else data.tolist() if isinstance(data, np.ndarray) else data
+    is_plain = isinstance(data, Iterable) and not any(hasattr(data, trait) for trait in ("shape", "__array__"))
+    return list(data) if is_plain and not isinstance(data, str | bytes | set) else data
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> Table:
+    """A value that is no sequence stands for a whole column."""
+
+    def column(values: Any) -> Any:
+        if isinstance(values, pl.Series | np.ndarray) or hasattr(values, "iloc"):
+            return values
+        return np.asarray(values) if hasattr(values, "shape") and values.shape else _unwrapped(values)
+
+    columns = list(map(column, data.values()))
+    is_sequence = [isinstance(values, list) or bool(getattr(values, "shape", ())) for values in columns]
+    lengths = {len(values) for values, own in zip(columns, is_sequence, strict=True) if own} or {1}
+    if len(lengths) > 1:
+        raise InputError(f"The columns have different lengths: {listing(sorted(lengths))}. Give a value for each row.")
+    length = lengths.pop()
+    whole = (values if own else [values] * length for values, own in zip(columns, is_sequence, strict=True))
+    return from_columns(list(data), whole, length)
 
 
 def as_table(data: Any) -> Table:
-    """A pandas or polars frame, a dict of columns, a list of dicts, texts or images, or anything like an array."""
-    if isinstance(data, pl.Series) or getattr(data, "ndim", 0) == 1:
-        data = data.to_list() if hasattr(data, "to_list") else data.tolist() if isinstance(data, np.ndarray) else data
-    if isinstance(data, list | tuple) and any(isinstance(item, str | bytes) or is_image(item) for item in data[:100]):
+    """A frame, an Arrow table, a dict of columns, a sequence of dicts, texts or images, or anything like an array."""
+    data = _unwrapped(data)
+    if isinstance(data, list) and any(isinstance(item, str | bytes) or is_image(item) for item in data[:100]):
         return from_items(data)
     if getattr(data, "ndim", 0) in (3, 4):
         return from_items(list(np.asarray(data)))
     if hasattr(data, "toarray"):
         if data.shape[-1] <= sparse.MOST_DENSE_COLUMNS or data.dtype.kind == "c" or not data.shape[0]:
             return from_array(data.toarray())
-        return from_columns([sparse.COLUMN], [sparse.as_column(data)], data.shape[0], positional=True)
-    if isinstance(data, pl.LazyFrame):
-        data = data.collect()
-    if isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict)):
-        data = pl.DataFrame(data, strict=False, infer_schema_length=None)
+        return _checked({sparse.COLUMN: sparse.as_column(data)}, data.shape[0], positional=True)
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
+    if isinstance(data, list) and data and all(isinstance(item, Mapping) for item in data):
+        return _checked(from_records(data), len(data), records=True)
     if isinstance(data, pl.DataFrame):
         return from_columns(data.columns, data.get_columns(), len(data))
     if hasattr(data, "iloc") and data.ndim == 2:
         unnamed = list(data.columns) == list(range(data.shape[1]))
-        names = [f"x{name}" if unnamed else str(name) for name in data.columns]
-        return from_columns(names, [_series(cells) for _, cells in data.items()], len(data), positional=unnamed)
+        names = [f"x{name}" if unnamed else name for name in data.columns]
+        columns = (cells for _, cells in data.items())
+        return from_columns(names, columns, len(data), positional=unnamed, numbered=unnamed)
     return from_array(data)
 
 
@@ -92,9 +114,7 @@ def from_array(data: Any, **details: Any) -> Table:
     if not array.shape[1]:
         raise InputError(f"Found 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
     names = [f"x{index}" for index in range(array.shape[1])]
-    return from_columns(
-        names, [_series(cells) for cells in np.asfortranarray(array).T], len(array), positional=True, **details
-    )
+    return from_columns(names, np.asfortranarray(array).T, len(array), positional=True, **details)
 
 
 def _is_numeric(y: Any) -> bool:
@@ -105,6 +125,9 @@ def labels_of(y: Any, n_rows: int) -> list[Any]:
     """Labels from any sequence, with the errors that scikit-learn expects."""
     if y is None:
         raise InputError("StreamClassifier requires y to be passed, but the target y is None.")
+    if not hasattr(y, "shape") and not hasattr(y, "__array__"):
+        y = _unwrapped(y)
+    y = y.to_pylist() if hasattr(y, "to_pylist") else y
     if not isinstance(y, list | tuple) and not hasattr(y, "to_list"):
         y = np.asarray(y)
     values = y.to_list() if hasattr(y, "to_list") else y.tolist() if _is_numeric(y) else list(y)

@@ -1,10 +1,13 @@
 """Rows of named cells, with where they came from."""
 
+import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -14,10 +17,26 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, listing, quote
 from driftsieve.data.cells import Marks
 
+_NAN_TYPES = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
+
 
 def fold(name: str) -> str:
     """A column name without the case and spacing that vary between exports."""
     return normalize("NFC", " ".join(name.split())).casefold()
+
+
+class Roles(NamedTuple):
+    """The columns to which the format itself gives a meaning. A new model takes none of them as a feature."""
+
+    id: str | None = None
+    source: str | None = None
+    """Who gave each label."""
+    target: str | None = None
+    others: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.id, self.source, self.target, *self.others) if name]
 
 
 @dataclass(frozen=True)
@@ -41,6 +60,13 @@ class Table:
     own_ids: list[str] | None = None
     start: int = 0
     """The number of rows of the input that come before these."""
+    roles: Roles = field(default_factory=Roles)
+    records: bool = False
+    """The rows were objects, which may lack keys. A string that spells a list or an object is one."""
+    numbered: bool = False
+    """The columns were named 0, 1, 2 and so on, which may be names or positions."""
+    partitions: tuple[str, ...] = ()
+    """The columns that come from the names of folders."""
 
     def __len__(self) -> int:
         return len(self.places)
@@ -87,24 +113,83 @@ class Table:
             raise InputError(f"{self.source} has no {role} {quote(name)}. Its columns are {listing(self.columns, 12)}.")
         return self.columns[own]
 
+    def parts_of(self, name: str) -> list[str]:
+        """The column of that name, or else the dotted columns that an object of that name gave."""
+        if (own := self.find(name)) is not None:
+            return [own]
+        return [own for own in self.columns if "." in own and fold(own).startswith(fold(name) + ".")]
+
     def without(self, names: Iterable[str | None]) -> "Table":
-        dropped = {self.find(name) for name in names if name is not None}
+        dropped = {own for name in names if name is not None for own in self.parts_of(name)}
         return replace(self, columns={name: cells for name, cells in self.columns.items() if name not in dropped})
 
     def targets(self, name: str | None) -> list[Any]:
         if self.own_labels is not None:
             return self.own_labels
+        if self.roles.target and not (name and self.find(name)):
+            name = self.roles.target
         if name is None:
-            raise InputError(f"Name the label column of {self.source} with --target COLUMN.")
+            choices = f" Its columns are {listing(self.columns, 12)}."
+            raise InputError(f"Name the label column of {self.source} with --target COLUMN.{choices}")
         return self.labels(name)
 
     def labels(self, name: str, role: str = "target column") -> list[Any]:
         """A column's values as labels. Only an empty cell is no label: `NA` and `None` can be classes."""
         cells = self.column(name, role)
+        holds_json = self.records and cells.dtype == pl.String and cells.str.contains(r"^[\[{]").any()
+        if holds_json or cells.dtype.is_nested():
+            values = (_decoded(cell) if holds_json else cell for cell in cells.to_list())
+            return as_labels([self._only(value, row, name) for row, value in enumerate(values)], self.from_text)
         if cells.dtype == pl.String:
             blank = (trimmed := cells.str.strip_chars()) == ""
             return (trimmed if self.from_text else cells).set(blank.fill_null(False), None).to_list()
         return as_labels(cells.to_list(), strip=self.from_text)
+
+    def _only(self, value: Any, row: int, name: str) -> Any:
+        """The label in a list of one, as annotation tools write it."""
+        value = value["choices"] if isinstance(value, dict) and list(value) == ["choices"] else value
+        if isinstance(value, list) and len(value) > 1:
+            raise InputError(
+                f"{self.where(row)}: column {quote(name)} holds several labels, {listing(value)}. A row can have only "
+                "one class. Keep one label a row, or learn a model for each label."
+            )
+        value = next(iter(value), None) if isinstance(value, list) else value
+        if isinstance(value, list | dict):
+            raise InputError(
+                f"{self.where(row)}: column {quote(name)} holds {quote(value)}, which is no class. "
+                "Name a column with one label a row; a key of an object is named as in object.key."
+            )
+        return value
+
+
+def _decoded(cell: str | None) -> Any:
+    """A list or object that is spelt in JSON. Any other cell is itself."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell, parse_float=str, parse_int=str) if cell and cell[0] in "[{" else cell
+    return cell
+
+
+def joined(tables: Sequence[Table], source: str) -> Table:
+    """The rows of several files as one table. Columns are matched by name."""
+    first, *others = [table for table in tables if len(table)] or tables
+    if not others:
+        return first
+    frames, spellings = [], dict[str, str]()
+    for table in (first, *others):
+        if not table.records and (missing := [name for name in first.columns if table.find(name) is None]):
+            raise InputError(f"{table.source} lacks the column {listing(missing)}, which {first.source} has. Add it.")
+        frames.append(
+            pl.DataFrame({spellings.setdefault(fold(name), name): table.columns[name] for name in table.columns})
+        )
+    if len({table.marks.shown for table in tables} - {None}) > 1:
+        raise InputError(f"The files of {source} have different decimal marks. Save them alike, or give one at a time.")
+    try:
+        frame = pl.concat(frames, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"The files of {source} cannot be joined: {error}. Give them the same types.") from None
+    labels = first.own_labels and [label for table in tables for label in table.own_labels or [None] * len(table)]
+    places = 1 + np.arange(len(frame))
+    return replace(first, columns=frame.to_dict(), places=places, source=source, unit="row", own_labels=labels)
 
 
 def as_labels(values: Sequence[Any], strip: bool = False) -> list[Any]:
@@ -127,7 +212,9 @@ def as_labels(values: Sequence[Any], strip: bool = False) -> list[Any]:
 def is_gap(value: Any) -> bool:
     """None, NaN, or one of pandas' markers."""
     return (
-        value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)
+        value is None
+        or type(value).__name__ in ("NAType", "NaTType")
+        or (isinstance(value, _NAN_TYPES) and value != value)
     )
 
 

@@ -1,12 +1,13 @@
 """A frozen pretrained network that turns images or texts into features."""
 
+import copy
 import hashlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ Modality = Literal["image", "text"]
 
 DEFAULTS: dict[Modality, str] = {"image": "facebook/dinov2-small", "text": "sentence-transformers/all-MiniLM-L6-v2"}
 SMALL_SIZE = 112
+KEPT_ENCODERS = 2
 ROWS_A_PASS = {"image": 32, "text": 512}
 MANY_IMAGES = 2000
 """From this many on, ONNX Runtime repays the seconds that it takes to convert the network."""
@@ -32,14 +34,34 @@ _TOKENIZER = threading.Lock()
 """Threads share a loaded encoder, and its tokenizer changes its own settings on each call."""
 
 
-@lru_cache(maxsize=2)
-def load(modality: Modality, name: str, device: str = "cpu") -> tuple[Any, str]:
-    """The network, and the fingerprint of its weights."""
+_LOADED: dict[tuple[Modality, str, str | None], tuple[Any, str]] = {}
+_LOADING = threading.Lock()
+
+
+def load(
+    modality: Modality, name: str, device: str = "cpu", revision: str | None = None, follows_config: bool = True
+) -> tuple[Any, str]:
+    """The network, and the fingerprint of its weights. It is read once, however it is asked for."""
     from driftsieve.nn import pretrained
+
+    with _LOADING:
+        if (key := (modality, name, revision)) not in _LOADED:
+            body = (pretrained.image_body if modality == "image" else pretrained.text_body)(name, revision)
+            _LOADED[key] = _LOADED[modality, name, body.revision] = body.eval(), pretrained.fingerprint(body)
+        body, fingerprint = _LOADED[key]
+        while len({id(own) for own, _ in _LOADED.values()}) > KEPT_ENCODERS:
+            del _LOADED[next(iter(_LOADED))]
+        return _placed(body, device, follows_config), fingerprint
+
+
+@lru_cache(maxsize=KEPT_ENCODERS)
+def _placed(body: Any, device: str, follows_config: bool) -> Any:
     from driftsieve.nn.device import resolve_device
 
-    body = pretrained.image_body(name) if modality == "image" else pretrained.text_body(name)
-    return body.eval().to(resolve_device(device)), pretrained.fingerprint(body)
+    place = resolve_device(device)
+    twin = copy.copy(body) if place.type == "cpu" else copy.deepcopy(body).to(place)
+    twin.follows_config = follows_config
+    return twin
 
 
 def resolve_name(modality: Modality, name: str | None) -> str:
@@ -69,15 +91,32 @@ class Backbone:
     size: int
     """The side that images are stretched to; 0 for texts."""
     dimension: int
+    revision: str | None = None
+    """The hub's commit."""
+
+    # The defaults are what a model of format 1 did with every encoder.
+    follows_config: bool = False
+    prompt: str | None = None
+    resample: int = images.BICUBIC
+    crop: float = 0.0
+    whites: Sequence[int] = images.FORMAT_1_WHITES
 
     @classmethod
     def named(cls, modality: Modality, name: str | None, size: int | None = None, typical: int = 1024) -> "Backbone":
-        """Images whose `typical` side is small are encoded at 112 px, for a quarter of the usual cost."""
+        """Images whose `typical` side is small are encoded at 112 px, for a quarter of the usual cost.
+
+        Those, and images of a given `size`, are stretched whole. Others are cropped as the encoder's authors did.
+        """
         name = resolve_name(modality, name)
         body, fingerprint = load(modality, name)
-        if modality == "image" and not size:
-            size = SMALL_SIZE if typical <= 128 and not body.fixed_size else body.native_size
-        backbone = cls(modality, name, fingerprint, size or 0 if modality == "image" else 0, 0)
+        backbone = cls(modality, name, fingerprint, 0, 0, body.revision, follows_config=True)
+        if modality == "text":
+            backbone.prompt = body.prompt
+        else:
+            is_small = typical <= 128
+            backbone.size = size or (SMALL_SIZE if is_small and not body.fixed_size else body.native_size)
+            backbone.crop = 0.0 if size or is_small else body.crop
+            backbone.resample, backbone.whites = body.resample, list(images.WHITES)
         example = ["a"] if modality == "text" else [np.zeros((3, backbone.size, backbone.size), np.uint8)]
         try:
             backbone.dimension = backbone._forward(example, "cpu").shape[1]
@@ -88,7 +127,7 @@ class Backbone:
     def _forward(self, inputs: list[Any], device: str, many: bool = False, half: bool = False) -> Array:
         from driftsieve.nn.inference import in_onnx_runtime, in_pytorch
 
-        body, fingerprint = load(self.modality, self.name, device)
+        body, fingerprint = load(self.modality, self.name, device, self.revision, self.follows_config)
         if fingerprint != self.fingerprint:
             raise InputError(
                 f"The weights of {quote(self.name, 200)} are not those that this model learnt with. "
@@ -96,7 +135,7 @@ class Backbone:
             )
         if self.modality == "text":
             with _TOKENIZER:
-                return body.network.encode(inputs, show_progress_bar=False)
+                return body.network.encode(inputs, prompt=self.prompt, show_progress_bar=False)
         if many and not half and (converted := in_onnx_runtime(body, self.size)):
             return converted(np.stack(inputs))
         return in_pytorch(body, np.stack(inputs), half)
@@ -105,7 +144,8 @@ class Backbone:
         """Each item's features, or the error of a broken image."""
         workers = cluster.current.get()
         half = os.environ.get("DRIFTSIEVE_BFLOAT16") == "1" and self.modality == "image" and not workers
-        prefix = f"{self.fingerprint}:{self.size}:{'bfloat16:' * half}".encode()
+        recipe = f"{[self.prompt, self.resample, self.crop, *self.whites]}:" * self.follows_config
+        prefix = f"{self.fingerprint}:{self.size}:{recipe}{'bfloat16:' * half}".encode()
         keys = [hashlib.sha256(prefix + digest).digest() for digest in digests]
         known: dict[bytes, Any] = cache.fetch(keys)
         missing = {key: item for key, item in zip(keys, items, strict=True) if key not in known}
@@ -141,10 +181,12 @@ class Backbone:
     def _decoded(self, items: list[Any]) -> Iterator[tuple[slice, list[Any]]]:
         """The network's inputs a pass at a time. The next images are decoded while the network runs."""
 
+        read = partial(images.pixels, size=self.size, resample=self.resample, whites=self.whites, crop=self.crop)
+
         def decode(part: slice) -> list[Any]:
             if self.modality == "text":
                 return items[part]
-            return [readable(lambda image: images.pixels(image, self.size), item) for item in items[part]]
+            return [readable(read, item) for item in items[part]]
 
         parts = list(chunks(len(items), ROWS_A_PASS[self.modality]))
         with ThreadPoolExecutor(1) as decoder:

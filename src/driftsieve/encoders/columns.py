@@ -16,8 +16,9 @@ import polars as pl
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import CODE_PRIME
 from driftsieve.core.errors import InputError, quote, warn
-from driftsieve.data import cells
+from driftsieve.data import cells, quantities, times
 from driftsieve.data.table import Table
+from driftsieve.encoders.inference import repeated_words
 from driftsieve.encoders.layout import Layout
 
 if TYPE_CHECKING:
@@ -29,7 +30,9 @@ CODE_SAMPLE, LEAST_CODES = 300, 20
 WILD = 100
 """A deviation counts for a scale as at most so many times the median one."""
 MAX_RANGES = 4
+MOST_WORD_FEATURES = 64
 DAY = 86_400.0
+_NAN_BITS = np.float64(np.nan).view(np.uint64)
 _SAY_WHICH = "Say which is the decimal with --decimal."
 
 
@@ -40,6 +43,10 @@ class Column(ABC):
     kind: ClassVar[str]
     name: str
     gain: float
+    optional: bool = field(default=False, kw_only=True)
+    """Some learnt record lacked this key."""
+    from_folders: bool = field(default=False, kw_only=True)
+    """Its values came from the names of folders, so a single file may lack it."""
 
     def fix_format(self, series: pl.Series, table: Table) -> None:  # noqa: B027
         """Settle how ambiguous cells are read, if that is still open and these cells, which will be learnt, show it."""
@@ -71,7 +78,8 @@ class Column(ABC):
 
     def _refuse(self, series: pl.Series, table: Table, bad: Array, problem: str) -> InputError:
         row = int(bad.argmax())
-        return InputError(f"{table.where(row)}: column {quote(self.name)} holds {quote(series[row])}, {problem}")
+        cell = series[row : row + 1].to_list()[0]
+        return InputError(f"{table.where(row)}: column {quote(self.name)} holds {quote(cell)}, {problem}")
 
 
 def _mark_of(series: pl.Series, table: Table) -> str | None:
@@ -81,7 +89,19 @@ def _mark_of(series: pl.Series, table: Table) -> str | None:
     return cells.decimal_mark([series]) or table.marks.shown or table.marks.usual
 
 
-def _spread(values: Array, centre: float) -> float:
+def word_hashes(gaps: Array) -> Array:
+    """For the NaNs that a `Number` parsed, one more than the hash of the word, or 0 for a plain gap."""
+    return gaps.view(np.uint64) & np.uint64(2**33 - 1)
+
+
+def _known(series: pl.Series) -> pl.Series:
+    """With gaps for the words that mean "unknown"."""
+    if series.dtype != pl.String:
+        return series
+    return series.set(series.str.strip_chars().str.contains(quantities.UNKNOWN).fill_null(False), None)
+
+
+def spread(values: Array, centre: float) -> float:
     """A scale that outliers move little: from the quartiles, or the mean deviation if most values are equal."""
     deviations = np.abs(np.clip(values - centre, -1e150, 1e150))
     if deviations.any():
@@ -97,6 +117,9 @@ class Number(Column):
 
     A column that is constant at first is centred on that constant, so its earlier rows are zero under any later
     scale. One that moves to where its scale can no longer tell values apart gains a feature for that range alone.
+
+    A word or a code among the numbers is a gap that has a feature of its own. It parses to a NaN whose spare bits hold
+    its hash, so that the values stay one array of floats.
     """
 
     kind = "number"
@@ -110,25 +133,75 @@ class Number(Column):
     """The mark that settles a cell such as `1,234`, or None until a learnt file has shown it."""
     follows_file: bool = False
     """True for a column of format 1, which stored no mark, until it learns again."""
+    as_stored: bool = True
+    """A column of format 1 reads a duration in the unit that it is stored in, and a time on its own zone's clock."""
+
+    unit: str | None = None
+    """The currency or unit of the first learnt numbers."""
+    words: list[str] | None = None
+    """The words that recurred among the first numbers. None if those were all plain."""
+    word_slots: list[tuple[int, int]] = field(default_factory=list)
+    """The hash of each word or code that has a feature, and that feature's position."""
+    takes_any_unit: bool = False
+    takes_any_word: bool = False
+    has_fractions: bool = False
 
     def fix_format(self, series: pl.Series, table: Table) -> None:
+        if series.dtype == pl.String and cells.numbers(series, ".")[1].any():
+            text = cells.strings(series)
+            series, units = quantities.split_units(text)
+            if self.words is None and not self.ranges:
+                is_unit = units.is_not_null() & (quantities.is_known(units) | (2 * units.count() >= series.count()))
+                self.unit = units.filter(is_unit).mode().sort().first()  # type: ignore[assignment]
+                odd = pl.Series(cells.numbers(series, ".")[1]) | (units.is_not_null() & ~is_unit)
+                self.words = repeated_words(text.filter(odd & ~text.str.contains(quantities.UNKNOWN)))
         self.decimal, self.follows_file = self.decimal or _mark_of(series, table), False
 
     def parse(self, series: pl.Series, table: Table) -> Array:
+        if series.dtype == pl.Duration and not self.as_stored:
+            series = series.dt.total_microseconds() / 1e6
         mark = self.decimal or (_mark_of(series, table) if self.follows_file else None)
         is_typed = table.marks.dots_are_decimal and not table.marks.stated
         values, bad = cells.numbers(series, mark, is_typed)
         if bad.any():
+            series, hashes = self._without_words(series, table)
+            values, bad = cells.numbers(series, mark, is_typed)
+            values = np.where(hashes > 0, (hashes | _NAN_BITS).view(np.float64), values)
+        if bad.any():
             problem = (
                 f"whose mark may be a decimal or a thousands separator. {_SAY_WHICH}"
                 if cells.ambiguous(series)[bad.argmax()]
-                else "but it was numeric so far. Fix the cell or leave it empty; if the column holds codes, "
-                f"start the model with --type {quote(self.name + '=category')}."
+                else "but it was numeric so far. Fix the cell or leave it empty; if the column holds codes too, "
+                f"add --type {quote(self.name + '=number-codes')}."
             )
             raise self._refuse(series, table, bad, problem)
         if series.dtype == pl.String and ("," in (mark, table.marks.shown) or series.str.contains(",").any()):
             self._check_mark(series, table, mark, is_typed)
         return values
+
+    def _without_words(self, series: pl.Series, table: Table) -> tuple[pl.Series, Array]:
+        """The cells without the units, words and codes that this column takes, and the hash of each word or code."""
+        text = cells.strings(series)
+        text = text.set(text.str.contains(quantities.UNKNOWN).fill_null(False), None)
+        bare, units = quantities.split_units(text)
+        is_own = (units == self.unit).fill_null(False) if self.unit else units.is_null() & False
+        is_other = quantities.is_known(units) & ~is_own & (not self.takes_any_word)
+        if is_other.any():
+            usual = f"the unit {quote(self.unit)}" if self.unit else "no unit"
+            place = self._refuse(series, table, is_other.to_numpy(), f"but its numbers had {usual} so far.")
+            if not self.takes_any_unit:
+                raise InputError(f"{place} Convert it, or add --type {quote(self.name + '=number')} to ignore units.")
+            warn(f"{place} It is not converted.")
+        text = bare.zip_with(is_own | is_other, text)
+        is_odd, lower = pl.Series(cells.numbers(text, ".")[1]), text.str.to_lowercase()
+        is_word = is_odd & (lower.is_in(self.words or []) | self.takes_any_word)
+        is_code = is_odd & ~is_word & text.str.contains(quantities.CODE)
+        if is_code.any():
+            problem = "which is read as a code beside the numbers. If it is a mistake, fix the cell."
+            warn(str(self._refuse(series, table, is_code.to_numpy(), problem)))
+        taken, hashes = (is_word | is_code).fill_null(False), np.zeros(len(text), np.uint64)
+        hashes[taken.to_numpy()] = _hashes(lower.filter(taken).to_numpy(), 0) + 1
+        return text.set(taken, None), hashes
 
     def _check_mark(self, series: pl.Series, table: Table, mark: str | None, is_typed: bool) -> None:
         """An input that shows the other mark never changes a reading, but it does put the ambiguous cells in doubt."""
@@ -149,13 +222,17 @@ class Number(Column):
         present = values[~gaps]
         if self.flag is None and (gaps if self.flag_marks_gap else ~gaps).any():
             self.flag = layout.add(self.gain)
+        for word, _ in Counter(word_hashes(values[gaps]).tolist()).most_common():
+            if word and len(self.word_slots) < MOST_WORD_FEATURES and word not in dict(self.word_slots):
+                self.word_slots.append((word, layout.add(self.gain)))
         if not len(present):
             return
+        self.has_fractions = self.has_fractions or bool((present[:CODE_SAMPLE] % 1).any())
         if not self.ranges:
             self.ranges.append((layout.add(self.gain, centre=float(np.median(present))), None, None))
         slot = self.ranges[0][0]
         if not layout.scale[slot]:
-            layout.scale[slot] = _spread(present, layout.centre[slot])
+            layout.scale[slot] = spread(present, layout.centre[slot])
         elif len(self.ranges) < MAX_RANGES and len(present) >= 20:
             self._follow(present[:: -(-len(present) // 1000)], layout)
 
@@ -174,7 +251,7 @@ class Number(Column):
             if inside and abs(middle - layout.centre[slot]) < 30 * layout.scale[slot]:
                 return
         reach = min(abs(middle - layout.centre[slot]) for slot, _, _ in self.ranges) / 2
-        scale = _spread(present, middle)
+        scale = spread(present, middle)
         if 0 < scale < reach / 5:
             self.ranges.append((layout.add(self.gain, centre=middle, scale=scale), middle - reach, middle + reach))
 
@@ -182,6 +259,8 @@ class Number(Column):
         gaps = np.isnan(values)
         if self.flag is not None:
             x[:, self.flag] = gaps == self.flag_marks_gap
+        for word, slot in self.word_slots:
+            x[gaps, slot] = word_hashes(values[gaps]) == word
         for slot, low, high in self.ranges:
             if layout.scale[slot]:
                 scaled = np.arcsinh((values - layout.centre[slot]) / layout.scale[slot])
@@ -196,14 +275,29 @@ class Date(Number):
     kind = "date"
     day_first: bool | None = None
     calendar: int | None = None
+    zone: str | None = None
+    """The zone on whose clock every instant is read: that of the first learnt cells that had one."""
 
     def fix_format(self, series: pl.Series, table: Table) -> None:
+        series = _known(series)
         if self.day_first is None and cells.has_day_order(series):
             bad_day_first, bad_month_first = (cells.dates(series, order)[1] for order in (True, False))
             if (bad_day_first != bad_month_first).any():
                 self.day_first = bool(bad_day_first.sum() <= bad_month_first.sum())
+        if self.zone is None and not self.as_stored and times.zones(series).count():
+            self.zone = times.home_zone(series, cells.dates(series, self.day_first is not False)[0])
 
     def parse(self, series: pl.Series, table: Table) -> Array:
+        values = self._local(series := _known(series), table)
+        if self.as_stored or not (has_zone := times.zones(series).is_not_null().to_numpy()).any():
+            return values
+        own = times.offsets(series, values)
+        if (unplaced := has_zone & ~np.isnan(values) & (np.isnan(own) | (self.zone is None))).any():
+            why = "whose zone is not known" if np.isnan(own[unplaced.argmax()]) else "but the learnt times had no zone"
+            warn(str(self._refuse(series, table, unplaced, f"{why}, so it is read as its own clock shows it.")))
+        return times.on_clock_of(self.zone, values, own) if self.zone else values
+
+    def _local(self, series: pl.Series, table: Table) -> Array:
         values, bad = cells.dates(series, self.day_first is not False)
         if self.day_first is None and cells.has_day_order(series):
             swapped, swapped_bad = cells.dates(series, day_first=False)
@@ -235,6 +329,40 @@ class Date(Number):
             x[:, self.calendar : self.calendar + 7] = np.nan_to_num(
                 np.column_stack([np.sin(turns), np.cos(turns), weekday >= 5])
             )
+
+
+@dataclass
+class Time(Number):
+    """A time of day, as a number and as a point on a circle."""
+
+    kind = "time"
+    circle: int | None = None
+    offset: float | None = None
+    """Seconds east of UTC of the first learnt cells that said so. Later ones are moved to that clock."""
+
+    def fix_format(self, series: pl.Series, table: Table) -> None:
+        if self.offset is None and len(own := pl.Series(times.clock_offsets(series)).drop_nans()):
+            self.offset = own.mode().sort()[0]
+
+    def parse(self, series: pl.Series, table: Table) -> Array:
+        values, bad = times.clock_times(series := _known(series))
+        if bad.any():
+            problem = "but it held times of day so far. Write it as 14:30, or leave it empty."
+            raise self._refuse(series, table, bad, problem)
+        if self.offset is None:
+            return values
+        return (values + np.nan_to_num(self.offset - times.clock_offsets(series))) % DAY
+
+    def adapt(self, values: Array, layout: Layout) -> None:
+        super().adapt(values, layout)
+        if self.circle is None:
+            self.circle = layout.add(self.gain, 2)
+
+    def write(self, values: Array, x: Array, layout: Layout) -> None:
+        super().write(values, x, layout)
+        if self.circle is not None:
+            turns = 2 * np.pi * values / DAY
+            x[:, self.circle : self.circle + 2] = np.nan_to_num(np.column_stack([np.sin(turns), np.cos(turns)]))
 
 
 @dataclass

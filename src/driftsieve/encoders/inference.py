@@ -1,55 +1,146 @@
-"""Telling a column's type from its cells."""
+"""Telling a column's type from its cells. Every input's types are told here."""
 
 import re
+from typing import NamedTuple
 
 import polars as pl
 
-from driftsieve.data import cells, images, sparse
+from driftsieve.core.errors import listing, quote
+from driftsieve.data import cells, images, quantities, sparse, times, vectors
 
 SAMPLE = 5000
 NEARLY_ALL = 0.9
+FEW_VALUES = 12
+"""So few numbers among words ("1", "2", "3+") are categories."""
+MOST_WORDS = 5
+"""A column of numbers may repeat so many words, such as "refused" or "<0.1"."""
+CODE_DIGITS, PADDED_SHARE = 4, 0.02
+"""Values that all have the same number of digits, and at least so many, are codes if this share starts with a zero."""
 _IMAGE_PATH = "(?:" + "|".join(map(re.escape, images.SUFFIXES)) + ")$"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S+"  # some scripts have no spaces
 
 
-def infer_kind(series: pl.Series) -> str | None:
-    """`number`, `date`, `boolean`, `category`, `image`, `text`, `sparse`, `identifier` or `nested`; None if empty.
+class Verdict(NamedTuple):
+    kind: str | None
+    """A column type, or `sparse`, `identifier` or `nested`; None if the column is empty."""
+    doubt: str = ""
+    """Why it is a close call, if it is one."""
+    other: str = ""
+    """The type that it would otherwise be."""
 
-    A column that is nearly all numbers or dates is taken as such, so that its odd cell is reported rather than
+
+def infer_kind(series: pl.Series) -> str | None:
+    return judge(series).kind
+
+
+def judge(series: pl.Series) -> Verdict:
+    """A column that is nearly all numbers or dates is taken as such, so that its odd cell is reported rather than
     turning the whole column into categories.
     """
-    if series.dtype in (pl.Object, pl.Binary):
-        return "sparse" if sparse.width_of(series) else "image"
-    if series.dtype.is_nested():
-        return "nested"
     if series.dtype.is_float():
         series = series.fill_nan(None)
+    if series.dtype == pl.Object:
+        return Verdict("sparse" if sparse.width_of(series) else "image")
     if series.null_count() == len(series):
-        return None
-    if series.dtype == pl.Boolean:
-        return "boolean"
-    if series.dtype in (pl.Date, pl.Datetime):
-        return "date"
-    if series.dtype in (pl.Categorical, pl.Enum):
-        return "category"
+        return Verdict(None)
     if series.dtype != pl.String:
-        return "number"
+        return _of_type(series)
     text = cells.strings(series).drop_nulls()
     if not len(text):
-        return None
+        return Verdict(None)
     text = text.gather_every(-(-len(text) // SAMPLE))
     if text.str.to_lowercase().is_in(list(cells.BOOLEANS)).all():
-        return "boolean"
-    if text.str.to_lowercase().str.contains(_IMAGE_PATH).mean() >= NEARLY_ALL:  # type: ignore[operator]
-        return "image"
+        return Verdict("boolean")
+    if _share(text.str.to_lowercase().str.contains(_IMAGE_PATH)) >= NEARLY_ALL:
+        return Verdict("image")
+    if text.str.starts_with("[").all() and (lists := vectors.as_lists(text.head(200))).null_count() == 0:
+        verdict = _of_lists(lists)
+        return verdict if verdict.kind != "nested" else Verdict(_of_words(text), "its lists differ in length", "vector")
+    if cells.numbers(text, ".")[1].mean() > 1 - NEARLY_ALL:
+        known = text.filter(~text.str.contains(quantities.UNKNOWN))
+        if len(known) and times.clock_times(known)[1].mean() <= 1 - NEARLY_ALL:
+            return Verdict("time")
+        if len(known) and min(cells.dates(known, order)[1].mean() for order in (True, False)) <= 1 - NEARLY_ALL:
+            return Verdict("date")
+    return _of_numbers(text)
+
+
+def _share(marks: pl.Series) -> float:
+    return int(marks.sum()) / max(len(marks), 1)
+
+
+def _of_type(series: pl.Series) -> Verdict:
+    if series.dtype == pl.Binary:
+        is_pictured = any(map(images.has_signature, series.drop_nulls().head(50)))
+        return Verdict("image" if is_pictured else "nested")
+    if series.dtype.is_nested():
+        return _of_lists(vectors.as_lists(series))
+    kinds: dict[object, str] = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "date", pl.Time: "time"}
+    kinds |= {pl.Categorical: "category", pl.Enum: "category"}
+    return Verdict(kinds.get(series.dtype.base_type(), "number"))
+
+
+def _of_lists(lists: pl.Series) -> Verdict:
+    lengths = lists.list.len().drop_nulls()
+    if len(lengths) and not len(lengths := lengths.filter(lengths > 0)):
+        return Verdict(None)
+    return Verdict("vector" if len(lengths) and _share(lengths == lengths.mode()[0]) >= NEARLY_ALL else "nested")
+
+
+def _of_words(text: pl.Series) -> str:
     distinct = text.n_unique()
-    unreadable = cells.numbers(text, ".")[1]
-    is_code = text.str.contains(r"^0\d+$").any()
-    # A few words among a few numbers ("1", "2", "3+") are categories.
-    if not is_code and (not unreadable.any() or (unreadable.mean() <= 1 - NEARLY_ALL and distinct > 12)):
-        return "number"
-    if min(cells.dates(text, day_first)[1].mean() for day_first in (True, False)) <= 1 - NEARLY_ALL:
-        return "date"
-    if text.str.count_matches(_WORD).mean() >= 4 and distinct > min(len(text) / 2, 100):  # type: ignore[operator]
+    if _share(text.str.count_matches(_WORD)) >= 4 and distinct > min(len(text) / 2, 100):
         return "text"
     return "identifier" if len(text) >= 50 and distinct > 0.98 * len(text) else "category"
+
+
+def repeated_words(odd: pl.Series) -> list[str]:
+    """Among the cells of a number column that are no numbers, those that recur, and so are no slips of the hand."""
+    odd = odd.str.to_lowercase()
+    words = odd.filter(odd.is_duplicated()).unique().sort().to_list()
+    return words if len(words) <= MOST_WORDS else []
+
+
+def _of_numbers(text: pl.Series) -> Verdict:
+    """For strings that are neither booleans, paths, lists nor times."""
+    bare, units = quantities.split_units(text)
+    is_odd, found = pl.Series(cells.numbers(bare, ".")[1]), units.drop_nulls()
+    if len(found) and not quantities.is_known(found).any() and (found.n_unique() > 1 or len(found) < len(text) / 2):
+        is_odd, found = is_odd | units.is_not_null(), found.clear()  # such as 12A and 3rd
+    numeric, odd = bare.filter(~is_odd), text.filter(is_odd)
+    if not len(odd) and not len(found):
+        return _of_digits(numeric, text)
+    unknown = odd.str.contains(quantities.UNKNOWN)
+    words, distinct = repeated_words(odd.filter(~unknown)), numeric.n_unique()
+    strays = odd.filter(~unknown & ~odd.str.to_lowercase().is_in(words))
+    is_plain = unknown.all() and quantities.is_known(found).all()
+    if distinct <= FEW_VALUES and not (is_plain and distinct > max(len(numeric) / 2, 2)):
+        return Verdict(_of_words(text))
+    if len(strays) > (1 - NEARLY_ALL) * (len(numeric) + len(strays)):
+        doubt = f"it holds {listing(strays.unique(maintain_order=True), 3)} among its numbers"
+        return Verdict(_of_words(text), doubt if len(numeric) > len(strays) else "", "number-codes")
+    has_magnitudes = found.is_in(quantities.MAGNITUDES).any() and len(found) < len(numeric)
+    if found.n_unique() > 1 or has_magnitudes:
+        return Verdict(
+            _of_words(text), f"its numbers have different units ({listing(found.unique().sort(), 4)})", "number"
+        )
+    verdict = _of_digits(numeric, text)
+    if verdict.kind == "number" and len(odd):
+        return Verdict("number", f"it also holds {listing(odd.unique(maintain_order=True), 3)}", "category")
+    if verdict.kind == "number" and not is_plain:
+        return Verdict("number", f"{quote(found[0])} is taken for its unit", "category")
+    return verdict
+
+
+def _of_digits(numeric: pl.Series, text: pl.Series) -> Verdict:
+    """Leading zeros belong to codes, such as postcodes, and also to numbers that were padded to one width."""
+    padded = numeric.filter(numeric.str.contains(r"^0\d+$"))
+    if not len(padded):
+        return Verdict("number")
+    lengths, doubt = numeric.str.len_chars(), f"{quote(padded[0])} starts with a zero"
+    is_even = _share(lengths == len(padded[0])) >= NEARLY_ALL
+    is_rare = len(padded) < PADDED_SHARE * len(numeric) or (len(padded) == 1 and not is_even)
+    is_few = numeric.n_unique() <= FEW_VALUES
+    if is_rare or not (is_few or (is_even and len(padded[0]) >= CODE_DIGITS)):
+        return Verdict("number", doubt, "category")
+    return Verdict(_of_words(text), "" if is_few else doubt, "number")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 TOKENS = 128
+SAMPLED_IMAGES = 50
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 FOREIGN_SHARE = 0.1
 _LETTERS = r"\p{L}", r"[\p{L}--\p{Latin}]"
@@ -71,16 +72,19 @@ class Media(Column):
     """The frozen encoder's `Backbone`."""
     centre: list[float] = field(default_factory=list)
     slot: int | None = None
+    whites: list[int] = field(default_factory=lambda: list(images.FORMAT_1_WHITES))
 
     def configure(self, series: pl.Series, table: Table, choices: MediaChoices) -> None:
         self.raw, self.encoder, typical = choices.raw, resolve_name(self.kind, choices.encoder), 0
         if self.kind == "image":
-            first = [item for item in media_items(series.head(50), table, "image") if item is not None]
+            first = [item for item in media_items(series.head(SAMPLED_IMAGES), table, "image") if item is not None]
             sides = [readable(lambda image: max(images.opened(image).size), item) for item in first]
             typical = int(np.median([side for side in sides if isinstance(side, int)] or [224]))
+            spread = series.gather_every(-(-len(series) // SAMPLED_IMAGES) or 1)
+            self.whites = images.whites_of(item for item in media_items(spread, table, "image") if item is not None)
         if not self.raw:
             backbone = Backbone.named(self.kind, self.encoder, choices.image_size, typical)
-            self.identity, self.size = asdict(backbone), backbone.size
+            self.identity, self.size = asdict(replace(backbone, whites=self.whites)), backbone.size
         else:
             self.size = TOKENS if self.kind == "text" else choices.image_size or int(np.clip(typical, 16, 224))
 
@@ -124,10 +128,13 @@ class Media(Column):
 
     def _data(self, items: list[Any], digests: list[bytes], device: str) -> list[Any]:
         if not self.raw:
-            return replace(Backbone(**self.identity), name=self.encoder).embed(items, digests, device)
+            backbone = Backbone(**self.identity)
+            if backbone.name != self.encoder:
+                backbone = replace(backbone, name=self.encoder, revision=None)
+            return backbone.embed(items, digests, device)
         if self.kind == "text":
             return list(load("text", self.encoder)[0].tokens(items, self.size)) if items else []
-        return [readable(lambda image: images.pixels(image, self.size), item) for item in items]
+        return [readable(lambda image: images.pixels(image, self.size, whites=self.whites), item) for item in items]
 
     def adapt(self, values: Array, layout: Layout) -> None:
         present = values["data"][values["digest"] != 0]

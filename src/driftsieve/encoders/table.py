@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import cast
 
 import numpy as np
+import polars as pl
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Encoded, Sparse
@@ -18,21 +19,22 @@ from driftsieve.data import sparse
 from driftsieve.data.cells import numbers
 from driftsieve.data.frames import TEXT_COLUMN, from_array
 from driftsieve.data.table import Table
-from driftsieve.encoders.columns import Boolean, Category, Column, Date, Number
-from driftsieve.encoders.inference import infer_kind
+from driftsieve.encoders.columns import Boolean, Category, Column, Date, Number, Time
+from driftsieve.encoders.inference import Verdict, judge
 from driftsieve.encoders.layout import Layout
 from driftsieve.encoders.matrix import Matrix
 from driftsieve.encoders.media import Image, Media, MediaChoices, Text
+from driftsieve.encoders.vector import EMBEDDING_WIDTH, Vector
 
 CATEGORY_FEATURES, MATRIX_FEATURES = {False: (1024, 8, 64), True: (64, 4, 16)}, {False: 2048, True: 256}
 """Dense features for all categories together, the least and most for one, and those for a sparse matrix. A method that
 takes codes and terms needs few."""
 MOST_CODES = 64
 _COLUMNS: dict[str, type[Column]] = {
-    column.kind: column for column in (Number, Date, Category, Boolean, Image, Text, Matrix)
+    column.kind: column for column in (Number, Date, Time, Category, Boolean, Vector, Image, Text, Matrix)
 }
 _MEDIA = (Image.kind, Text.kind)  # `isinstance` is slow on abstract classes, which shows on wide tables
-DECLARABLE = (*(kind for kind in _COLUMNS if kind != Matrix.kind), "date-dmy", "date-mdy")
+DECLARABLE = (*(kind for kind in _COLUMNS if kind != Matrix.kind), "date-dmy", "date-mdy", "number-codes")
 
 
 def text_hash(text: str) -> int:
@@ -108,7 +110,11 @@ class TableEncoder(Stateful):
     def space(self) -> Space:
         if self._raw:
             return self._raw.raw_space
-        only_media = all(kind in ("image", "text", "identifier", "nested") for kind in self.kinds.values())
+        only_media = all(
+            kind in ("image", "text", "identifier", "nested")
+            or (kind == Vector.kind and cast(Vector, self.columns[name]).width >= EMBEDDING_WIDTH)
+            for name, kind in self.kinds.items()
+        )
         return self.layout.space("embedding" if only_media else "table")
 
     def describe(self) -> dict[str, str]:
@@ -124,15 +130,25 @@ class TableEncoder(Stateful):
         table = self._aligned(table)
         first = not self.kinds
         if first:
-            self.kinds = dict.fromkeys(table.columns)
+            self.kinds = dict.fromkeys(table.without(set(table.roles.columns) - set(declared)).columns)
         wishes = self._wishes(declared)
-        found = {
-            name: wishes.get(name) or infer_kind(table.column(name))
+        verdicts = {
+            name: Verdict(wishes[name]) if name in wishes else judge(table.column(name))
             for name, kind in self.kinds.items()
             if kind is None and table.find(name) is not None
         }
         if is_list_of_texts:
-            found = {name: kind if kind in ("image", wishes.get(name)) else "text" for name, kind in found.items()}
+            verdicts |= {
+                name: Verdict("text") for name, own in verdicts.items() if own.kind not in ("image", wishes.get(name))
+            }
+        found = {name: verdict.kind for name, verdict in verdicts.items()}
+        for name, (kind, doubt, other) in verdicts.items():
+            if doubt:
+                reading = "left out" if kind == "identifier" else f"read as {kind}"
+                warn(
+                    f"Column {quote(name)} is {reading}, which is a close call: {doubt}. Settle it in a new model with "
+                    f"--type {quote(f'{name}={other}')} (column_types in Python)."
+                )
         self.kinds |= {name: kind and kind.partition("-")[0] for name, kind in found.items()}
         self._add_columns(found, late=not first)
         for added in filter(None, map(self.columns.get, found)):
@@ -153,11 +169,17 @@ class TableEncoder(Stateful):
         for name, column in self.columns.items():
             if own := table.find(name):
                 column.fix_format(table.columns[own], table)
+                column.from_folders |= own in table.partitions
+                column.optional |= table.records and table.columns[own].has_nulls()
 
     def override(self, declared: Mapping[str, str], decimal: str | None = None) -> None:
-        """Take the user's word for the columns' formats. A type cannot change."""
+        """Take the user's word for the columns' formats. A type cannot change, but whole numbers may turn out codes."""
         for name, wish in self._wishes(declared).items():
             column = self.columns.get(name)
+            if column and column.kind == Number.kind:
+                number = cast(Number, column)
+                wish = "number-codes" if wish == Category.kind and not number.has_fractions else wish
+                number.takes_any_unit, number.takes_any_word = wish == Number.kind, wish == "number-codes"
             if column and wish.partition("-")[0] != column.kind:
                 raise InputError(
                     f"The model reads column {quote(name)} as {column.kind}. Start a new one to change that."
@@ -183,7 +205,7 @@ class TableEncoder(Stateful):
             if kind == "identifier":
                 warn(f"Column {quote(name)} looks like an identifier and is left out. Name it with --id or --ignore.")
             elif kind == "nested":
-                warn(f"Column {quote(name)} holds lists or objects and is left out.")
+                warn(f"Column {quote(name)} holds bytes, or lists that are not vectors of one length, and is left out.")
             elif kind is not None:
                 column = self.columns[name] = _COLUMNS[kind.partition("-")[0]](name, in_use.total() ** -0.5)
                 if isinstance(column, Category):
@@ -191,12 +213,16 @@ class TableEncoder(Stateful):
                     column.budget = int(np.clip(total // max(in_use["category"], 1), least, most))
                     column.shares_features = not self.with_sparse or in_use["category"] > MOST_CODES
                 if isinstance(column, Number):
-                    column.flag_marks_gap = not late
+                    column.flag_marks_gap, column.as_stored = not late, False
 
     def _aligned(self, table: Table) -> Table:
         """An array's columns under the model's names."""
         if not (table.positional and self.kinds):
             return table
+        if table.numbered and any(name.isdecimal() for name in self.kinds):
+            columns = {name.removeprefix("x"): series for name, series in table.columns.items()}
+            if columns.keys() >= self.columns.keys():
+                return replace(table, columns=columns, positional=False)
         if self.kinds.get(sparse.COLUMN) == Matrix.kind:
             if sparse.COLUMN in table.columns:
                 return table
@@ -209,6 +235,9 @@ class TableEncoder(Stateful):
             return replace(
                 table, columns=dict(zip(self.columns, table.columns.values(), strict=True)), positional=False
             )
+        if len(table.columns) > 1 and list(self.kinds.values()) == [Vector.kind]:
+            dense = np.column_stack([numbers(series, ".")[0] for series in table.columns.values()])
+            return replace(table, columns=dict.fromkeys(self.kinds, pl.Series(dense)), positional=False)
         if len(table.columns) != len(self.kinds):
             raise InputError(
                 f"X has {len(table.columns)} features, but StreamClassifier is expecting {len(self.kinds)} features as "
@@ -218,15 +247,24 @@ class TableEncoder(Stateful):
 
     def unknown(self, table: Table) -> list[str]:
         """The table's columns that the model does not have."""
-        return list(self._aligned(table).without(self.kinds).columns)
+        return list(self._aligned(table).without([*self.kinds, *table.roles.columns]).columns)
 
-    def parse(self, table: Table, device: str = "cpu") -> Cells:
-        table = self._aligned(table)
-        if missing := [name for name in self.columns if table.find(name) is None]:
+    def _completed(self, table: Table) -> Table:
+        """With gaps for the keys that its records lack, and for the columns that the names of folders gave."""
+        lacking = [column for name, column in self.columns.items() if table.find(name) is None]
+        has_none = len(lacking) == len(self.columns) and table.columns and not all(own.optional for own in lacking)
+        if missing := [own.name for own in lacking if has_none or not (table.records or own.from_folders)]:
             raise InputError(
                 f"{table.source} lacks the column{'s' * (len(missing) > 1)} {listing(missing)}, which the model uses. "
                 "Add what is missing; the cells may be empty."
             )
+        if usual := [column.name for column in lacking if not column.optional]:
+            warn(f"{table.source} lacks {listing(usual)}, which every learnt row had. The cells are taken as empty.")
+        gaps = {column.name: pl.repeat(None, len(table), dtype=pl.String, eager=True) for column in lacking}
+        return replace(table, columns=table.columns | gaps) if gaps else table
+
+    def parse(self, table: Table, device: str = "cpu") -> Cells:
+        table = self._completed(self._aligned(table))
         values = {
             name: column.parse(table.column(name), table)
             for name, column in self.columns.items()

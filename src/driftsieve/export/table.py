@@ -5,16 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from driftsieve.data import cells
-from driftsieve.encoders.columns import DAY, LIMIT, Boolean, Category, Date, Number
+from driftsieve.encoders.columns import DAY, LIMIT, Boolean, Category, Date, Number, Time
 from driftsieve.encoders.layout import Layout
 from driftsieve.encoders.media import Media
 from driftsieve.encoders.table import TableEncoder
+from driftsieve.encoders.vector import Vector
 from driftsieve.ops.graph import Graph, Value
 
 Features = Iterator[tuple[list[int], Value]]
 """Positions in the encoded row, and their values."""
 
 _ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
+
+
+def _asinh(value: Value) -> Value:
+    scaled = value("Clip", -np.sinh(LIMIT), np.sinh(LIMIT))
+    return (scaled("Abs") + (scaled * scaled + 1.0)("Sqrt"))("Log") * scaled("Sign")
 
 
 def _number(graph: Graph, column: Number, layout: Layout) -> Features:
@@ -25,10 +31,17 @@ def _number(graph: Graph, column: Number, layout: Layout) -> Features:
         yield [column.flag], (present("Not") if column.flag_marks_gap else present).cast(np.float64)
     for slot, low, high in column.ranges:
         if layout.scale[slot]:
-            scaled = ((values - layout.centre[slot]) / layout.scale[slot])("Clip", -np.sinh(LIMIT), np.sinh(LIMIT))
-            asinh = (scaled("Abs") + (scaled * scaled + 1.0)("Sqrt"))("Log") * scaled("Sign")
+            asinh = _asinh((values - layout.centre[slot]) / layout.scale[slot])
             inside = present if low is None else present & (values > low) & (values < high)
             yield [slot], graph("Where", inside, asinh, 0.0)
+    if column.word_slots:
+        hashes, slots = zip(*column.word_slots, strict=True)
+        word = graph.input(f"{column.name}.code", object)("StringNormalizer", case_change_action="LOWER", locale="C")
+        hashed = word("MurmurHash3", domain="com.microsoft", seed=0, positive=1).cast(np.int64).reshape(-1, 1)
+        yield list(slots), hashed("Equal", np.array(hashes) - 1).cast(np.float64)
+    if isinstance(column, Time) and column.circle is not None:
+        angles = values * (2 * np.pi / DAY) + np.array([0, np.pi / 2])
+        yield [column.circle, column.circle + 1], angles("Sin") * present.cast(np.float64)
     if isinstance(column, Date) and column.calendar is not None:
 
         def fraction(value: Value) -> Value:
@@ -100,6 +113,14 @@ def _media(graph: Graph, column: Media) -> Features:
         yield list(range(column.slot, column.slot + width)), centred * (length > 0.0).cast(np.float64)
 
 
+def _vector(graph: Graph, column: Vector, layout: Layout) -> Features:
+    given = graph.input(column.name, np.float32, column.width).cast(np.float64)
+    if column.slot is not None:
+        centre, factor = column.scaling(layout)
+        deviations = graph("Where", given("Abs") < np.inf, given - centre, 0.0)
+        yield list(range(column.slot, column.slot + column.width)), _asinh(deviations * factor)
+
+
 def encoded(graph: Graph, encoder: TableEncoder) -> Value:
     """Declare an input for each column, and return what the method takes: single-precision features or token ids."""
     space = encoder.space
@@ -113,6 +134,8 @@ def encoded(graph: Graph, encoder: TableEncoder) -> Value:
             parts += _number(graph, column, encoder.layout)
         elif isinstance(column, Category):
             parts += _category(graph, column)
+        elif isinstance(column, Vector):
+            parts += _vector(graph, column, encoder.layout)
         elif isinstance(column, Media):
             parts += _media(graph, column)
     if not parts:  # every column has been constant

@@ -87,7 +87,9 @@ class Fixes:
 def apply_fixes(model: Model, table: Table, data: Source | None, column: str | None) -> tuple[Corrected, str]:
     """Returns what changed, and the column that the reviewed labels came from."""
     outcome = Corrected()
-    if data is None and all(table.find(name) for name in model.encoder.columns):
+    columns = model.encoder.columns.values()
+    needed = [own for own in columns if not (own.from_folders or (own.optional and table.records))] or columns
+    if data is None and all(table.find(own.name) for own in needed):
         labels = table.targets(column := _label_column(model, table, column) or model.settings.target)
         correct(model, table, labels, row_ids(model, table), outcome)
         return outcome, column or "class"
@@ -104,7 +106,7 @@ def _from_data(model: Model, fixes: Fixes, data: Source, outcome: Corrected) -> 
     target, wanted, first = model.settings.target, fixes.candidates, dict[str, Any]()
 
     def labels_of(table: Table) -> list[Any]:
-        has_labels = table.own_labels is not None or (target and table.find(target))
+        has_labels = table.own_labels is not None or table.roles.target or (target and table.find(target))
         return table.targets(target) if has_labels else [None] * len(table)
 
     for chunk in identified(model, data):

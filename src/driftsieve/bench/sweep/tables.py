@@ -6,10 +6,14 @@ from typing import Any, NamedTuple
 
 from driftsieve.bench.results import figure
 from driftsieve.bench.sweep.grid import Cell, Sweep
+from driftsieve.core.errors import printable
 
 Results = Mapping[str, dict[str, Any]]
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "–": "--"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+_MARKUP = re.compile(r"[\\`*<>|~$&]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])")
+"""An underscore within a word, and brackets that make no link, are plain text."""
 
 
 class Table(NamedTuple):
@@ -52,17 +56,31 @@ def tables(sweep: Sweep, results: Results) -> Iterator[Table]:
         yield Table((caption + " ".join(sorted(filter(None, notes)))).strip(), header, lines)
 
 
+def _one_line(text: str) -> str:
+    return printable(re.sub(r"[\r\n\t]+", " ", text))
+
+
 def markdown(table: Table) -> str:
-    lines = [table.header, ["---"] * len(table.header), *([f"`{row[0]}`", *row[1:]] for row in table.rows)]
-    body = ("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
-    return "\n".join([table.caption, "", *body, ""])
+    def escaped(text: str) -> str:
+        return _MARKUP.sub(r"\\\g<0>", _one_line(text))
+
+    def code(text: str) -> str:
+        """Its fence is longer than any run of backticks within."""
+        fence, space = "`" * (1 + max(map(len, re.findall("`+", text)), default=0)), " " * ("`" in text)
+        return fence + space + _one_line(text).replace("|", r"\|") + space + fence
+
+    rows = ([code(row[0]), *map(escaped, row[1:])] for row in table.rows)
+    lines = [list(map(escaped, table.header)), ["---"] * len(table.header), *rows]
+    caption = re.sub(r"^[#+-]", r"\\\g<0>", escaped(table.caption))
+    return "\n".join([caption, "", *("| " + " | ".join(line) + " |" for line in lines), ""])
 
 
 def latex(table: Table) -> str:
     """Needs the package booktabs."""
 
     def escaped(text: str) -> str:
-        return re.sub(r"[\\~^±–&%$#_{}]", lambda match: _LATEX.get(match[0], "\\" + match[0]), text)
+        text = re.sub(r"[\\~^±–&%$#_{}<>|]", lambda match: _LATEX.get(match[0], "\\" + match[0]), _one_line(text))
+        return "{}" + text if text.startswith(("[", "*")) else text  # or the row's end before would take it
 
     header, *rows = (" & ".join(map(escaped, line)) + r" \\" for line in [table.header, *table.rows])
     opening = [r"\begin{table}", r"\centering", rf"\caption{{{escaped(table.caption)}}}"]
