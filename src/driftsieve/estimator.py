@@ -21,6 +21,7 @@ from driftsieve.core.labels import warn_of_odd_target
 from driftsieve.data.cells import Marks
 from driftsieve.data.frames import as_table, labels_of
 from driftsieve.data.table import Table, as_labels
+from driftsieve.data.typed import column_name
 from driftsieve.export.model import write_onnx
 from driftsieve.model.feeding import row_ids
 from driftsieve.model.learning import learn_table, warn_of_unknown_weights
@@ -120,7 +121,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             "method": self.method,
             "options": options,
             "batch_size": self.batch_size,
-            "types": {str(name): kind for name, kind in (self.column_types or {}).items()},
+            "types": {column_name(name): kind for name, kind in (self.column_types or {}).items()},
             "image_size": self.image_size,
             "gate": self.gate,
             "class_weight": {str(key): weights[key] for key in weights} if isinstance(weights, Mapping) else weights,

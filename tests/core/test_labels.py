@@ -43,3 +43,36 @@ def test_labels_keep_their_types_through_json():
 def test_a_label_that_cannot_be_stored_is_refused():
     with pytest.raises(InputError, match="cannot be stored"):
         vocabulary([object()])
+
+
+@pytest.mark.parametrize(
+    "batches", [[["250.0", "250.00"]], [["1"], ["1.0"]], [[1, "1"]], [["a", "a "]], [[True, "true"]]]
+)
+def test_two_labels_are_never_merged_without_a_word(batches):
+    with pytest.warns(DriftsieveWarning, match="read as one class"):
+        assert len(vocabulary(*batches)) == 1
+
+
+@pytest.mark.parametrize("labels", [["1", "1,000"], [1, True], [False, 0.0]])
+def test_labels_that_only_look_alike_are_two_classes(labels):
+    classes = vocabulary(labels)
+    assert classes.find(labels).tolist() == [0, 1] and list(map(type, classes.labels)) == list(map(type, labels))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("spelt", "values"),
+    [
+        (["TRUE", "False"], [True, False]),
+        (["2", "-1"], [2, -1]),
+        (["0.5", "2.0"], [0.5, 2.0]),
+        (["1.10", "1.1"], ["1.10", "1.1"]),
+        (["07", "8"], ["07", "8"]),
+    ],
+)
+def test_a_text_files_labels_come_back_as_what_they_spell_and_are_found_again(spelt, values):
+    classes = vocabulary(spelt, from_text=True)
+    back = classes.as_array().tolist()
+    assert back == values and list(map(type, back)) == list(map(type, values))
+    classes.extend(back)
+    assert classes.find(back).tolist() == [0, 1]

@@ -50,6 +50,8 @@ ZONE = (
 _TIME = rf"(?:[T ,]+(\d{{1,2}}):(\d{{2}})(?::(\d{{2}}(?:\.\d+)?))? ?([AaPp][Mm])? ?({ZONE})?)?$"
 _WEEKDAY = r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _YEAR_LAST = r"^(\p{L}{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$"
+_PERIOD = r"^\d{4}(?:Q\d|-\d\d|-\d\d-\d\d/.{10})$"
+"""A quarter, a month or a week, as pandas spells them."""
 _ISO = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?$"
 _NAMED_MONTHS = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
 
@@ -67,7 +69,7 @@ class Marks(NamedTuple):
     """The numbers of JSON and of workbooks are spelt with a dot, whatever the habit of the file's author."""
 
 
-def _spelt(cells: pl.Series) -> pl.Series:
+def spelt(cells: pl.Series) -> pl.Series:
     """polars has no strings for durations, lists and arbitrary bytes."""
     if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Object, pl.Binary):
         return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
@@ -76,7 +78,7 @@ def _spelt(cells: pl.Series) -> pl.Series:
 
 def strings(cells: pl.Series) -> pl.Series:
     """Trimmed strings, with null for every spelling of a gap."""
-    text = _spelt(cells).str.strip_chars()
+    text = spelt(cells).str.strip_chars()
     return text.set(text.str.to_lowercase().is_in(GAPS).fill_null(False), None)
 
 
@@ -109,7 +111,7 @@ def numbers(cells: pl.Series, decimal: str | None, dots_are_decimal: bool = Fals
     if (kind := cells.dtype).is_numeric() or kind in (pl.Boolean, pl.Null, pl.Duration, pl.Time):
         values = cells.to_numpy() if kind == pl.Float64 else cells.cast(pl.Float64).to_numpy()
         return np.where(np.isfinite(values), values, np.nan), np.zeros(len(cells), bool)
-    plain = _spelt(cells).cast(pl.Float64, strict=False)
+    plain = spelt(cells).cast(pl.Float64, strict=False)
     if (decimal == "." or dots_are_decimal) and plain.null_count() == cells.null_count():
         return numbers(plain, decimal)
     text, cell = strings(cells), pl.col("bare")
@@ -140,8 +142,13 @@ def has_day_order(cells: pl.Series) -> bool:
 
 
 def _moments(cells: pl.Series) -> pl.Series:
-    """Strings with the date first and no weekday, which mail and Unix logs write otherwise."""
-    return strings(cells).str.replace(_WEEKDAY, "").str.replace(_YEAR_LAST, "$1 $2 $4 $3")
+    """Strings with the date first and no weekday, unlike those of mail and Unix logs. A period is its first day."""
+    text = strings(cells).str.replace(_WEEKDAY, "").str.replace(_YEAR_LAST, "$1 $2 $4 $3")
+    if not text.str.contains(_PERIOD).any():
+        return text
+    for quarter in range(4):
+        text = text.str.replace(rf"^(\d{{4}})Q{quarter + 1}$", f"$1-{3 * quarter + 1:02}")
+    return text.str.replace(r"^((?:19|20)\d\d-\d\d)$", "$1-01").str.replace(r"/\d{4}-\d\d-\d\d$", "")
 
 
 def zone_names(cells: pl.Series) -> pl.Series:
@@ -181,9 +188,9 @@ def dates(cells: pl.Series, day_first: bool) -> tuple[Array, Array]:
 
 def categories(cells: pl.Series) -> Array:
     """One spelling for each value, and "" for a gap. Case is ignored, except in single letters."""
-    texts = _spelt(cells).to_list()
-    spelt = {text: _spelling(text or "") for text in set(texts)}
-    return np.fromiter(map(spelt.__getitem__, texts), object, len(texts))
+    texts = spelt(cells).to_list()
+    known = {text: _spelling(text or "") for text in set(texts)}
+    return np.fromiter(map(known.__getitem__, texts), object, len(texts))
 
 
 def _spelling(text: str) -> str:

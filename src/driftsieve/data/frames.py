@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from driftsieve.data import sparse
 from driftsieve.data.images import is_image
 from driftsieve.data.limits import check_cells, check_width
 from driftsieve.data.table import Table, as_labels, is_gap
-from driftsieve.data.typed import flat_columns, from_records
+from driftsieve.data.typed import flat_columns, from_records, stored_file
 
 TEXT_COLUMN = "text"
 SOURCE = "the data"
@@ -67,6 +68,8 @@ def _from_mapping(data: Mapping[Any, Any]) -> Table:
     def column(values: Any) -> Any:
         if isinstance(values, pl.Series | np.ndarray) or hasattr(values, "iloc"):
             return values
+        if type(values).__module__.startswith("pandas") and hasattr(values, "dtype"):  # an index or a bare array
+            return import_module("pandas").Series(values)
         return np.asarray(values) if hasattr(values, "shape") and values.shape else _unwrapped(values)
 
     columns = list(map(column, data.values()))
@@ -82,6 +85,7 @@ def _from_mapping(data: Mapping[Any, Any]) -> Table:
 def as_table(data: Any) -> Table:
     """A frame, an Arrow table, a dict of columns, a sequence of dicts, texts or images, or anything like an array."""
     data = _unwrapped(data)
+    data = list(map(stored_file, data)) if isinstance(data, list) else data
     if isinstance(data, list) and any(isinstance(item, str | bytes) or is_image(item) for item in data[:100]):
         return from_items(data)
     if getattr(data, "ndim", 0) in (3, 4):

@@ -45,7 +45,9 @@ def _sample(stream: Any) -> bytes:
     """The first whole lines that are not plain ASCII, since only such tell encodings apart."""
     unbroken = 0  # bytes since the last line end; a line past every limit ends the search
     while unbroken <= MAX_JSON and (block := stream.read(SAMPLE_BYTES)):
-        if not block.isascii() or b"\0" in block:
+        if b"\0" in block:  # a line's end would fall within a wide character
+            return block
+        if not block.isascii():
             return block + stream.readline(SAMPLE_BYTES)
         unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
     return b""

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.errors import InputError, quote
+from driftsieve.data.cells import spelt
 from driftsieve.data.images import is_image
 from driftsieve.data.limits import check_width
 from driftsieve.data.table import check_names, fold, is_gap
@@ -21,6 +22,18 @@ _STORED_FILE = {"bytes", "path"}
 """The fields in which Hugging Face data sets hold an image."""
 
 
+def stored_file(value: Any) -> Any:
+    """The bytes or the path of an image in a Hugging Face data set. Any other value is itself."""
+    return value["bytes"] or value["path"] if isinstance(value, dict) and value.keys() == _STORED_FILE else value
+
+
+def column_name(name: Any) -> str:
+    """pandas gives the parts of a name with several levels now as NumPy's numbers and now as Python's."""
+    if isinstance(name, tuple):
+        name = tuple(part.item() if isinstance(part, np.generic) else part for part in name)
+    return str(name)
+
+
 def flat_record(record: Mapping[Any, Any], place: str, intact: Collection[str] = ()) -> dict[str, Any]:
     """`{"a": {"b": 1}}` as `{"a.b": 1}`. The objects whose folded names are `intact` stay whole."""
     flat: dict[str, Any] = {}
@@ -28,8 +41,7 @@ def flat_record(record: Mapping[Any, Any], place: str, intact: Collection[str] =
     def add(prefix: str, values: Mapping[Any, Any], depth: int) -> None:
         for key, value in values.items():
             name = f"{prefix}{key}"
-            if isinstance(value, dict) and value.keys() == _STORED_FILE:
-                value = value["bytes"] or value["path"]
+            value = stored_file(value)
             if isinstance(value, dict) and depth < MAX_DEPTH and fold(name) not in intact:
                 add(name + ".", value, depth + 1)
             elif name in flat:
@@ -60,7 +72,7 @@ def from_records(records: Sequence[Mapping[Any, Any]]) -> dict[str, pl.Series]:
 
 def flat_columns(columns: Iterable[tuple[Any, Any]], source: str) -> dict[str, pl.Series]:
     """From names and their values: series of polars or pandas, arrays or lists. Structs become dotted columns."""
-    flat = [part for name, values in columns for part in _flat(str(name), values)]
+    flat = [part for name, values in columns for part in _flat(column_name(name), values)]
     check_width(len(flat), source)
     check_names([name for name, _ in flat], source)
     return dict(flat)
@@ -70,7 +82,7 @@ def _flat(name: str, values: Any) -> list[tuple[str, pl.Series]]:
     if isinstance(values, pl.Series) and isinstance(values.dtype, pl.Struct):
         if set(values.struct.fields) != _STORED_FILE:
             return [part for field in values.struct.fields for part in _flat(f"{name}.{field}", values.struct[field])]
-        return [(name, _from_objects([cell and (cell["bytes"] or cell["path"]) for cell in values.to_list()]))]
+        return [(name, _from_objects(list(map(stored_file, values.to_list()))))]
     if isinstance(values, list | tuple) or (not isinstance(values, pl.Series) and values.dtype.kind in "OV"):
         cells = values if isinstance(values, list | tuple) else np.asarray(values, dtype=object).tolist()
         if any(isinstance(cell, dict) for cell in cells):
@@ -84,10 +96,12 @@ def series(values: Any) -> pl.Series:
         return _from_objects(values.to_list()) if values.dtype == pl.Object else _decoded(values)
     if isinstance(values, list | tuple):
         return _from_objects(values)
-    if getattr(getattr(values, "dt", None), "tz", None) is not None:
+    if getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "tz", None) is not None:
         return _zoned(values)
     if str(values.dtype).startswith(("category", "dictionary<")):
-        return series(np.asarray(values.astype(object))).cast(pl.String).cast(pl.Categorical)
+        return spelt(_from_objects(list(values))).cast(pl.Categorical)
+    if np.ma.is_masked(values):
+        return _from_objects(values.tolist())
     is_masked = getattr(values.dtype, "kind", "") in "iu" and not isinstance(values.dtype, np.dtype)
     array = np.asarray(values.astype(object) if is_masked else values)
     if array.dtype.kind == "c":

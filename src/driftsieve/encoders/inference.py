@@ -105,7 +105,7 @@ def _of_numbers(text: pl.Series) -> Verdict:
     """For strings that are neither booleans, paths, lists nor times."""
     bare, units = quantities.split_units(text)
     is_odd, found = pl.Series(cells.numbers(bare, ".")[1]), units.drop_nulls()
-    if len(found) and not quantities.is_known(found).any() and (found.n_unique() > 1 or len(found) < len(text) / 2):
+    if len(found) and _share(quantities.is_known(found)) < 0.5 and (found.n_unique() > 1 or len(found) < len(text) / 2):
         is_odd, found = is_odd | units.is_not_null(), found.clear()  # such as 12A and 3rd
     numeric, odd = bare.filter(~is_odd), text.filter(is_odd)
     if not len(odd) and not len(found):
