@@ -93,3 +93,12 @@ def test_a_huge_line_in_a_small_gzip_is_refused_before_it_is_held(tmp_path, star
         assert tracemalloc.get_traced_memory()[1] < 30e6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("scenario", "name"), [("pacs", "pacs.zip"), ("seq-cifar10", "images.tar.gz")])
+def test_a_web_page_saved_in_place_of_a_data_set_is_one_message(cli, scenario, name):
+    Path("sets").mkdir()
+    Path("sets", name).write_text("<html>Sign in to download</html>")
+    for part in ("train", "test"):
+        Path("sets", f"{part}.csv.gz").write_bytes(gzip.compress(b"path,clean_label\na.png,cat\n"))
+    assert "cannot be read" in cli("bench", scenario, "--data", "sets", expect=2).err

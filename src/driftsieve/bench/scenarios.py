@@ -19,6 +19,7 @@ from driftsieve.core.errors import InputError, alternatives, quote
 from driftsieve.core.random import random_stream
 from driftsieve.core.space import Space
 from driftsieve.data import images
+from driftsieve.data.files import UNREADABLE, reason_of
 from driftsieve.encoders import backbone
 from driftsieve.encoders.media import TOKENS, centred
 
@@ -73,7 +74,12 @@ class Scenario:
     def __init__(self, name: str, folder: Path, config: StreamConfig, device: str) -> None:
         if name not in LOADERS:
             raise InputError(f"There is no scenario {quote(name)}. {alternatives(name, LOADERS)}")
-        self.config, self.device, self.data = config, device, LOADERS[name](folder)
+        try:
+            self.config, self.device, self.data = config, device, LOADERS[name](folder)
+        except UNREADABLE as error:
+            raise InputError(
+                f"A file of {name} in {folder} cannot be read: {reason_of(error)}. Download it again."
+            ) from None
         self.train = _limited(self.data.train, config.train_rows, spread=False)
         self.test = _limited(self.data.test, config.test_rows, spread=True)
         digest = backbone.text_digest if self.data.modality == "text" else images.digest

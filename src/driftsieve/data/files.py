@@ -2,6 +2,7 @@
 
 import hashlib
 import lzma
+import tarfile
 import tempfile
 import zipfile
 import zlib
@@ -30,7 +31,19 @@ from driftsieve.data.table import Table, fold, joined
 
 WHOLE = 2**31
 """As a multiple of rows, it puts all of a file's rows in one table."""
-_UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError)
+UNREADABLE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    pl.exceptions.PolarsError,
+)
+
+
+def reason_of(error: Exception) -> str:
+    return (getattr(error, "strerror", None) or str(error) or type(error).__name__).splitlines()[0]
 
 
 def _read_text(request: Request) -> Iterator[Table]:
@@ -158,6 +171,6 @@ class Source(Request):
             yield
         except FileNotFoundError:
             raise InputError(f"{self.name} does not exist. Check the path.") from None
-        except _UNREADABLE as error:
-            reason = (getattr(error, "strerror", None) or str(error)).splitlines()[0]
+        except UNREADABLE as error:
+            reason = reason_of(error)
             raise InputError(f"{self.name} cannot be read: {reason}. Check that it is whole, and a table.") from None
