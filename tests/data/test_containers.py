@@ -197,7 +197,8 @@ def test_a_header_of_years_or_positions_is_still_a_header(cli):
 
 
 def test_arff_keeps_its_quotes_gaps_sparse_rows_and_nominal_types(cli):
-    head = "% notes\n@RELATION r\n@attribute 'the sum' numeric\n@attribute grade {1,2}\n@attribute class {a,'b, c'}\n@data\n"
+    head = "% notes\n@RELATION r\n@attribute 'the sum' numeric\n"
+    head += "@attribute grade {1,2}\n@attribute class {a,'b, c'}\n@data\n"
     Path("rows.arff").write_bytes(gzip.compress((head + "1.5, 2, 'b, c'\n?,1,a\n{1 2}\n").encode()))
     assert cells("rows.arff") == {"the sum": ["1.5", "", "0"], "grade": ["2", "1", "2"], "class": ["b, c", "a", "a"]}
     cli("learn", "model", "rows.arff", "--target", "class")

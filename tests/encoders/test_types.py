@@ -44,8 +44,8 @@ def read(cells):
 
 @pytest.mark.parametrize(
     "form",
-    ["{} EUR", "USD {}", "USD{}", "{}kg", "R$ {}", "{} zł", "Rs. {}", "{} °C", "{} km/h", "{} m2", "{} sq ft", "{}円"]
-    + ["{} widgets", "{:03}", "{},00 kr.", "${}/month", "{} years old", "${} USD"],
+    ["{} EUR", "USD {}", "USD{}", "{}kg", "R$ {}", "{} zł", "Rs. {}", "{} °C", "{} km/h", "{} m2", "{} sq ft", "{}円",
+     "{} widgets", "{:03}", "{},00 kr.", "${}/month", "{} years old", "${} USD"],
 )  # fmt: skip
 def test_a_number_with_a_currency_a_unit_or_padding_is_that_number(form):
     assert read([form.format(amount) for amount in AMOUNTS]) == ("number", AMOUNTS)
@@ -107,7 +107,8 @@ def test_codes_that_gain_letters_are_learnt_beside_the_digits_and_exported(tmp_p
     with pytest.warns(DriftsieveWarning, match='"V57", which is read as a code'):
         model.partial_fit({"road": ["V57", "E11.9", "890", "5"] * 30}, list("abab") * 30).save(tmp_path / "model")
         model = StreamClassifier.load(tmp_path / "model")
-        assert model.predict(asked := {"road": ["v57", "E11.9", "880", "7"]}).tolist() == list("abab")
+        asked = {"road": ["v57", "E11.9", "880", "7"]}
+        assert model.predict(asked).tolist() == list("abab")
         expected = model.predict_proba(asked)
     model.export(tmp_path / "model.onnx", with_rows=True)
     inputs = {"road": np.array([np.nan, np.nan, 880, 7]), "road.code": np.array(["V57", "E11.9", "", ""], object)}
