@@ -45,7 +45,8 @@ def read(cells):
 @pytest.mark.parametrize(
     "form",
     ["{} EUR", "USD {}", "USD{}", "{}kg", "R$ {}", "{} zł", "Rs. {}", "{} °C", "{} km/h", "{} m2", "{} sq ft", "{}円",
-     "{} widgets", "{:03}", "{},00 kr.", "${}/month", "{} years old", "${} USD"],
+     "{} widgets", "{:03}", "{},00 kr.", "${}/month", "{} years old", "${} USD", "kg {}", "KES {}", "TZS {}",
+     "USD ${}", '{}"', "{} m^2", "{} m3/h", "{} l/100km", "{} (kg)", "{},-", "{}‰"],
 )  # fmt: skip
 def test_a_number_with_a_currency_a_unit_or_padding_is_that_number(form):
     assert read([form.format(amount) for amount in AMOUNTS]) == ("number", AMOUNTS)
@@ -77,6 +78,11 @@ def test_a_word_that_recurs_among_numbers_is_a_gap_and_a_close_call(word, every)
         ([f"{'V' * (amount % 4 == 0)}{amount}" for amount in AMOUNTS * 2], "category", "number-codes"),
         ([f"Store {amount}" for amount in AMOUNTS * 2], "category", None),
         ([f"{amount}{'ABC'[amount % 3]}" for amount in AMOUNTS * 2], "category", None),
+        ([f"pH {amount / 100}" for amount in AMOUNTS * 2], "category", "number"),
+        ([f"{amount % 9} kg" for amount in AMOUNTS], "category", "number"),
+        ([f"{'€$'[amount % 2]}{amount}" for amount in AMOUNTS], "number", "category"),
+        ([*"0123456789", "unknown"] * 20, "number", "category"),
+        ([f"KES {amount}" for amount in AMOUNTS], "number", None),
         (["36 months", "60 months"] * 20, "category", None),
         (["1", "2", "3", "unknown"] * 20, "category", None),
         ([f"{month:02}" for month in range(1, 13)] * 3, "category", None),
@@ -91,6 +97,13 @@ def test_the_flag_that_a_close_call_names_settles_it(cli):
     pl.DataFrame({"n": [*map(str, AMOUNTS), "07"], "label": np.arange(61) % 2}).write_csv("day.csv")
     assert '--type "n=category"' in cli("learn", "first", "day.csv", "--target", "label").err
     assert "warning" not in cli("learn", "second", "day.csv", "--target", "label", "--type", "n=category").err
+
+
+def test_any_word_before_the_numbers_is_their_unit_if_the_user_says_that_they_are_numbers():
+    encoder = learnt({"c": [f"pH {amount / 100}" for amount in AMOUNTS]}, c="number")
+    assert parsed(encoder, {"c": ["pH 7.25", "6"]}).tolist() == [7.25, 6]
+    with pytest.raises(InputError, match='"Store 7"'):
+        parsed(encoder, {"c": ["Store 7"]})
 
 
 def test_another_unit_is_refused_until_the_user_says_to_ignore_units():
@@ -155,6 +168,7 @@ STORED = {
         *with_gap(CLOCKS, object, "time32[s][pyarrow]", "time64[ns][pyarrow]"),
         pl.Series([*CLOCKS, None]),
         ["00:01", "13:30:00.0", ""],
+        ["0h01", "13:30 Uhr", ""],
         ["12:01 am", "1:30 P.M.", "unknown"],
     ],
     ("boolean", "true", "false"): [
@@ -196,6 +210,11 @@ IN_ZONES = {
     "mail": INSTANTS.tz_convert("America/Denver").strftime("%a, %d %b %Y %H:%M:%S %z"),
     "unix": INSTANTS.tz_convert("America/Los_Angeles").strftime("%a %b %d %H:%M:%S %Z %Y"),
     "twelve hours": INSTANTS.tz_convert("Etc/GMT-2").strftime("%B %d, %Y %I:%M %p UTC+2"),
+    "compact": INSTANTS.tz_convert("UTC").strftime("%Y%m%dT%H%M%SZ"),
+    "web server": INSTANTS.tz_convert("Europe/Oslo").strftime("%d/%b/%Y:%H:%M:%S %z"),
+    "decimal comma": INSTANTS.strftime("%Y-%m-%d %H:%M:%S,000"),
+    "written out": INSTANTS.tz_convert("America/Los_Angeles").strftime("%Y-%m-%d %I:%M %p Pacific Time"),
+    "standard time": INSTANTS.tz_convert("Etc/GMT+6").strftime("%Y-%m-%d %H:%M Central Standard Time"),
     "no zone": INSTANTS.tz_localize(None),
 }
 

@@ -50,6 +50,16 @@ ZONE = (
 _TIME = rf"(?:[T ,]+(\d{{1,2}}):(\d{{2}})(?::(\d{{2}}(?:\.\d+)?))? ?([AaPp][Mm])? ?({ZONE})?)?$"
 _WEEKDAY = r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _YEAR_LAST = r"^(\p{L}{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$"
+_RESPELT = {
+    r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)": "$1-$2-$3 $4:$5:$6",
+    r"^(\d\d/\p{L}{3}/\d{4}):": "$1 ",
+    r"(:\d\d:\d\d),(\d)": "$1.$2",
+    r"(:\d\d) Uhr$": "$1",
+    r"(\d|[AP]M) (E)astern( Time)?$|(\d|[AP]M) (C)entral( Time)?$": "$1$4 $2${5}T",
+    r"(\d|[AP]M) (M)ountain( Time)?$|(\d|[AP]M) (P)acific( Time)?$": "$1$4 $2${5}T",
+    r"(\d|[AP]M) (?:(E)astern|(C)entral|(M)ountain|(P)acific) (?:(S)tandard|(D)aylight) Time$": "$1 $2$3$4$5$6${7}T",
+}
+"""Compact ISO 8601, the logs of web servers and of Python, and zones whose names are written out."""
 _PERIOD = r"^\d{4}(?:Q\d|-\d\d|-\d\d-\d\d/.{10})$"
 """A quarter, a month or a week, as pandas spells them."""
 _ISO = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?$"
@@ -144,6 +154,8 @@ def has_day_order(cells: pl.Series) -> bool:
 def _moments(cells: pl.Series) -> pl.Series:
     """Strings with the date first and no weekday, unlike those of mail and Unix logs. A period is its first day."""
     text = strings(cells).str.replace(_WEEKDAY, "").str.replace(_YEAR_LAST, "$1 $2 $4 $3")
+    for pattern, usual in _RESPELT.items() if text.str.contains("|".join(_RESPELT)).any() else ():
+        text = text.str.replace(pattern, usual)
     if not text.str.contains(_PERIOD).any():
         return text
     for quarter in range(4):

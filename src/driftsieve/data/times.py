@@ -21,7 +21,10 @@ _HOURS = {
 _OFFSETS = {name: hours * 3600 for hours, names in _HOURS.items() for name in names.split()}
 _REGIONS = {"ET": "America/New_York", "CT": "America/Chicago", "MT": "America/Denver", "PT": "America/Los_Angeles"}
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+])(\d\d?)(?::?(\d\d))?(?!\d)")
-_CLOCK = rf"^(?:1899-12-3[01] )?(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?)? ?(?:([AaPp])\.?[Mm]\.?)? ?({cells.ZONE})?$"
+_CLOCK = (
+    r"^(?:1899-12-3[01] |T)?(\d\d?)(?:[:h](\d\d)(?::(\d\d(?:[.,]\d+)?))?)? ?"
+    rf"(?:([AaPp])\.?[Mm]\.?|Uhr)? ?({cells.ZONE})?$"
+)
 """A workbook gives a time of day a date at the end of 1899."""
 SAMPLED_TIMES = 200
 
@@ -50,7 +53,7 @@ def clock_offsets(series: pl.Series) -> Array:
 
 def zones(series: pl.Series) -> pl.Series:
     """Each cell's zone as it is spelt, or null."""
-    if series.dtype == pl.String and series.str.contains(r":\d\d(?:[.,]\d+)? ?[-+\[A-Z]|[Mm] ").any():
+    if series.dtype == pl.String and series.str.contains(r":\d\d(?:[.,]\d+)? ?[-+\[A-Z]|[Mm] |T\d{6}").any():
         return cells.zone_names(series)
     return pl.repeat(getattr(series.dtype, "time_zone", None), len(series), dtype=pl.String, eager=True)
 

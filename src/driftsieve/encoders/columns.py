@@ -149,7 +149,7 @@ class Number(Column):
     def fix_format(self, series: pl.Series, table: Table) -> None:
         if series.dtype == pl.String and cells.numbers(series, ".")[1].any():
             text = cells.strings(series)
-            series, units = quantities.split_units(text)
+            series, units = quantities.split_units(text, any_word=True)
             if self.words is None and not self.ranges:
                 is_unit = units.is_not_null() & (quantities.is_known(units) | (2 * units.count() >= series.count()))
                 self.unit = units.filter(is_unit).mode().sort().first()  # type: ignore[assignment]
@@ -183,7 +183,7 @@ class Number(Column):
         """The cells without the units, words and codes that this column takes, and the hash of each word or code."""
         text = cells.strings(series)
         text = text.set(text.str.contains(quantities.UNKNOWN).fill_null(False), None)
-        bare, units = quantities.split_units(text)
+        bare, units = quantities.split_units(text, any_word=True)
         is_own = (units == self.unit).fill_null(False) if self.unit else units.is_null() & False
         is_other = quantities.is_known(units) & ~is_own & (not self.takes_any_word)
         if is_other.any():

@@ -12,6 +12,8 @@ SAMPLE = 5000
 NEARLY_ALL = 0.9
 FEW_VALUES = 12
 """So few numbers among words ("1", "2", "3+") are categories."""
+SOME_VALUES = 4
+"""More numbers than this are a quantity beside a word for "unknown", and may be one if they share a unit."""
 MOST_WORDS = 5
 """A column of numbers may repeat so many words, such as "refused" or "<0.1"."""
 CODE_DIGITS, PADDED_SHARE = 4, 0.02
@@ -109,13 +111,19 @@ def _of_numbers(text: pl.Series) -> Verdict:
         is_odd, found = is_odd | units.is_not_null(), found.clear()  # such as 12A and 3rd
     numeric, odd = bare.filter(~is_odd), text.filter(is_odd)
     if not len(odd) and not len(found):
+        if len(signs := text.str.extract(r"(\p{Sc})").drop_nulls().unique().sort()) > 1:
+            return Verdict("number", f"its currencies differ ({listing(signs, 4)}) and are not converted", "category")
         return _of_digits(numeric, text)
     unknown = odd.str.contains(quantities.UNKNOWN)
     words, distinct = repeated_words(odd.filter(~unknown)), numeric.n_unique()
     strays = odd.filter(~unknown & ~odd.str.to_lowercase().is_in(words))
     is_plain = unknown.all() and quantities.is_known(found).all()
-    if distinct <= FEW_VALUES and not (is_plain and distinct > max(len(numeric) / 2, 2)):
-        return Verdict(_of_words(text))
+    if not distinct:
+        return _of_named_numbers(odd.filter(~unknown), text)
+    is_varied = distinct > max(len(numeric) / 2, 2) or (distinct > SOME_VALUES and not len(found))
+    if distinct <= FEW_VALUES and not (is_plain and is_varied):
+        is_close = is_plain and distinct > SOME_VALUES and found.n_unique() == 1
+        return Verdict(_of_words(text), *((f"it holds only {distinct} quantities", "number") if is_close else ()))
     if len(strays) > (1 - NEARLY_ALL) * (len(numeric) + len(strays)):
         doubt = f"it holds {listing(strays.unique(maintain_order=True), 3)} among its numbers"
         return Verdict(_of_words(text), doubt if len(numeric) > len(strays) else "", "number-codes")
@@ -128,8 +136,17 @@ def _of_numbers(text: pl.Series) -> Verdict:
     if verdict.kind == "number" and len(odd):
         return Verdict("number", f"it also holds {listing(odd.unique(maintain_order=True), 3)}", "category")
     if verdict.kind == "number" and not is_plain:
-        return Verdict("number", f"{quote(found[0])} is taken for its unit", "category")
+        return Verdict("number", f"{quote(text[0])} is taken for a number and its unit", "category")
     return verdict
+
+
+def _of_named_numbers(known: pl.Series, text: pl.Series) -> Verdict:
+    """One word before whole numbers makes names (`Store 12`). Before fractions it may be a unit (`pH 7.2`)."""
+    bare, words = quantities.split_units(known, any_word=True)
+    is_shared = words.n_unique() == 1 and not words.null_count()
+    if is_shared and bare.n_unique() > FEW_VALUES and bare.str.contains(r"\d[.,]\d").any():
+        return Verdict(_of_words(text), f"{quote(known[0])} may be a number and its unit", "number")
+    return Verdict(_of_words(text))
 
 
 def _of_digits(numeric: pl.Series, text: pl.Series) -> Verdict:
