@@ -190,6 +190,12 @@ def test_a_file_without_a_header_is_refused_or_read_whole_with_the_flag(cli):
     assert "Replaced 1 label" in cli("correct", "model", "fixes.csv", "--data", "rows.data", "--no-header").out
 
 
+def test_a_first_row_is_no_header_although_its_name_is_like_no_other(cli):
+    names = [first + second for first in "abcdef" for second in "uvwxyz"]
+    Path("rows.csv").write_text("".join(f"{name},{row}.5,{['no', 'yes'][row % 2]}\n" for row, name in enumerate(names)))
+    assert "--no-header" in cli("learn", "model", "rows.csv", "--target", "no", expect=2).err
+
+
 def test_a_header_of_years_or_positions_is_still_a_header(cli):
     for header in ("2023,2024,label", "0,1,2"):
         Path("day.csv").write_text(f"{header}\n5,6,1\n7,8,0\n")

@@ -10,9 +10,11 @@ import onnxruntime
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from driftsieve import DriftsieveWarning, InputError, StreamClassifier
+from driftsieve.data.files import Source
 from driftsieve.data.frames import as_table
 from driftsieve.encoders.inference import judge
 from driftsieve.encoders.media import MediaChoices
@@ -230,6 +232,32 @@ def test_the_same_instant_in_any_zone_is_read_on_the_clock_that_was_learnt(first
 @pytest.mark.parametrize(("unit", "start"), [("M", "2024-05-01"), ("Q", "2024-04-01"), ("W", "2024-05-13")])
 def test_a_period_is_its_first_day(unit, start):
     assert read(pd.period_range("2024-05-15", periods=1, freq=unit)) == read([start])
+
+
+def through_parquet(table, folder):
+    pq.write_table(table, folder / "rows.parquet")
+    return Source(folder / "rows.parquet", "rows").whole().columns["c"]
+
+
+@pytest.mark.parametrize("unit", ["Y", "Q", "M", "W", "D", "h", "min"])
+def test_a_period_in_parquet_is_what_it_was_in_pandas(unit, tmp_path):
+    periods = pd.Series(pd.PeriodIndex(["2024-05-15 13:45", "1961-01-02 00:00"], freq=unit))
+    assert read(through_parquet(pa.table(periods.to_frame("c")), tmp_path)) == read(periods)
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "-03:30", "+02:00", "Asia/Kathmandu"])
+def test_arrow_and_parquet_may_have_any_offset_for_a_zone(zone, tmp_path):
+    encoder, table = learnt({"c": pd.Series(INSTANTS)}), pa.table({"c": pa.array(INSTANTS, pa.timestamp("s", zone))})
+    assert parsed(encoder, table).tolist() == WALL_CLOCK
+    assert parsed(encoder, {"c": through_parquet(table, tmp_path)}).tolist() == WALL_CLOCK
+
+
+def test_an_extension_type_is_what_it_stores_and_a_type_that_cannot_be_read_is_one_message(tmp_path):
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(VECTORS)
+    cells = through_parquet(pa.table({"c": tensors}), tmp_path)
+    assert np.array_equal(parsed(learnt({"c": cells}), {"c": cells})["data"], VECTORS.astype(np.float32))
+    with pytest.raises(InputError, match="Cast it"):
+        as_table(pa.table({"c": pa.array([(1, 2, 3)], pa.month_day_nano_interval())}))
 
 
 def test_a_zone_that_cannot_be_placed_is_pointed_out():

@@ -39,10 +39,11 @@ UNREADABLE = (
     zipfile.BadZipFile,
     tarfile.TarError,
     pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
 )
 
 
-def reason_of(error: Exception) -> str:
+def reason_of(error: BaseException) -> str:
     return (getattr(error, "strerror", None) or str(error) or type(error).__name__).splitlines()[0]
 
 

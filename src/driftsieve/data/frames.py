@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.errors import InputError, listing
-from driftsieve.data import sparse
+from driftsieve.data import arrow, sparse
 from driftsieve.data.images import is_image
 from driftsieve.data.limits import check_cells, check_width
 from driftsieve.data.table import Table, as_labels, is_gap
@@ -51,7 +51,7 @@ def _unwrapped(data: Any) -> Any:
     if hasattr(data, "with_format") and hasattr(data, "num_rows"):
         data = data.with_format("arrow")[:]
     if hasattr(data, "schema") and hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc"):
-        return pl.DataFrame(data)
+        return arrow.as_frame(data)
     if hasattr(data, "to_pylist"):
         return data.to_pylist()
     if isinstance(data, pl.Series) or getattr(data, "ndim", 0) == 1:

@@ -61,11 +61,16 @@ def _shape(cell: str) -> str:
 
 
 def _likeness(row: list[str], others: list[list[str]]) -> Iterator[bool]:
-    """For each filled cell, whether its column has another of its shape."""
+    """For each filled cell, whether its column has another of its shape.
+
+    If a word of the row recurs in its column, a column of names that hardly ever recur says nothing against it.
+    """
     below = [cells for cells in others if len(cells) == len(row) and list(map(fold, cells)) != list(map(fold, row))]
-    for position, shape in enumerate(map(_shape, row)):
-        if shape not in ("", "?", "NA"):
-            yield any(_shape(cells[position]) == shape for cells in below)
+    shapes = [Counter(_shape(cells[position]) for cells in below) for position in range(len(row))]
+    recurs = any(cell.isalpha() and column[cell] > 1 for cell, column in zip(row, shapes, strict=True))
+    for shape, column in zip(map(_shape, row), shapes, strict=True):
+        if shape not in ("", "?", "NA") and not (recurs and len(column) > len(below) / 2):
+            yield shape in column
 
 
 def _is_data(row: list[str], others: list[list[str]], wanted: Collection[str]) -> bool:

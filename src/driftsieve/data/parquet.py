@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from driftsieve.data import arrow
 from driftsieve.data.reading import Request
 from driftsieve.data.table import Table
 from driftsieve.data.typed import flat_columns
@@ -16,11 +17,13 @@ CHUNK_BYTES = 2**27
 
 def read(request: Request) -> Iterator[Table]:
     scan = pl.scan_parquet(request.path, glob=False, hive_partitioning=False)
-    scan = scan.drop(name for name in scan.collect_schema() if re.fullmatch(r"__index_level_\d+__", name))
-    total = scan.select(pl.len()).collect().item()
+    with arrow.any_zone():
+        scan = scan.drop(name for name in scan.collect_schema() if re.fullmatch(r"__index_level_\d+__", name))
+        total, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
     most_rows = max(CHUNK_BYTES * total // request.path.stat().st_size, 1)
-    step = request.chunk_rows(len(scan.collect_schema()), most_rows if most_rows < total else None)
+    step = request.chunk_rows(width, most_rows if most_rows < total else None)
     for start in range(0, max(total, 1), step):
-        frame = scan.slice(start, step).collect()
+        with arrow.any_zone():
+            frame = scan.slice(start, step).collect()
         request.progress = (start + len(frame)) / max(total, 1)
         yield request.table(flat_columns(frame.to_dict().items(), request.name), start + 1 + np.arange(len(frame)))

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.errors import InputError, quote
+from driftsieve.data import arrow
 from driftsieve.data.cells import spelt
 from driftsieve.data.images import is_image
 from driftsieve.data.limits import check_width
@@ -79,6 +80,7 @@ def flat_columns(columns: Iterable[tuple[Any, Any]], source: str) -> dict[str, p
 
 
 def _flat(name: str, values: Any) -> list[tuple[str, pl.Series]]:
+    values = arrow.plain(values) if isinstance(values, pl.Series) else values
     if isinstance(values, pl.Series) and isinstance(values.dtype, pl.Struct):
         if set(values.struct.fields) != _STORED_FILE:
             return [part for field in values.struct.fields for part in _flat(f"{name}.{field}", values.struct[field])]

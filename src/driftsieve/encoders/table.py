@@ -217,6 +217,9 @@ class TableEncoder(Stateful):
 
     def _aligned(self, table: Table) -> Table:
         """An array's columns under the model's names."""
+        if not table.positional and table.columns and self.columns and all(map(str.isdecimal, table.columns)):
+            columns = {f"x{name}": series for name, series in table.columns.items()}  # positions, in another order
+            return replace(table, columns=columns) if columns.keys() >= self.columns.keys() else table
         if not (table.positional and self.kinds):
             return table
         if table.numbered and any(name.isdecimal() for name in self.kinds):

@@ -1,0 +1,64 @@
+"""Types of Arrow and Parquet that polars takes in but cannot compute with."""
+
+import json
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
+
+from driftsieve.core.errors import InputError
+
+_ANY_ZONE, _SETTING = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR", threading.RLock()
+_PERIODS = {
+    "Q-DEC": (3, "mo", 0), "M": (1, "mo", 0), "W-SUN": (7, "d", -10), "D": (1, "d", 0), "h": (1, "h", 0),
+    "min": (1, "m", 0), "s": (1, "s", 0),
+}  # fmt: skip
+"""pandas stores a period as its ordinal. By frequency: its length, the unit, and where ordinal 0 starts."""
+
+
+@contextmanager
+def any_zone() -> Iterator[None]:
+    """Without this, polars panics on a zone such as +05:30, and it has no argument for the purpose."""
+    with _SETTING:
+        was_set = _ANY_ZONE in os.environ
+        os.environ.setdefault(_ANY_ZONE, "1")
+        try:
+            yield
+        finally:
+            if not was_set:
+                del os.environ[_ANY_ZONE]
+
+
+def as_frame(table: Any) -> pl.DataFrame:
+    try:
+        with any_zone():
+            return pl.DataFrame(table)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"A column's type cannot be read ({reason}). Cast it to numbers or strings.") from None
+
+
+def plain(cells: pl.Series) -> pl.Series:
+    """An extension type as what it stores, a period as its start, and times at a fixed offset in ISO 8601."""
+    kind: Any = cells.dtype
+    if hasattr(kind, "ext_name"):
+        cells = cells.ext.storage()
+        return _started(cells, json.loads(kind.ext_metadata())["freq"]) if kind.ext_name() == "pandas.period" else cells
+    if offset := re.fullmatch(r"([-+])(\d\d):?(\d\d)", getattr(kind, "time_zone", None) or ""):
+        utc = cells.to_physical().cast(pl.Datetime(kind.time_unit))
+        return utc.dt.offset_by(f"{offset[1].strip('+')}{offset[2]}h{offset[3]}m").dt.strftime("%FT%T%.f") + offset[0]
+    return cells
+
+
+def _started(ordinals: pl.Series, frequency: str) -> pl.Series:
+    """A year is its number, as it is in a frame."""
+    if frequency not in _PERIODS:
+        return ordinals + 1970 * frequency.startswith(("Y", "A"))
+    length, unit, start = _PERIODS[frequency]
+    return pl.select(
+        pl.datetime(1970, 1, 1).dt.offset_by((ordinals * length + start).cast(pl.String) + unit)
+    ).to_series()
