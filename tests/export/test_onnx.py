@@ -7,11 +7,13 @@ import onnx
 import onnxruntime
 import polars as pl
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_digits
 from support import blobs, flip, sentences
 
 from driftsieve import DriftsieveWarning, StreamClassifier
 from driftsieve.encoders.backbone import load
+from driftsieve.export.terms import term_inputs
 
 
 def mixed(n, seed):
@@ -26,6 +28,7 @@ def mixed(n, seed):
             "when": (1.7e9 + rng.integers(0, 4e7, n)).astype("datetime64[s]").astype("datetime64[us]"),
             "colour": colour,
             "shop": [f"Shop{number}" for number in rng.integers(0, 150, n)],
+            "account": rng.integers(-50, 10**6, 40)[rng.integers(0, 40, n)],
             "paid": rng.choice(["Yes", "no"], n),
         }
     )
@@ -33,7 +36,7 @@ def mixed(n, seed):
 
 
 def feeds(frame):
-    frame = frame.with_columns(pl.col("when").dt.epoch("s").cast(pl.Float64))
+    frame = frame.with_columns(pl.col("when").dt.epoch("s").cast(pl.Float64), pl.col("account").cast(pl.Float64))
     return {name: frame[name].to_numpy() for name in frame.columns}
 
 
@@ -85,12 +88,22 @@ def test_stored_rows_stay_out_unless_asked_for_and_the_file_runs_without_driftsi
 def test_a_head_on_texts_takes_the_named_encoders_features(text_encoder, tmp_path):
     texts, labels = sentences(90)
     model = StreamClassifier(encoder=text_encoder).fit(texts, labels)
-    with pytest.warns(DriftsieveWarning, match="takes the features of"):
+    with pytest.warns(DriftsieveWarning, match="takes the features of|n-grams too"):
         model.export(tmp_path / "head.onnx")
     features = load("text", text_encoder)[0].network.encode(list(texts))
-    assert np.abs(run(tmp_path / "head.onnx", {"text": features})[0] - model.predict_proba(texts)).max() < 1e-4
+    scores = run(tmp_path / "head.onnx", {"text": features} | term_inputs(texts))[0]
+    assert np.abs(scores - model.predict_proba(texts)).max() < 1e-4
+    assert run(tmp_path / "head.onnx", {"text": features})[1].tolist() == model.predict(texts).tolist()
     metadata = {entry.key: json.loads(entry.value) for entry in onnx.load(tmp_path / "head.onnx").metadata_props}
     assert metadata["encoders"]["text"]["encoder"] == text_encoder and metadata["classes"] == model.classes_.tolist()
+
+
+def test_a_sparse_matrix_is_one_input(tmp_path):
+    x = sparse.random_array((300, 5000), density=0.01, rng=np.random.default_rng(0), dtype=np.float32, format="csr")
+    model = StreamClassifier(batch_size=100).fit(x, x[:, :2500].sum(1) > x[:, 2500:].sum(1))
+    model.export(tmp_path / "model.onnx", with_rows=True)
+    name = onnx.load(tmp_path / "model.onnx").graph.input[0].name
+    assert np.abs(run(tmp_path / "model.onnx", {name: x.toarray()})[0] - model.predict_proba(x)).max() < 1e-4
 
 
 @pytest.mark.slow

@@ -48,6 +48,12 @@ class Encoded:
     def terms(self) -> "csr_array | None":
         return self.sparse.terms if self.sparse else None
 
+    def equals(self, other: "Encoded") -> bool:
+        if not (np.array_equal(self.x, other.x) and np.array_equal(self.codes, other.codes)):
+            return False
+        own, others = self.terms, other.terms
+        return own is others if own is None or others is None else not (own != others).nnz
+
     def labelled(self, y: Array, ids: Array) -> "Batch":
         return Batch(self.x, y, ids, self.sparse)
 
@@ -69,6 +75,10 @@ class Batch:
     @property
     def inputs(self) -> Encoded:
         return Encoded(self.x, self.sparse)
+
+    @property
+    def codes(self) -> Array:
+        return self.inputs.codes
 
     def __post_init__(self) -> None:
         if not len(self.x) == len(self.y) == len(self.ids):

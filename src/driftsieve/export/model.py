@@ -8,6 +8,7 @@ import numpy as np
 from driftsieve.core.errors import quote
 from driftsieve.core.extras import require
 from driftsieve.data.output import replacing
+from driftsieve.export.terms import TERMS
 from driftsieve.model.model import Model
 
 
@@ -33,6 +34,11 @@ def write_onnx(model: Model, path: Path, with_rows: bool = False) -> list[str]:
         for column in model.encoder.media
         if not column.raw
     ]
+    if any(given.name in TERMS for given in graph.proto.input):
+        notes.append(
+            "Feed the texts' n-grams too, from driftsieve.export.terms.term_inputs, to get the model's own "
+            "probabilities. Without them the file goes by the encoder's features alone."
+        )
     kinds = {name: column.kind for name, column in model.encoder.columns.items()}
     metadata = {"classes": names, "columns": kinds, "encoders": encoders, "method": model.settings.method}
     proto = graph.model({name: json.dumps(value) for name, value in metadata.items()})

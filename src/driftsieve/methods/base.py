@@ -17,9 +17,10 @@ from driftsieve.core.errors import ModelError
 from driftsieve.core.random import random_stream
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
+from driftsieve.noise.estimate import LabelNoise
 
 if TYPE_CHECKING:
-    from driftsieve.ops.graph import Value
+    from driftsieve.ops.graph import GraphRows, Value
 
 TESTED_ROWS = 1000
 
@@ -162,6 +163,14 @@ class Method(Stateful, ABC):
     def held_out(self) -> HeldOutScores | None:
         """The method's own held-out scores. Without them, the model keeps a ridge regression to provide some."""
         return None
+
+    @property
+    def noise(self) -> LabelNoise | None:
+        """The estimate that the method corrects its predictions by, which the audit and the status then share."""
+        return None
+
+    def onnx_of(self, rows: "GraphRows", with_rows: bool) -> Exported:
+        return self.onnx(rows.x, with_rows)
 
     def onnx(self, x: "Value", with_rows: bool) -> Exported:
         """`scores`, in an ONNX graph. Stored rows may be written into it only `with_rows`."""

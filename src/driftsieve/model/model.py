@@ -28,7 +28,7 @@ from driftsieve.noise.estimate import LabelNoise, assess_noise
 from driftsieve.noise.suspicion import Suspicion
 
 if TYPE_CHECKING:
-    from driftsieve.ops.graph import Value
+    from driftsieve.ops.graph import GraphRows
 
 RARE_SHARE = 0.05
 """The part of a buffer that is set aside, in equal shares, for the classes."""
@@ -101,13 +101,15 @@ class Model:
         return self.driver.method.stored()
 
     def noise(self, rows: slice | None = None) -> LabelNoise:
-        """Of the labels as they were first given."""
+        """Of the labels as they were first given: the current estimate, or that for some `rows` of the ledger."""
+        if rows is None and (own := self.driver.method.noise):
+            return own
         entries, rows = self.ledger.entries, rows or self.monitor.recent
         return assess_noise(entries.scores[rows], entries.given[rows])
 
     def suspicion(self) -> Suspicion:
         entries, rows = self.ledger.entries, self.monitor.recent
-        return Suspicion(entries.scores[rows], entries.given[rows])
+        return Suspicion(entries.scores[rows], entries.given[rows], self.noise())
 
     # Scoring, which changes nothing
 
@@ -165,9 +167,9 @@ class Model:
         hindsight, weight = self._held_out.left_out(batch), HINDSIGHT_WEIGHT[self.encoder.space.kind]
         return np.where(np.isnan(recorded), hindsight, weight * hindsight + (1 - weight) * recorded)
 
-    def onnx(self, x: "Value", with_rows: bool) -> Exported:
+    def onnx(self, rows: "GraphRows", with_rows: bool) -> Exported:
         with self._scoring:
-            return self.driver.method.onnx(x, with_rows)
+            return self.driver.method.onnx_of(rows, with_rows)
 
     # Changes
 

@@ -1,13 +1,14 @@
 """How noisy the labels are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from driftsieve.core.arrays import Array
-from driftsieve.noise.transition import MIN_ROWS, estimate_noise
+from driftsieve.noise.transition import MIN_ROWS, Noise, estimate_noise, sureness
 
 CLEAR_WIDTH = 0.12
+FADING = 0.7
 
 
 def margin_of_error(share: float, rows: int) -> float:
@@ -39,33 +40,25 @@ class LabelNoise:
 
 
 def assess_noise(scores: Array, labels: Array) -> LabelNoise:
-    """From out-of-sample scores, of which any may be NaN.
-
-    Any label that disagrees with its scores may be wrong, which bounds the rate above. Overlap fades as scores grow
-    sure and noise does not, so the rate is only bounded below where disagreement has levelled off among sure rows.
-    """
+    """From out-of-sample scores, of which any may be NaN."""
     scored = ~np.isnan(scores[:, 0])
-    scores, labels = scores[scored], labels[scored]
-    noise = estimate_noise(scores, labels)
+    return bounded(estimate_noise(scores[scored], labels[scored]), scores[scored], labels[scored])
+
+
+def bounded(noise: Noise, scores: Array, labels: Array) -> LabelNoise:
+    """Any label that disagrees with its scores may be wrong, which bounds the rate above. Overlap fades as scores grow
+    sure and noise does not. So the further disagreement falls towards the surest rows, the more of what is left there
+    may be overlap too, which lowers the bound below.
+    """
     if len(labels) < MIN_ROWS or scores.shape[1] < 2:
         return LabelNoise(0.0, 0.0, 1.0, noise.transition)
-    rate = float(1 - noise.prior.mean(0) @ np.diag(noise.transition))
-    guess, wrong = noise.prior.argmax(1), noise.prior.argmax(1) != labels
-    order = np.lexsort((-noise.prior.max(1), guess))
-    sizes = np.bincount(guess)
-    rank = ((np.arange(len(order)) - (np.cumsum(sizes) - sizes)[guess[order]]) / sizes[guess[order]])[np.argsort(order)]
-    surest, next_surest = wrong[rank < 0.25], wrong[(rank >= 0.25) & (rank < 0.5)]
-    floor, error = float(surest.mean()), margin_of_error(float(surest.mean()), len(surest))
-    levelled = next_surest.sum() <= len(next_surest) * (floor + 1.5 * error + 0.01)
-    # Scores that know nothing are level too.
-    informed = 1 - floor - error > np.bincount(guess[rank < 0.25], minlength=len(sizes)) @ (
-        np.bincount(labels, minlength=scores.shape[1])[: len(sizes)]
-    ) / (len(surest) * len(labels))
-    low = max(min(rate, floor) - error, 0.0) if levelled and informed else 0.0
-    high = max(rate, float(wrong.mean())) + margin_of_error(float(wrong.mean()), len(wrong))
-    fitted = LabelNoise(rate, low, min(high, 1.0), noise.transition)
-    if not low:
-        return fitted
-    # The fit takes some noise for overlap when rows are few. The level is a second estimate, which errs the other way.
-    rate = (rate + float(wrong[rank < 0.5].mean())) / 2
-    return replace(fitted, rate=rate, low=min(low, rate), high=max(fitted.high, rate), transition=fitted.at(rate))
+    prior = noise.prior(scores)
+    rate = max(float(1 - prior.mean(0) @ np.diag(noise.transition)), 0.0)
+    guess, is_sure = prior.argmax(1), sureness(prior) < 0.25
+    overall, surest = float((guess != labels).mean()), float((guess != labels)[is_sure].mean())
+    error = margin_of_error(surest, int(is_sure.sum()))
+    by_chance = np.bincount(labels, minlength=scores.shape[1])[guess[is_sure]].mean() / len(labels)
+    is_informed = 1 - surest - error > by_chance  # scores that know nothing are level too
+    low = min(rate, surest) - error - FADING * max(overall - surest, 0) if is_informed else 0.0
+    high = max(rate, overall) + margin_of_error(overall, len(labels))
+    return LabelNoise(rate, max(low, 0.0), min(high, 1.0), noise.transition)

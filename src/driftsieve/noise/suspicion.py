@@ -4,8 +4,8 @@ import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.noise.calibration import UNCALIBRATED, calibrate, fit_sharpness
-from driftsieve.noise.estimate import LabelNoise, assess_noise
-from driftsieve.noise.transition import Noise, unmixing
+from driftsieve.noise.estimate import LabelNoise
+from driftsieve.noise.transition import posterior, unmixing
 
 LEAST_NOISE = 0.02
 
@@ -13,8 +13,8 @@ LEAST_NOISE = 0.02
 class Suspicion:
     """The chance that a label is wrong, fitted to recent out-of-sample scores and their labels."""
 
-    def __init__(self, scores: Array, labels: Array) -> None:
-        noise, scored = assess_noise(scores, labels), ~np.isnan(scores[:, 0])
+    def __init__(self, scores: Array, labels: Array, noise: LabelNoise) -> None:
+        scored = ~np.isnan(scores[:, 0])
         # Rows are ranked even if none seems wrong, and no kind of mistake is ruled out.
         rate, n_classes = max(noise.rate, LEAST_NOISE), len(noise.transition)
         self.transition = (noise.at(rate) + LabelNoise(0, 0, 0, np.eye(n_classes)).at(rate)) / 2
@@ -25,5 +25,5 @@ class Suspicion:
 
     def __call__(self, scores: Array, labels: Array) -> tuple[Array, Array]:
         """Each row's likeliest true class, and the chance that its label is wrong."""
-        posterior = Noise(self.transition, calibrate(scores @ self.undo, self.sharpness)).posterior(labels)
-        return posterior.argmax(1), (1 - posterior[np.arange(len(labels)), labels]).clip(0, 1)
+        chances = posterior(calibrate(scores @ self.undo, self.sharpness), self.transition, labels)
+        return chances.argmax(1), (1 - chances[np.arange(len(labels)), labels]).clip(0, 1)

@@ -12,26 +12,38 @@ from scipy.optimize import minimize
 from driftsieve.core.arrays import Array, by_class, class_chances, row_max
 
 MIN_ROWS = 30
+RARE = 0.05
 ANCHOR_SHARE = 0.9
 SIGNIFICANCE = 2.5
 EVIDENCE = 10.0
 # Weak scores fit any noise level up to that of the purest rows. This small reward, in nats a row, picks that one.
 NOISE_REWARD = 0.015
+FLOOR_SHARE, MOST_RANDOM = 0.2, 0.95
+LEAST_ODDS, MOST_WRONG, MOST_RISE = 1.15, 0.55, 0.5
 
 
 class Noise(NamedTuple):
-    """T, and for each row the chance of each true class before its own label is seen."""
-
     transition: Array
-    prior: Array
+    to_logits: Array
+    """The matrix that takes scores to the logits of the true class."""
 
-    def posterior(self, labels: Array) -> Array:
-        """The chance of each true class once the label is seen."""
-        joint = self.prior * (self.transition.T[labels] + 1e-4)
-        return joint / joint.sum(1, keepdims=True)
+    def prior(self, scores: Array) -> Array:
+        """The chance of each true class, before a row's own label is seen."""
+        return class_chances(by_class(scores @ self.to_logits)).T
 
-    def log_likelihood(self, labels: Array) -> float:
-        return float(np.log((self.prior * self.transition.T[labels]).sum(1) + 1e-4).sum())
+    def log_likelihood(self, scores: Array, labels: Array) -> float:
+        return float(np.log((self.prior(scores) * self.transition.T[labels]).sum(1) + 1e-4).sum())
+
+
+def posterior(prior: Array, transition: Array, labels: Array) -> Array:
+    """The chance of each true class once the label is seen."""
+    joint = prior * (transition.T[labels] + 1e-4)
+    return joint / joint.sum(1, keepdims=True)
+
+
+def minority(labels: Array) -> int:
+    """The number of rows outside the commonest class."""
+    return len(labels) - int(np.bincount(labels).max())
 
 
 def unmixing(transition: Array) -> Array:
@@ -57,17 +69,19 @@ def _anchors(scores: Array, labels: Array) -> tuple[Array, Array]:
     return counts / np.maximum(counts.sum(1, keepdims=True), 1e-9), 0.75 * used
 
 
+def _found(shares: Array, worth: Array) -> Array:
+    """A class whose anchors do not favour its own label has not been found, and gives no evidence."""
+    return (worth > 10) & (np.diag(shares) > LEAST_ODDS * (shares - np.diag(np.diag(shares))).max(1))
+
+
 def _lean(shares: Array, worth: Array) -> tuple[Array, int]:
     """The part of T that is not symmetric noise, and its number of free entries.
 
     First come the labels that draw rows from every class, then single pairs; each only if it stands clear of chance.
-    A class whose anchors clearly favour another label has not been found, and gives no evidence.
     """
     n_classes = len(shares)
     wrong = ~np.eye(n_classes, dtype=bool)
-    own, rival = np.diag(shares), (shares * wrong).max(1)
-    found = (worth > 10) & (rival - own < np.sqrt((own + rival) / (worth + 1e-9)))
-    if not found.any():
+    if not (found := _found(shares, worth)).any():
         return np.eye(n_classes), 0
 
     def chance(level: Array, rows: Array) -> Array:
@@ -86,12 +100,20 @@ def _lean(shares: Array, worth: Array) -> tuple[Array, int]:
     return leak + np.diag(1 - leak.sum(1)), int(sinks.sum() + pairs.sum())
 
 
-def _add_symmetric_noise(scores: Array, labels: Array, lean: Array) -> Noise:
+def _floor(scores: Array, labels: Array) -> float:
+    """The share of labels drawn at random, from how often rows are given the classes that they surely are not."""
+    count = max(int(FLOOR_SHARE * (scores.size - len(scores))), 1)
+    bound = np.partition(scores.ravel(), count - 1)[count - 1]
+    hits = (scores[np.arange(len(labels)), labels] <= bound).sum()
+    return min(float(scores.shape[1] * hits / (scores <= bound).sum()), MOST_RANDOM)
+
+
+def _add_symmetric_noise(scores: Array, labels: Array, lean: Array, shares: tuple[float, float]) -> Noise:
     """The likeliest temperature for the scores, and share of labels that are drawn at random on top of `lean`."""
     n_classes = len(lean)
-    logits = by_class(scores @ unmixing(lean))
+    logits = by_class(scores @ (undo := unmixing(lean)))
     logits -= logits.mean(0)
-    logits /= logits.std() + 1e-12
+    logits /= (spread := logits.std() + 1e-12)
     kept = lean.astype(np.float32).take(labels, axis=1)
 
     def objective(point: Array) -> tuple[float, Array]:
@@ -106,26 +128,50 @@ def _add_symmetric_noise(scores: Array, labels: Array, lean: Array) -> Noise:
         loss = -np.log(evidence).mean(dtype=float) - NOISE_REWARD * random_share
         return loss, np.array(slope, float) / len(labels) - [0, NOISE_REWARD]
 
-    bounds = [(0.1, 30), (0, 0.95)]
-    sharpness, random_share = minimize(objective, [2, 0.2], jac=True, bounds=bounds, options={"gtol": 1e-4}).x
-    return Noise((1 - random_share) * lean + random_share / n_classes, class_chances(sharpness * logits).T)
+    start, bounds = [2, np.clip(0.2, *shares)], [(0.1, 30), shares]
+    sharpness, random_share = minimize(objective, start, jac=True, bounds=bounds, options={"gtol": 1e-4}).x
+    return Noise((1 - random_share) * lean + random_share / n_classes, undo * sharpness / spread)
+
+
+def sureness(prior: Array) -> Array:
+    """Each row's rank, from 0 for the surest to 1, among the rows with the same guess."""
+    guess = prior.argmax(1)
+    order, sizes = np.lexsort((-prior.max(1), guess)), np.bincount(guess)
+    return ((np.arange(len(order)) - (np.cumsum(sizes) - sizes)[guess[order]]) / sizes[guess[order]])[np.argsort(order)]
+
+
+def _is_level(leaning: Noise, scores: Array, labels: Array, floor: float) -> bool:
+    """Whether the surest rows disagree beyond symmetric noise, and middling ones hardly more than they do."""
+    prior = leaning.prior(scores)
+    wrong, rank = prior.argmax(1) != labels, sureness(prior)
+    surest, middling = wrong[rank < 0.25].mean(), wrong[(rank >= 0.5) & (rank < 0.75)]
+    excess, error = surest - floor * (1 - 1 / prior.shape[1]), 2 * (wrong.var() / len(wrong)) ** 0.5
+    rise = middling.mean() - surest if len(middling) else np.inf
+    return bool(wrong.mean() < MOST_WRONG and excess > SIGNIFICANCE * error and rise < MOST_RISE * excess + error)
 
 
 def estimate_noise(scores: Array, labels: Array) -> Noise:
     """Fit T to shares of the observed labels. A row's scores must not depend on its own label.
 
     Symmetric noise is the default, because it changes no decision. A lean between classes does, so it is kept only
-    if it makes the labels clearly likelier.
+    if it makes the labels clearly likelier and does not fade as overlap would.
     """
     n_classes = scores.shape[1]
     lean = np.eye(n_classes)
     if n_classes < 2 or len(labels) < MIN_ROWS:
-        return Noise(lean, np.full(scores.shape, 1 / n_classes))
-    symmetric = _add_symmetric_noise(scores, labels, lean)
-    for _ in range(5):
-        lean, entries = _lean(*_anchors(scores @ unmixing(lean), labels))
-        if not entries:
-            return symmetric
-    leaning = _add_symmetric_noise(scores, labels, lean)
-    gain = leaning.log_likelihood(labels) - symmetric.log_likelihood(labels)
-    return leaning if gain > EVIDENCE + entries else symmetric
+        return Noise(lean, 0 * lean)
+    if minority(labels) < RARE * len(labels):  # hardly any label can be wrong, and too few rows show which
+        return _add_symmetric_noise(scores, labels, lean, (0, 0))
+    # With two classes the fit takes some overlap for noise. With more, it takes noise for rare classes' own rows.
+    floor = _floor(scores, labels)
+    least = max(floor - (floor / (FLOOR_SHARE * len(labels))) ** 0.5, 0)  # a standard error below
+    symmetric = _add_symmetric_noise(scores, labels, lean, (0, floor) if n_classes == 2 else (least, MOST_RANDOM))
+    # Undoing a lean can bring out a class that it hid. Rounds beyond that would feed on their own asymmetry.
+    known = 0
+    while (found := _found(*(anchors := _anchors(scores @ unmixing(lean), labels))).sum()) > known:
+        (lean, entries), known = _lean(*anchors), found
+    if not known or not entries:
+        return symmetric
+    leaning = _add_symmetric_noise(scores, labels, lean, (0, MOST_RANDOM))
+    gain = leaning.log_likelihood(scores, labels) - symmetric.log_likelihood(scores, labels)
+    return leaning if gain > EVIDENCE + entries and _is_level(leaning, scores, labels, floor) else symmetric

@@ -24,7 +24,7 @@ class Value:
 
     __array_ufunc__ = None  # so that an array on the left defers to these operators
     __add__, __sub__, __mul__, __truediv__ = map(_binary, ("Add", "Sub", "Mul", "Div"))
-    __matmul__, __gt__, __lt__, __and__ = map(_binary, ("MatMul", "Greater", "Less", "And"))
+    __matmul__, __gt__, __lt__, __and__, __mod__ = map(_binary, ("MatMul", "Greater", "Less", "And", "Mod"))
 
     def __call__(self, operator: str, *others: Any, **attributes: Any) -> "Value":
         return self.graph(operator, self, *others, **attributes)
@@ -44,6 +44,17 @@ class Value:
 
     def columns(self, indices: Any) -> "Value":
         return self("Gather", np.asarray(indices, np.int64), axis=1)
+
+
+@dataclass(frozen=True)
+class GraphRows:
+    """`Encoded`, in a graph."""
+
+    x: Value
+    codes: Value | None = None
+    n_codes: int = 0
+    terms: tuple[Value, Value] | None = None
+    """Each row's slots and their values, padded with zeros. Either may have one row, which serves for all."""
 
 
 class Graph:
@@ -72,6 +83,12 @@ class Graph:
 
     def input(self, name: str, dtype: type, *shape: int) -> Value:
         self.proto.input.append(_declared(name, dtype, shape))
+        return Value(self, name)
+
+    def optional_input(self, name: str, dtype: type) -> Value:
+        """A matrix of any shape, which is a single zero unless it is fed."""
+        self.proto.initializer.append(numpy_helper.from_array(np.zeros((1, 1), dtype), name))
+        self.proto.input.append(_declared(name, dtype, ("entries",), "fed rows"))
         return Value(self, name)
 
     def output(self, name: str, value: Value, dtype: type, *shape: int) -> None:
@@ -105,5 +122,5 @@ class Graph:
         return model
 
 
-def _declared(name: str, dtype: type, shape: tuple[int, ...]) -> Any:
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), ["rows", *shape])
+def _declared(name: str, dtype: type, shape: tuple[int | str, ...], rows: str = "rows") -> Any:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), [rows, *shape])

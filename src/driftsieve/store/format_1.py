@@ -34,11 +34,17 @@ def _name_experts(sieve: State, options: dict[str, Any]) -> None:
     memories = ["long"] if options["memory"] == "long" else list(_STRENGTHS)
     names = [f"ridge/{memory} {kind}" for memory in memories for kind in (*_STRENGTHS[memory], "linear")]
     windowed = len(sieve["mixture"]["weights"]) > len(names)
-    sieve["mixture"]["names"] = names + (_NEIGHBOURS + _FOREST) * windowed
+    mixture = sieve["mixture"]
+    mixture["names"] = names + (_NEIGHBOURS + _FOREST) * windowed
+    if windowed and not len(forest["feature"]):  # the ridge's first opinions stood in for an empty forest's
+        kept, weights = slice(-len(_FOREST)), mixture["weights"].copy()
+        weights[: len(_FOREST)] += weights[-len(_FOREST) :]
+        mixture |= {"names": mixture["names"][kept], "weights": weights[kept], "mistakes": mixture["mistakes"][kept]}
+        mixture["products"] = mixture["products"][kept, kept]
+    no_record = {"products": np.zeros((1, 1)), "mistakes": np.zeros(1), "rows": 0.0}
+    sieve["lasting"] = {"names": names[:1], "weights": np.ones(1)} | no_record
     sieve["experts"] = {"ridge": sieve.pop("ridge")} | ({"neighbours": {}, "forest": forest} if windowed else {})
-    sieve["memory"] = {
-        "buffer": window if windowed else sample,
-        "hindsight": sieve.pop("hindsight"),
-        "transition": sieve.pop("transition"),
-    }
+    noise = {"recent": sieve.pop("hindsight"), "transition": sieve.pop("transition"), "rates": None, "since": 0}
+    noise["earlier"] = noise["transition"]
+    sieve["memory"] = {"buffer": window if windowed else sample, "noise": noise | {"unfitted": sieve.pop("unfitted")}}
     sieve["recall"] = sieve.pop("remembrance")

@@ -2,38 +2,35 @@
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, one_hot, widen
-from driftsieve.core.batch import Batch
-from driftsieve.core.space import Space
+from driftsieve.core.arrays import Array, one_hot
+from driftsieve.core.batch import Batch, Revision
 from driftsieve.core.state import Stateful
 from driftsieve.memory.buffer import Buffer, Window
 from driftsieve.memory.reservoir import Reservoir
+from driftsieve.memory.sums import RidgeSums
 from driftsieve.methods.base import Context
-
-NOISE_ROWS = 5000
+from driftsieve.noise.tracker import NoiseTracker
 
 
 class Memory(Stateful):
     """The stored rows and the noise matrix. Experts read it, and only `Sieve` changes it."""
 
-    saved = ("buffer", "hindsight", "transition")
+    saved = ("buffer", "noise")
 
     def __init__(self, buffer: Window | Reservoir, context: Context) -> None:
         self.buffer: Buffer = buffer
         self.context = context
-        self.hindsight = Window(NOISE_ROWS)
-        self.transition: Array = np.eye(0)
+        self.noise = NoiseTracker()
         self.floor = 0
         """The rows of each class that are kept however rare it is."""
         self.stayed: Array = np.zeros(0, bool)
         """Which of a window's rows stayed when the last batch came."""
+        self.long = RidgeSums(np.inf)
+        """The sums of all rows, which `Ridge` offers to the experts that learn after it."""
 
-    def grow(self, n_classes: int, space: Space) -> None:
-        self.buffer.grow(n_classes, space)
-        self.hindsight.notes = {name: widen(scores, n_classes) for name, scores in self.hindsight.notes.items()}
-        known, grown = len(self.transition), np.eye(n_classes)
-        grown[:known, :known] = self.transition
-        self.transition = grown
+    @property
+    def transition(self) -> Array:
+        return self.noise.transition
 
     def store(self, batch: Batch, floor: int) -> None:
         self.floor, untrusted = floor, np.zeros(len(batch), bool)
@@ -57,8 +54,18 @@ class Memory(Stateful):
         """Of the stored rows, in rows of the stream."""
         return self.buffer.ids.max() - self.buffer.ids
 
-    def targets(self) -> Array:
-        """The stored labels as shares of observed labels: one-hot, but a reviewed label is passed through T."""
-        targets = one_hot(self.buffer.y, len(self.transition), np.float32)
-        targets[self.trusted] = self.transition[self.buffer.y[self.trusted]]
+    def targets(self, buffer: Buffer | None = None) -> Array:
+        """The stored labels, or those of an expert's own buffer, as shares of observed labels."""
+        buffer = self.buffer if buffer is None else buffer
+        return self._as_observed(buffer.y, buffer.notes["trusted"])
+
+    def changes(self, revision: Revision) -> Array:
+        """What a revision adds to each row's target."""
+        before = self._as_observed(revision.previous, revision.was_trusted) * (revision.previous >= 0)[:, None]
+        return self.transition[revision.rows.y] - before
+
+    def _as_observed(self, labels: Array, trusted: Array) -> Array:
+        """One-hot, but a reviewed label is passed through T."""
+        targets = one_hot(labels, len(self.transition), np.float32)
+        targets[trusted] = self.transition[labels[trusted]]
         return targets

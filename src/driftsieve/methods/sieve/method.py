@@ -1,5 +1,7 @@
 """`sieve`: bias, shift and noise, each answered in closed form."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -13,26 +15,28 @@ from driftsieve.memory.buffer import Window
 from driftsieve.memory.reservoir import Reservoir
 from driftsieve.methods.base import TESTED_ROWS, Context, Exported, Method, MethodConfig, tested_rows
 from driftsieve.methods.sieve.experts.base import Expert, Experts
+from driftsieve.methods.sieve.experts.boosted import Boosted
+from driftsieve.methods.sieve.experts.centroids import Centroids
 from driftsieve.methods.sieve.experts.forest import Forest
+from driftsieve.methods.sieve.experts.hashed import Hashed
 from driftsieve.methods.sieve.experts.neighbours import Neighbours
 from driftsieve.methods.sieve.experts.ridge import Ridge
 from driftsieve.methods.sieve.experts.sifting import SiftedRidge
+from driftsieve.methods.sieve.experts.terms import Terms
 from driftsieve.methods.sieve.memory import Memory
 from driftsieve.methods.sieve.mixture import Mixture
 from driftsieve.methods.sieve.recall import Recall
 from driftsieve.noise.calibration import UNCALIBRATED, calibrate, calibrate_in_onnx, fit_sharpness
-from driftsieve.noise.transition import estimate_noise, unmixing
+from driftsieve.noise.estimate import LabelNoise
+from driftsieve.noise.transition import RARE, minority
 
 if TYPE_CHECKING:
-    from driftsieve.ops.graph import Value
+    from driftsieve.ops.graph import GraphRows
 
 CALIBRATION_ROWS, CALIBRATION_HALF_LIFE = 3000, 1500.0
-LONG = 0
-"""The place of the long memory among the opinions."""
-RARE = 0.05
 ARRIVAL_WEIGHT = 0.35
-NOISE_REFIT, CALIBRATION_REFIT = 0.6, 0.3
-"""On a table, T and the calibration are each fitted again once this share of its rows is new."""
+CALIBRATION_REFIT = 0.3
+"""On a table, the calibration is fitted again when T is, or once this share of its rows is new."""
 TABLE_FEATURES = {"mixed": 160, "long": 256}
 
 
@@ -52,6 +56,10 @@ class SieveConfig(MethodConfig):
     def hurries_backlogs(self) -> bool:
         return True
 
+    @property
+    def takes_sparse(self) -> bool:
+        return True
+
 
 class Sieve(Method):
     """Experts estimate the share of each *observed* label; their mixture is then corrected and calibrated.
@@ -64,7 +72,7 @@ class Sieve(Method):
 
     Options = SieveConfig
     config: SieveConfig
-    saved = ("experts", "memory", "mixture", "recall", "arrivals", "sharpness", "unfitted", "uncalibrated")
+    saved = ("experts", "memory", "mixture", "lasting", "recall", "arrivals", "sharpness", "uncalibrated")
 
     def __init__(self, config: SieveConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -73,21 +81,22 @@ class Sieve(Method):
         self.windowed = context.space.kind == "table" and config.memory == "mixed"
         self.memory = Memory((Window if self.windowed else Reservoir)(config.buffer_size), context)
         self.experts = Experts(self.choose_experts())
-        self.mixture = Mixture([name for expert in self.experts for name in expert.opinion_names])
+        self.mixture = Mixture(self.ridge.opinion_names)
+        self.lasting = Mixture(self.ridge.opinion_names[:1])  # the long memory
         self.recall = Recall(config.remembrance, prefer_long=not self.windowed)
         self.arrivals = Window(CALIBRATION_ROWS)  # scores of recent rows, from before each was learnt
         self.sharpness: Array = np.array(UNCALIBRATED)
-        self.unfitted = self.uncalibrated = 0  # rows since T, and the sharpness, were last fitted
-        self._last_asked: tuple[Array, Array] | None = None
+        self.uncalibrated = 0  # rows since the sharpness was last fitted
+        self._last_asked: tuple[Encoded, Array] | None = None
 
     def choose_experts(self) -> list[Expert]:
-        """`Ridge` comes first, since its first opinion is the long memory."""
+        """`Ridge` comes first, since others learn from its sums."""
         config, seed, n_features = self.config, self.context.seed, self.config.random_features
         if n_features is None:
             n_features = TABLE_FEATURES[config.memory] * (self.context.space.kind == "table")
         if self.windowed:
-            return [Ridge(n_features, False, seed), Neighbours(), Forest()]
-        return [SiftedRidge(n_features, config.memory == "long", seed, config.correct_noise)]
+            return [Ridge(n_features, False, seed), Neighbours(), Forest(), Centroids(), Terms(), Hashed(), Boosted()]
+        return [SiftedRidge(n_features, config.memory == "long", seed, config.correct_noise), Centroids(), Terms()]
 
     @property
     def ridge(self) -> Ridge:
@@ -102,10 +111,22 @@ class Sieve(Method):
         twin.context = twin.memory.context = context
         return twin
 
+    @property
+    def noise(self) -> LabelNoise | None:
+        return self.memory.noise.estimate
+
     def grow(self, n_classes: int, space: Space) -> None:
         for part in (self.experts, self.memory, self.recall):
             part.grow(n_classes, space)
         self.arrivals.notes = {name: widen(scores, n_classes) for name, scores in self.arrivals.notes.items()}
+        self._enlist(self._mixed)
+
+    def _enlist(self, experts: Iterable[Expert]) -> None:
+        """Mix those of the experts that have opinions."""
+        active, absent = [expert for expert in experts if expert.is_active], self.recall.absent.any()
+        lasting = (expert for expert in active if expert.is_lasting and not (absent and expert.forgets_classes))
+        self.mixture.admit([name for expert in active for name in expert.opinion_names])
+        self.lasting.admit([expert.opinion_names[0] for expert in lasting])
         self._last_asked = None
 
     def learn(self, batch: Batch) -> Array:
@@ -122,50 +143,45 @@ class Sieve(Method):
         memory.store(batch, self.floor)
         for expert in self.experts:
             expert.learn(batch, memory)
-        self.mixture.admit([name for expert in self.experts for name in expert.opinion_names])
-        left_out, self._last_asked = self.ridge.latest, None
-        memory.hindsight.push(_labels_only(batch), scores=left_out.astype(np.float32))
-        self.unfitted += len(batch)
-        self.uncalibrated += len(batch)
-        if self.windowed and self.config.correct_noise and self.unfitted >= NOISE_REFIT * len(memory.hindsight):
-            self._fit_noise()
+        left_out = self.ridge.latest
         self.recall.count(batch.y, left_out.argmax(1))
+        self._enlist(self.experts)
+        if on_arrival is not None:  # the other experts know what the ridge does not
+            tested, unknown = tested_rows(len(batch)), 1 - self.lasting.weights[0]
+            weight = ARRIVAL_WEIGHT if self.windowed else unknown
+            left_out[tested] += weight * (on_arrival - left_out[tested])
+        memory.noise.see(batch, left_out)
+        if refitted := self.windowed and self.config.correct_noise and memory.noise.is_stale:
+            memory.noise.refit()
+        self.uncalibrated += len(batch)
         if len(self.arrivals):
-            self._calibrate()
-        if on_arrival is not None and self.windowed:  # neighbours and trees know what the ridge does not
-            tested = tested_rows(len(batch))
-            left_out[tested] += ARRIVAL_WEIGHT * (on_arrival - left_out[tested])
+            self._calibrate(refitted)
         return left_out
 
     def _judge(self, batch: Batch) -> Array:
         """Test the experts on rows that they are about to learn, and return the mixture's scores."""
         rows = batch[tested_rows(len(batch))]
         opinions = self._opinions(rows.inputs)
-        mixed, long = self.mixture.blend(opinions), opinions[LONG]
-        self.arrivals.push(_labels_only(rows), mixed=mixed.astype(np.float32), long=long.astype(np.float32))
+        mixed, long = self._blends(opinions)
+        scores = {"mixed": mixed.astype(np.float32), "long": long.astype(np.float32)}
+        self.arrivals.push(Batch(rows.x[:, :0], rows.y, rows.ids), 0, **scores)
         self.mixture.update(opinions, rows.y, elapsed=len(batch))
+        self.lasting.update(opinions[self._lasting_places], rows.y, elapsed=len(batch))
         return mixed
 
-    def _fit_noise(self) -> None:
-        """If nearly all labels are one class, the rest are not cleaned away: the noise cannot be large."""
-        scores, labels = self.memory.hindsight.notes["scores"], self.memory.hindsight.y
-        self.unfitted = 0
-        lopsided = _minority(labels) < RARE * len(labels)
-        self.memory.transition = np.eye(scores.shape[1]) if lopsided else estimate_noise(scores, labels).transition
-
-    def _calibrate(self) -> None:
+    def _calibrate(self, noise_changed: bool) -> None:
         mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y
         transition = self.memory.transition
         if self.config.memory != "long":
             self.recall.decide(mixed, long, labels, 1 - transition.diagonal().mean())
-        if self.windowed and self.unfitted and self.uncalibrated < CALIBRATION_REFIT * len(labels):
+        if self.windowed and not noise_changed and self.uncalibrated < CALIBRATION_REFIT * len(labels):
             return
         self.uncalibrated = 0
         weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / CALIBRATION_HALF_LIFE)
-        shares = (long if self.recall.everywhere else mixed) @ unmixing(transition)
+        shares = (long if self.recall.everywhere else mixed) @ self.memory.noise.undo
         fitted = fit_sharpness(shares, labels, transition, weights, self.sharpness)
         # With a rare class the fit rests on a few rows, and its jitter would make days' scores incomparable.
-        others = _minority(labels)
+        others = minority(labels)
         pace = 1.0 if others > RARE * len(labels) else others / (RARE * CALIBRATION_ROWS) / 2
         self.sharpness = self.sharpness + pace * (fitted - self.sharpness)
 
@@ -174,24 +190,28 @@ class Sieve(Method):
         """The experts that the mixture knows. One that a stored model lacked joins once it has learnt."""
         return [expert for expert in self.experts if expert.opinion_names[0] in self.mixture.names]
 
+    @property
+    def _lasting_places(self) -> list[int]:
+        return [self.mixture.names.index(name) for name in self.lasting.names]
+
     def _opinions(self, rows: Encoded) -> Array:
         """Shares of the observed labels, shaped (the mixture's names, rows, classes)."""
         asked = self._last_asked  # a batch is usually scored just before it is learnt
-        if asked is not None and np.array_equal(asked[0], rows.x):
+        if asked is not None and asked[0].equals(rows):
             return asked[1]
-        opinions: list[Array] = []
-        for expert in self._mixed:
-            opinions.append(expert.opinions(rows, self.memory) if expert.is_ready else opinions[0][_stand_ins(expert)])
-        shares = as_shares(np.concatenate(opinions))
-        self._last_asked = (rows.x.copy(), shares)
+        shares = as_shares(np.concatenate([expert.opinions(rows, self.memory) for expert in self._mixed]))
+        self._last_asked = (Encoded(rows.x.copy(), rows.sparse), shares)
         return shares
 
-    def shares(self, x: Encoded) -> Array:
+    def _blends(self, opinions: Array) -> tuple[Array, Array]:
+        """That of all opinions, and the long memory."""
+        return self.mixture.blend(opinions), self.lasting.blend(opinions[self._lasting_places])
+
+    def shares(self, rows: Encoded) -> Array:
         """The chance of each observed label."""
-        shares = np.empty((len(x), self.context.n_classes))
-        for rows in chunks(len(x), TESTED_ROWS):
-            opinions = self._opinions(x[rows])
-            shares[rows] = self.recall.apply(self.mixture.blend(opinions), opinions[LONG])
+        shares = np.empty((len(rows), self.context.n_classes))
+        for part in chunks(len(rows), TESTED_ROWS):
+            shares[part] = self.recall.apply(*self._blends(self._opinions(rows[part])))
         return shares
 
     def left_out(self, batch: Batch) -> Array:
@@ -201,23 +221,22 @@ class Sieve(Method):
         return self.scores_of(Encoded(x))
 
     def scores_of(self, rows: Encoded) -> Array:
-        return calibrate(self.shares(rows) @ unmixing(self.memory.transition), self.sharpness)
+        return calibrate(self.shares(rows) @ self.memory.noise.undo, self.sharpness)
 
-    def onnx(self, x: "Value", with_rows: bool) -> Exported:
-        x, opinions = x.cast(np.float64), list["Value"]()
+    def onnx_of(self, rows: "GraphRows", with_rows: bool) -> Exported:
+        rows = replace(rows, x=rows.x.cast(np.float64))
         experts = [expert for expert in self._mixed if with_rows or not expert.holds_rows]
-        for expert in experts:
-            opinions.append(expert.onnx(x, self.memory) if expert.is_ready else opinions[0].columns(_stand_ins(expert)))
-        positive = x.graph("Concat", *opinions, axis=1)("Max", 1e-9)
-        every = positive / positive.sum(2, keepdims=True)
-        kept = np.isin(self.mixture.names, [name for expert in experts for name in expert.opinion_names])
+        positive = rows.x.graph("Concat", *(expert.onnx(rows, self.memory) for expert in experts), axis=1)("Max", 1e-9)
+        every, names = positive / positive.sum(2, keepdims=True), [name for e in experts for name in e.opinion_names]
+        kept = np.isin(self.mixture.names, names)
         weights = self.mixture.weights[kept] + 1e-12
-        shares = self.recall.onnx((every * (weights / weights.sum())[:, None]).sum(1), every.columns(LONG))
+        long = every.columns([names.index(name) for name in self.lasting.names]) * self.lasting.weights[:, None]
+        shares = self.recall.onnx((every * (weights / weights.sum())[:, None]).sum(1), long.sum(1))
         remark = (
             f"Stored rows are left out, and with them the nearest neighbours, which have {1 - weights.sum():.0%} of "
             "the model's vote, so the probabilities differ. Add --with-rows (with_rows=True) to get the same ones."
         )
-        probabilities = calibrate_in_onnx(shares @ unmixing(self.memory.transition), self.sharpness)
+        probabilities = calibrate_in_onnx(shares @ self.memory.noise.undo, self.sharpness)
         return Exported(probabilities, () if kept.all() else (remark,))
 
     def relabel(self, revision: Revision) -> None:
@@ -228,17 +247,3 @@ class Sieve(Method):
 
     def stored(self) -> Batch:
         return self.memory.buffer.rows
-
-
-def _stand_ins(expert: Expert) -> Array:
-    """The long memory's opinions that stand in for those of an expert that is not ready."""
-    return np.arange(len(expert.variants)) % 3
-
-
-def _minority(labels: Array) -> int:
-    """The number of rows outside the commonest class."""
-    return len(labels) - int(np.bincount(labels).max())
-
-
-def _labels_only(batch: Batch) -> Batch:
-    return Batch(batch.x[:, :0], batch.y, batch.ids)

@@ -9,6 +9,10 @@ from driftsieve.core.state import Stateful
 from driftsieve.ops.simplex import minimise_quadratic
 
 HALF_LIFE = 1000.0
+PENALTY, PATIENCE = 0.15, 0.3
+"""Both are divided by the root of the rows judged: the pull towards equal weights, and the tolerance of mistakes."""
+KINSHIP = 0.8
+"""How far the opinions of one expert count as one, so that an expert gains little by giving many."""
 
 
 class Mixture(Stateful):
@@ -33,7 +37,8 @@ class Mixture(Stateful):
             own = np.array([[name == known for known in self.names] for name in names], float)
             record = np.where(own.any(1, keepdims=True), own, self.weights)
             self.products, self.mistakes = record @ self.products @ record.T, record @ self.mistakes
-            self.names, self.weights = list(names), own @ self.weights / (own @ self.weights).sum()
+            kept = own @ (self.weights + 1e-12)
+            self.names, self.weights = list(names), kept / kept.sum()
 
     def update(self, opinions: Array, labels: Array, elapsed: int) -> None:
         """Judge `opinions`, shaped (names, rows, classes), after `elapsed` further rows of the stream."""
@@ -42,8 +47,11 @@ class Mixture(Stateful):
         self.products = fade * self.products + errors @ errors.T
         self.mistakes = fade * self.mistakes + (opinions.argmax(2) != labels).sum(1)
         self.rows = fade * self.rows + len(labels)
-        stacked = minimise_quadratic(self.products / self.rows + 0.3 * self.rows**-0.5 * np.eye(len(opinions)))
-        ranked = np.exp((self.mistakes.min() - self.mistakes) / (0.3 * self.rows**0.5))
+        experts = np.array([name.partition("/")[0] for name in self.names])
+        kin = experts[:, None] == experts
+        penalty = PENALTY * self.rows**-0.5 * ((1 - KINSHIP) * np.eye(len(kin)) + KINSHIP * kin)
+        stacked = minimise_quadratic(self.products / self.rows + penalty)
+        ranked = np.exp((self.mistakes.min() - self.mistakes) / (PATIENCE * self.rows**0.5)) / kin.sum(1) ** KINSHIP
         self.weights = (stacked + ranked / ranked.sum()) / 2
 
     def blend(self, opinions: Array) -> Array:

@@ -11,7 +11,7 @@ from driftsieve.core.state import State, Stateful
 from driftsieve.methods.sieve.memory import Memory
 
 if TYPE_CHECKING:
-    from driftsieve.ops.graph import Value
+    from driftsieve.ops.graph import GraphRows, Value
 
 
 class Expert(Stateful, ABC):
@@ -25,6 +25,10 @@ class Expert(Stateful, ABC):
     """An expert may give several opinions, which are weighted apart."""
     holds_rows: ClassVar[bool] = False
     """Whether its ONNX form contains training rows."""
+    is_lasting: ClassVar[bool] = False
+    """Whether its first opinion draws on all the past, and so belongs to the long memory."""
+    forgets_classes: ClassVar[bool] = False
+    """Whether it unlearns a class that stops coming, and so leaves the long memory while one is absent."""
 
     @abstractmethod
     def learn(self, batch: Batch, memory: Memory) -> None:
@@ -39,12 +43,12 @@ class Expert(Stateful, ABC):
         """Scores shaped (variants, rows, classes). They are clipped at zero and scaled to sum to one."""
 
     @abstractmethod
-    def onnx(self, x: "Value", memory: Memory) -> "Value":
+    def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         """The same scores in an ONNX graph, shaped (rows, variants, classes)."""
 
     @property
-    def is_ready(self) -> bool:
-        """Whether it has opinions. Until then the long memory stands in for it."""
+    def is_active(self) -> bool:
+        """Whether it has opinions. An expert may sleep on inputs that it has no use for."""
         return True
 
     @property

@@ -14,7 +14,7 @@ from driftsieve.methods.sieve.memory import Memory
 from driftsieve.ops.trees import LEAST_LEAF, MAX_DEPTH, count_leaves, descend, grow_tree
 
 if TYPE_CHECKING:
-    from driftsieve.ops.graph import Value
+    from driftsieve.ops.graph import GraphRows, Value
 
 TREES = 24
 RENEWAL, MOST_NEW_TREES = 18, 6
@@ -54,7 +54,7 @@ class Forest(Expert):
         self.values = widen(self.values, n_classes)
 
     @property
-    def is_ready(self) -> bool:
+    def is_active(self) -> bool:
         return len(self) > 0
 
     def learn(self, batch: Batch, memory: Memory) -> None:
@@ -104,8 +104,8 @@ class Forest(Expert):
         _add_leaves(self.descend(rows.x), self.values.reshape(len(self), -1, sums.shape[1]), sums)
         return sums.reshape(len(rows), READINGS, -1).transpose(1, 0, 2)
 
-    def onnx(self, x: "Value", memory: Memory) -> "Value":
-        graph, starts = x.graph, np.arange(len(self)) * MAX_NODES
+    def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
+        x, graph, starts = rows.x, rows.x.graph, np.arange(len(self)) * MAX_NODES
         tables = self.children + starts[:, None, None], self.feature.astype(np.int64), self.threshold.astype(np.float64)
         children, feature, threshold = (graph.constant(table.ravel()) for table in tables)
         node = (x.columns([0]) * 0.0).cast(np.int64) + (starts + MAX_NODES - 1)

@@ -13,7 +13,7 @@ from driftsieve.methods.sieve.memory import Memory
 from driftsieve.ops.neighbours import INDEX_BITS, as_points, as_queries, smallest
 
 if TYPE_CHECKING:
-    from driftsieve.ops.graph import Value
+    from driftsieve.ops.graph import GraphRows, Value
 
 REACH = 2000
 NEIGHBOURS = 24
@@ -57,7 +57,8 @@ class Neighbours(Expert):
         spaces = coordinates(rows.x, memory.context.space)
         return np.concatenate(list(map(Voters.votes, self.voters(memory), spaces)))
 
-    def onnx(self, x: "Value", memory: Memory) -> "Value":
+    def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
+        x = rows.x
         space, sinh = memory.context.space, (x("Exp") - x("Neg")("Exp")) / 2.0
         raw = x.graph("Where", space.scale > 0, sinh * space.scale + space.centre, x)
         roots = raw("Sign") * raw("Abs")("Sqrt")

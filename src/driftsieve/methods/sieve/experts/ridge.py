@@ -13,7 +13,7 @@ from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
 
 if TYPE_CHECKING:
-    from driftsieve.ops.graph import Value
+    from driftsieve.ops.graph import GraphRows, Value
 
 # Each memory's half-life in rows, and its ridge strengths. The first strength also serves a purely linear opinion.
 MEMORIES = {"long": (np.inf, (1.0, 0.03, 20.0)), "medium": (500.0, (1.0, 0.03, 20.0)), "short": (120.0, (1.0,))}
@@ -30,6 +30,7 @@ class Ridge(Expert):
     """
 
     name = "ridge"
+    is_lasting = True
     saved = ("features", "long", "medium", "short", "heads")
     shared = ("heads",)
 
@@ -56,10 +57,12 @@ class Ridge(Expert):
     def learn(self, batch: Batch, memory: Memory) -> None:
         features = self.features(batch.x, np.float32)
         self.add(features, batch)
+        memory.long = self.long
         self.latest = self.leave_one_out(self._refresh(memory), features, batch)
 
     def revise(self, revision: Revision, memory: Memory) -> None:
         self.replace_labels(revision)
+        memory.long = self.long
         self._refresh(memory)
 
     def _refresh(self, memory: Memory) -> list[Solution]:
@@ -69,8 +72,8 @@ class Ridge(Expert):
         scores = self.features(rows.x) @ np.hstack(self.heads)  # type: ignore[call-overload]
         return scores.reshape(len(rows), len(self.heads), -1).transpose(1, 0, 2)
 
-    def onnx(self, x: "Value", memory: Memory) -> "Value":
-        return (self.features.onnx(x) @ np.concatenate(list(self.heads), axis=1)).reshape(0, len(self.heads), -1)
+    def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
+        return (self.features.onnx(rows.x) @ np.concatenate(list(self.heads), axis=1)).reshape(0, len(self.heads), -1)
 
     def add(self, features: Array, batch: Batch) -> None:
         for sums in self._sums():
@@ -82,7 +85,10 @@ class Ridge(Expert):
             sums.revise(features, revision)
 
     def solve(self, transition: Array, refined: Array | None = None) -> list[Solution]:
-        """Refresh every head, with `refined` in W0's place. Returns each memory with its main factor and solution."""
+        """Refresh every head, with `refined` in W0's place.
+
+        Returns each memory with its main factor and its own solution, which no row's label reaches through W0.
+        """
         heads: list[Array] = []
         solutions = []
         for name, sums in zip(self.used, self._sums(), strict=True):
@@ -92,7 +98,7 @@ class Ridge(Expert):
             factors = [sums.factor(strength) for strength in MEMORIES[name][1]]
             solved = [base + factor.solve(residual) for factor in factors]
             linear = widen(factors[0].solve(targets[: self.features.n_linear]), len(targets), axis=0)
-            solutions.append((sums, factors[0], solved[0]))
+            solutions.append((sums, factors[0], factors[0].solve(targets)))
             heads += [*solved, linear]
             heads[0] = heads[0] if refined is None else refined
         self.heads = np.array(heads)

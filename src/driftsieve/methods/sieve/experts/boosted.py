@@ -1,0 +1,156 @@
+"""Gradient-boosted trees that never stop growing."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from driftsieve.core.arrays import Array, class_chances, one_hot, widen
+from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.space import Space
+from driftsieve.memory.buffer import Window
+from driftsieve.methods.sieve.experts.base import Expert
+from driftsieve.methods.sieve.memory import Memory
+from driftsieve.methods.sieve.statistics import TargetStatistics
+from driftsieve.ops.oblivious import BINS, add_trees, choose_splits, find_leaves, newton_steps
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import GraphRows, Value
+
+DEPTH, RATE, SHRINKAGE = 4, 0.15, 50.0
+TREES_PER_ROW, FIRST_TREES = 0.02, 60
+LIFETIME, MOST_TREES = 100, 300
+"""A tree's say falls by a factor of e while so many later ones are grown."""
+SPLIT_ROWS, LEAF_ROWS, TRIED_FEATURES = 2000, 5000, 24
+HALF_LIFE = 2000.0
+WINDOW, MOST_CELLS, MAX_CLASSES = 2, 8_000_000, 100
+"""It remembers so many times the buffer's rows, at a byte a cell."""
+BINS_PER_UNIT = 10
+FAVOUR = 1.0
+
+
+class Boosted(Expert):
+    """Each timestep the trees so far fade a little, and new ones are fitted to what they leave over on recent rows.
+
+    So nothing is ever refitted. A category enters as its target statistics from before the row arrived. Those
+    features are numbered from the end, by negative indices, so that dense ones can be appended.
+    """
+
+    name = "boosted"
+    saved = ("statistics", "window", "features", "thresholds", "values", "width")
+    shared = ("features", "thresholds", "values")
+
+    def __init__(self) -> None:
+        self.statistics, self.window = TargetStatistics(), Window(0)
+        self.features: Array = np.zeros((0, DEPTH), np.int64)
+        self.thresholds: Array = np.zeros((0, DEPTH), np.uint8)
+        self.values: Array = np.zeros((0, 0, 2**DEPTH), np.float32)  # by tree, class and leaf
+        self.width = 0  # of the window's dense features
+
+    @property
+    def is_active(self) -> bool:
+        return len(self.features) > 0 and len(self.statistics.counts) <= MAX_CLASSES
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        self.statistics.grow(n_classes, space)
+        if n_classes <= MAX_CLASSES:
+            self.values = widen(self.values, n_classes, axis=1)
+
+    def _binned(self, rows: Encoded) -> Array:
+        both = np.hstack([rows.x, self.statistics.features(rows.codes)[:, ::-1]], dtype=np.float32)
+        return (np.rint(both * BINS_PER_UNIT) + BINS // 2).clip(0, BINS - 1).astype(np.uint8)
+
+    def _sum(self, bins: Array) -> Array:
+        logits = np.zeros((self.values.shape[1], len(bins)), np.float32)
+        add_trees(np.ascontiguousarray(bins.T), self.features, self.thresholds, self.values, logits)
+        return logits
+
+    def _chances(self, logits: Array) -> Array:
+        return class_chances(logits + np.log(self.statistics.shares, dtype=np.float32)[:, None])
+
+    def learn(self, batch: Batch, memory: Memory) -> None:
+        if memory.context.n_classes <= MAX_CLASSES:
+            self._remember(batch, memory, trusted=False)
+            self.statistics.add(batch.codes, one_hot(batch.y, memory.context.n_classes), len(batch))
+            self._boost(len(batch), memory)
+
+    def revise(self, revision: Revision, memory: Memory) -> None:
+        rows, window = revision.rows, self.window
+        trusted = window.notes["trusted"].copy()
+        trusted[window.relabel(rows)] = True
+        window.notes = window.notes | {"trusted": trusted}
+        if (added := revision.previous < 0).any():
+            self._remember(rows[added], memory, trusted=True)
+        self.statistics.add(rows.codes, memory.changes(revision), 0)
+        self._boost(len(rows), memory)
+
+    def _remember(self, batch: Batch, memory: Memory, trusted: bool) -> None:
+        window, bins = self.window, self._binned(batch.inputs)
+        if added := bins.shape[1] - window.x.shape[1]:  # they were zero so far
+            window.x = np.insert(window.x.astype(np.uint8), [self.width] * added, BINS // 2, axis=1)
+        self.width, window.capacity = (
+            batch.x.shape[1],
+            min(WINDOW * memory.buffer.capacity, MOST_CELLS // bins.shape[1]),
+        )
+        window.notes = {
+            name: widen(note, self.values.shape[1]) if note.ndim == 2 else note for name, note in window.notes.items()
+        }
+        window.push(Batch(bins, batch.y, batch.ids), logits=self._sum(bins).T, trusted=np.full(len(batch), trusted))
+
+    def _boost(self, new_rows: int, memory: Memory) -> None:
+        window, rng = self.window, memory.context.rng("boosted")
+        bins, n_classes = np.ascontiguousarray(window.x.T), self.values.shape[1]
+        varied = np.flatnonzero(bins.min(1) < bins.max(1))
+        wanted = max(TREES_PER_ROW * new_rows, FIRST_TREES * min(new_rows / len(window), 1) ** 0.5)
+        if not len(varied) or not (count := int(wanted + rng.random())):
+            return
+        fade = np.float32(np.exp(-count / LIFETIME))
+        logits = np.ascontiguousarray(widen(window.notes["logits"], n_classes).T) * fade
+        targets = np.ascontiguousarray(memory.targets(window).T)
+        features, thresholds = np.zeros((count, DEPTH), np.int64), np.zeros((count, DEPTH), np.uint8)
+        values = np.zeros((count, n_classes, 2**DEPTH), np.float32)
+        uses = 1 + FAVOUR * np.bincount(self.features[:LIFETIME].ravel() % len(bins), minlength=len(bins))
+        for tree in range(count):
+            sample = _recent_sample(len(window), rng)
+            chances = self._chances(logits.take(sample, 1))
+            slopes = targets.take(sample, 1) - chances
+            order = np.argsort(rng.standard_exponential(len(varied)) / uses[varied])
+            tried = varied[order[: min(TRIED_FEATURES, round(0.6 * len(varied)))]]
+            candidates = bins[tried].take(sample[:SPLIT_ROWS], 1)
+            choose_splits(candidates, _sketch(slopes[:, :SPLIT_ROWS], rng), SHRINKAGE, features[tree], thresholds[tree])
+            chosen = tried[features[tree]]
+            uses[chosen] += FAVOUR
+            features[tree] = chosen - len(bins) * (chosen >= self.width)
+            newton_steps(find_leaves(bins, chosen, thresholds[tree])[sample], slopes, chances, SHRINKAGE, values[tree])
+            values[tree] *= RATE * (1 - 1 / n_classes)
+            add_trees(bins, features[tree, None], thresholds[tree, None], values[tree, None], logits)
+        window.notes = window.notes | {"logits": logits.T}
+        tables = (features, self.features), (thresholds, self.thresholds), (values, self.values * fade)
+        self.features, self.thresholds, self.values = (np.concatenate(pair)[:MOST_TREES] for pair in tables)
+
+    def opinions(self, rows: Encoded, memory: Memory) -> Array:
+        return self._chances(self._sum(self._binned(rows))).T[None]
+
+    def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
+        both, graph, (n_trees, n_classes, n_leaves) = rows.x.cast(np.float32), rows.x.graph, self.values.shape
+        if rows.codes is not None:
+            statistics = self.statistics.onnx(rows.codes, rows.n_codes).cast(np.float32)
+            both = graph(
+                "Concat", both, statistics.columns(np.arange(rows.n_codes * self.statistics.WIDTH)[::-1]), axis=1
+            )
+        bins = (both.columns(self.features) * np.float32(BINS_PER_UNIT))("Round") + np.float32(BINS // 2)
+        above = bins("Min", np.float32(BINS - 1)) > self.thresholds.astype(np.float32)
+        leaves = (above.cast(np.int64) * 2 ** np.arange(DEPTH)).sum(2) + np.arange(n_trees) * n_leaves
+        values = graph("Gather", self.values.transpose(0, 2, 1).reshape(-1, n_classes), leaves).cast(np.float64)
+        return (values.sum(1) + np.log(self.statistics.shares))("Softmax", axis=1).reshape(0, 1, n_classes)
+
+
+def _recent_sample(rows: int, rng: np.random.Generator) -> Array:
+    """Drawn with replacement, with chances that halve every `HALF_LIFE` rows from the last."""
+    reach = HALF_LIFE / np.log(2)
+    ages = -reach * np.log1p(rng.random(min(LEAF_ROWS, 2 * rows)) * np.expm1(-rows / reach))
+    return rows - 1 - ages.astype(np.int64)
+
+
+def _sketch(slopes: Array, rng: np.random.Generator) -> Array:
+    """Three random mixes of the classes' slopes choose splits about as well as all of them (SketchBoost)."""
+    return slopes[:1].copy() if len(slopes) <= 2 else rng.standard_normal((3, len(slopes)), np.float32) @ slopes

@@ -1,0 +1,60 @@
+"""Softmax regression on a text's n-grams, or on the entries of a sparse matrix."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import softmax
+
+from driftsieve.core.arrays import Array, one_hot
+from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.methods.sieve.experts.base import Expert
+from driftsieve.methods.sieve.memory import Memory
+from driftsieve.methods.sieve.softmax import HashedSoftmax, Tokens
+from driftsieve.methods.sieve.tokens import scattered
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import GraphRows, Value
+
+RATE, WEIGHT = 0.05, 10.0
+
+
+class Terms(Expert):
+    """It sees what an encoder misses: the end of a long text, a script that it lacks, a product's code."""
+
+    name = "terms"
+    is_lasting = forgets_classes = True
+    saved = ("regression",)
+
+    def __init__(self) -> None:
+        self.regression = HashedSoftmax(2**17, RATE)
+
+    @property
+    def is_active(self) -> bool:
+        return self.regression.size > 0
+
+    def learn(self, batch: Batch, memory: Memory) -> None:
+        if batch.inputs.terms is not None:
+            self._descend(batch, one_hot(batch.y, memory.context.n_classes), memory)
+
+    def revise(self, revision: Revision, memory: Memory) -> None:
+        self._descend(revision.rows, memory.changes(revision), memory)
+
+    def _descend(self, batch: Batch, targets: Array, memory: Memory) -> None:
+        self.regression.learn(_tokens(batch.inputs), targets, memory.context.rng("terms").permutation(len(batch)))
+
+    def opinions(self, rows: Encoded, memory: Memory) -> Array:
+        return softmax(self.regression.logits(_tokens(rows), memory.context.n_classes), axis=1)[None]
+
+    def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
+        assert rows.terms is not None
+        slots, values = rows.terms
+        logits = self.regression.onnx(scattered(slots, 0), values * WEIGHT, memory.context.n_classes)
+        one_a_row = (rows.x.columns([0]) * 0.0).reshape(0, 1, 1)
+        return (logits + one_a_row)("Softmax", axis=2)
+
+
+def _tokens(rows: Encoded) -> Tokens:
+    if (terms := rows.terms) is None:
+        return Tokens.of(np.zeros((len(rows), 0), np.int64), np.zeros(0))
+    values = (terms.data * WEIGHT).astype(np.float32)
+    return Tokens(terms.indptr.astype(np.int64), scattered(terms.indices.astype(np.int64), 0), values)

@@ -1,0 +1,125 @@
+"""Softmax regression on hashed tokens, by AdaGrad."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.compiled import compiled
+from driftsieve.core.labels import MAX_CLASSES
+from driftsieve.core.state import Stateful
+
+if TYPE_CHECKING:
+    from driftsieve.ops.graph import Value
+
+MOST_SLOTS = 2**21
+START = 0.5
+"""What each sum of squared slopes starts from, so that a token's first rows move it little."""
+
+
+class Tokens(NamedTuple):
+    """Row r has the entries from `starts[r]` to `starts[r + 1]`."""
+
+    starts: Array
+    hashes: Array
+    values: Array
+
+    @classmethod
+    def of(cls, hashes: Array, values: Array) -> "Tokens":
+        """From an equal number in every row."""
+        flat = np.broadcast_to(values, hashes.shape).astype(np.float32).ravel()
+        return cls(np.arange(len(hashes) + 1) * hashes.shape[1], hashes.ravel(), flat)
+
+
+class HashedSoftmax(Stateful):
+    """A token's weights for the classes lie side by side in one table, from the slot that its hash gives.
+
+    The table doubles as classes are added. Both halves start as copies, which keeps what was learnt.
+    """
+
+    saved = shared = ("weights", "squares")
+
+    def __init__(self, slots_per_class: int, rate: float) -> None:
+        self.slots_per_class, self.rate = slots_per_class, rate
+        self.weights: Array = np.zeros(0, np.float32)
+        self.squares: Array = np.zeros(0, np.float32)
+
+    @property
+    def size(self) -> int:
+        """The number of slots. The last ones need room behind them."""
+        return max(len(self.weights) - MAX_CLASSES, 0)
+
+    def _slots(self, tokens: Tokens) -> Array:
+        return (tokens.hashes & (self.size - 1)).astype(np.uint32)
+
+    def learn(self, tokens: Tokens, targets: Array, order: Array, offsets: Array | None = None) -> Array:
+        """One step for each row, in that order. Returns the logits that each had just before.
+
+        `offsets` are added to the logits. Targets that sum to zero, as the difference of two labels does, take back
+        part of an earlier step.
+        """
+        size = min(self.slots_per_class << (targets.shape[1] - 1).bit_length(), MOST_SLOTS)
+        self.weights, self.squares = (
+            table.copy() if size <= self.size else np.resize(table[: self.size], size + MAX_CLASSES)
+            for table in (self.weights, self.squares)
+        )
+        logits = np.zeros(targets.shape, np.float32) if offsets is None else offsets.copy()
+        rows = tokens.starts, self._slots(tokens), tokens.values
+        _descend(*rows, order, targets.astype(np.float32), np.float32(self.rate), self.weights, self.squares, logits)
+        return logits
+
+    def logits(self, tokens: Tokens, n_classes: int) -> Array:
+        logits = np.zeros((len(tokens.starts) - 1, n_classes), np.float32)
+        _predict(tokens.starts, self._slots(tokens), tokens.values, self.weights, logits)
+        return logits
+
+    def onnx(self, hashes: "Value", values: "Value", n_classes: int) -> "Value":
+        """Shaped (rows, 1, classes), from hashes and values shaped (rows or 1, tokens)."""
+        places = (hashes % self.size)("Unsqueeze", np.array([2])) + np.arange(n_classes)
+        return values("Unsqueeze", np.array([1])) @ hashes.graph("Gather", self.weights, places).cast(np.float64)
+
+
+@compiled
+def _add_tokens(slots: Array, values: Array, weights: Array, logits: Array) -> None:
+    for token in range(len(slots)):
+        value = values[token]
+        if value:
+            for label in range(len(logits)):
+                place = np.uint32(slots[token] + label)
+                logits[label] += value * weights[place]
+
+
+@compiled
+def _predict(starts: Array, slots: Array, values: Array, weights: Array, logits: Array) -> None:
+    for row in range(len(logits)):
+        _add_tokens(slots[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]], weights, logits[row])
+
+
+@compiled
+def _descend(
+    starts: Array,
+    slots: Array,
+    values: Array,
+    order: Array,
+    targets: Array,
+    rate: np.float32,
+    weights: Array,
+    squares: Array,
+    logits: Array,
+) -> None:
+    errors = np.empty(targets.shape[1], np.float32)
+    for row in order:
+        _add_tokens(slots[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]], weights, logits[row])
+        top = logits[row].max()
+        for label in range(len(errors)):
+            errors[label] = np.exp(max(logits[row, label] - top, np.float32(-20)))
+        scale = targets[row].sum() / errors.sum()
+        for label in range(len(errors)):
+            errors[label] = scale * errors[label] - targets[row, label]
+        for token in range(starts[row], starts[row + 1]):
+            value = values[token]
+            if value:
+                for label in range(len(errors)):
+                    place, slope = np.uint32(slots[token] + label), value * errors[label]
+                    squares[place] += slope * slope
+                    weights[place] -= rate * slope / np.sqrt(np.float32(START) + squares[place])

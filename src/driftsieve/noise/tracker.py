@@ -1,0 +1,106 @@
+"""The estimate of the noise, kept current on a stream."""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from driftsieve.core.arrays import Array, widen
+from driftsieve.core.batch import Batch
+from driftsieve.core.space import Space
+from driftsieve.core.state import Stateful
+from driftsieve.memory.buffer import Window
+from driftsieve.noise.estimate import LabelNoise, bounded
+from driftsieve.noise.transition import Noise, estimate_noise, unmixing
+
+ROWS, LEAST_ROWS = 5000, 300
+REFIT = 0.3
+"""The estimate is stale once this share of the rows is new."""
+SIGNIFICANCE, LEAST_CHANGE = 6.0, 0.1
+
+
+class NoiseTracker(Stateful):
+    """T, fitted to the held-out scores of recent rows. Rows from before a sudden change are set aside."""
+
+    saved = ("recent", "transition", "earlier", "rates", "since", "unfitted")
+    shared = ("transition", "earlier")
+
+    def __init__(self) -> None:
+        self.recent = Window(ROWS)
+        self.transition: Array = np.eye(0)
+        self.earlier: Array = np.eye(0)  # the mean T before the last change
+        self.rates: list[float] | None = None  # the share of wrong labels, and its bounds
+        self.since = 0  # the position in the stream of the last change
+        self.unfitted = 0
+        self._undone: tuple[Array, Array] = (self.transition, self.transition)
+
+    @property
+    def estimate(self) -> LabelNoise | None:
+        return None if self.rates is None else LabelNoise(self.rates[0], self.rates[1], self.rates[2], self.transition)
+
+    @property
+    def undo(self) -> Array:
+        """The matrix that takes shares of observed labels to shares of true ones."""
+        if self._undone[0] is not self.transition:
+            self._undone = (self.transition, unmixing(self.transition))
+        return self._undone[1]
+
+    @property
+    def overall(self) -> Array:
+        """The mean T of the whole stream, which sums over all rows hold."""
+        share = self.since / (self.recent.ids.max(initial=0) + 1)
+        return share * self.earlier + (1 - share) * self.transition
+
+    @property
+    def is_stale(self) -> bool:
+        return self.unfitted >= REFIT * len(self.recent)
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        self.recent.notes = {name: widen(scores, n_classes) for name, scores in self.recent.notes.items()}
+        if added := n_classes - len(self.transition):
+            self.transition, self.earlier = (block_diag(own, np.eye(added)) for own in (self.transition, self.earlier))
+
+    def see(self, rows: Batch, scores: Array) -> None:
+        """Keep scores that the rows' own labels had no part in."""
+        recent = self.recent
+        recent.push(Batch(rows.x[:, :0], rows.y, rows.ids), scores=scores.astype(np.float32))
+        self.unfitted += len(rows)
+        if start := change_point(recent.notes["scores"].argmax(1), recent.y):
+            self.earlier = self.overall
+            recent.keep(slice(start, None))
+            self.since, self.unfitted = int(recent.ids.min()), len(recent)
+
+    def refit(self) -> None:
+        scores, labels = self.recent.notes["scores"], self.recent.y
+        self._adopt(estimate_noise(scores, labels), scores, labels)
+
+    def refit_with(self, sample: Batch, scores: Array) -> Noise:
+        """Fit to a sample of the whole stream, which has classes that recent rows lack, and to recent rows if it is
+        small. Returns the noise of that sample.
+        """
+        recent, current = self.recent, sample.ids >= self.since
+        more = np.flatnonzero(~np.isin(recent.ids, sample.ids))[::-1][: max(ROWS - current.sum(), 0)]
+        pooled = np.concatenate([scores[current], recent.notes.get("scores", scores[:0])[more]])
+        labels = np.concatenate([sample.y[current], recent.y[more]])
+        self._adopt(noise := estimate_noise(pooled, labels), pooled, labels)
+        return noise if current.all() else estimate_noise(scores, sample.y)
+
+    def _adopt(self, noise: Noise, scores: Array, labels: Array) -> None:
+        estimate = bounded(noise, scores, labels)
+        self.transition, self.rates = estimate.transition, [estimate.rate, estimate.low, estimate.high]
+        self.unfitted = 0
+
+
+def change_point(guesses: Array, labels: Array) -> int:
+    """Where the labels' agreement with the guesses most clearly jumps, or 0 if it does not.
+
+    Each row is compared with others of its guessed class, so that a turn to harder classes is no jump.
+    """
+    if (rows := len(labels)) < 2 * LEAST_ROWS:
+        return 0
+    wrong = guesses != labels
+    excess = wrong - (np.bincount(guesses, wrong) / np.maximum(np.bincount(guesses), 1))[guesses]
+    cuts = np.arange(LEAST_ROWS, rows - LEAST_ROWS + 1)
+    worth = cuts * (rows - cuts) / rows
+    jumps = np.abs(excess.cumsum()[cuts - 1]) / worth
+    best = int((jumps**2 * worth).argmax())
+    is_clear = jumps[best] > max(SIGNIFICANCE * excess.std() / worth[best] ** 0.5, LEAST_CHANGE)
+    return int(cuts[best]) if is_clear else 0
