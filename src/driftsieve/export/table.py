@@ -147,7 +147,8 @@ def encoded(graph: Graph, encoder: TableEncoder) -> GraphRows:
     if space.kind == "tokens":
         return GraphRows(graph.input(encoder.media[0].name, np.int64, *space.shape))
     parts: list[tuple[list[int], Value]] = []
-    codes, terms = {}, None
+    codes: dict[str, Value] = {}
+    terms = None
     for name, column in encoder.columns.items():
         if isinstance(column, Number):
             parts += _number(given := graph.input(name, np.float64).reshape(-1, 1), column, encoder.layout)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftsieve.core.arrays import Array
-from driftsieve.noise.transition import MIN_ROWS, Noise, estimate_noise, sureness
+from driftsieve.noise.transition import Noise, can_judge, estimate_noise, sureness
 
 CLEAR_WIDTH = 0.12
 FADING = 0.7
@@ -50,7 +50,7 @@ def bounded(noise: Noise, scores: Array, labels: Array) -> LabelNoise:
     sure and noise does not. So the further disagreement falls towards the surest rows, the more of what is left there
     may be overlap too, which lowers the bound below.
     """
-    if len(labels) < MIN_ROWS or scores.shape[1] < 2:
+    if not can_judge(*scores.shape):
         return LabelNoise(0.0, 0.0, 1.0, noise.transition)
     prior = noise.prior(scores)
     rate = max(float(1 - prior.mean(0) @ np.diag(noise.transition)), 0.0)

@@ -1,7 +1,6 @@
 """The estimate of the noise, kept current on a stream."""
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.batch import Batch
@@ -9,7 +8,7 @@ from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 from driftsieve.memory.buffer import Window
 from driftsieve.noise.estimate import LabelNoise, bounded
-from driftsieve.noise.transition import Noise, estimate_noise, unmixing
+from driftsieve.noise.transition import Noise, can_judge, estimate_noise, unmixing
 
 ROWS, LEAST_ROWS = 5000, 300
 REFIT = 0.3
@@ -46,8 +45,10 @@ class NoiseTracker(Stateful):
     @property
     def overall(self) -> Array:
         """The mean T of the whole stream, which sums over all rows hold."""
-        share = self.since / (self.recent.ids.max(initial=0) + 1)
-        return share * self.earlier + (1 - share) * self.transition
+        if not self.since:
+            return self.transition
+        share = self.since / (self.recent.ids.max() + 1)
+        return share * _grown(self.earlier, len(self.transition)) + (1 - share) * self.transition
 
     @property
     def is_stale(self) -> bool:
@@ -55,12 +56,12 @@ class NoiseTracker(Stateful):
 
     def grow(self, n_classes: int, space: Space) -> None:
         self.recent.notes = {name: widen(scores, n_classes) for name, scores in self.recent.notes.items()}
-        if added := n_classes - len(self.transition):
-            self.transition, self.earlier = (block_diag(own, np.eye(added)) for own in (self.transition, self.earlier))
+        self.transition = _grown(self.transition, n_classes)
 
     def see(self, rows: Batch, scores: Array) -> None:
         """Keep scores that the rows' own labels had no part in."""
         recent = self.recent
+        recent.capacity = ROWS if can_judge(ROWS, scores.shape[1]) else LEAST_ROWS
         recent.push(Batch(rows.x[:, :0], rows.y, rows.ids), scores=scores.astype(np.float32))
         self.unfitted += len(rows)
         if start := change_point(recent.notes["scores"].argmax(1), recent.y):
@@ -87,6 +88,15 @@ class NoiseTracker(Stateful):
         estimate = bounded(noise, scores, labels)
         self.transition, self.rates = estimate.transition, [estimate.rate, estimate.low, estimate.high]
         self.unfitted = 0
+
+
+def _grown(transition: Array, n_classes: int) -> Array:
+    """New classes start without noise."""
+    if (known := len(transition)) == n_classes:
+        return transition
+    grown = np.eye(n_classes)
+    grown[:known, :known] = transition
+    return grown
 
 
 def change_point(guesses: Array, labels: Array) -> int:

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 
 from driftsieve.core.arrays import Array, by_class, class_chances, row_max
 
-MIN_ROWS = 30
+MIN_ROWS, ROWS_PER_CLASS = 30, 10
 RARE = 0.05
 ANCHOR_SHARE = 0.9
 SIGNIFICANCE = 2.5
@@ -29,7 +29,7 @@ class Noise(NamedTuple):
 
     def prior(self, scores: Array) -> Array:
         """The chance of each true class, before a row's own label is seen."""
-        return class_chances(by_class(scores @ self.to_logits)).T
+        return class_chances(by_class(through(scores, self.to_logits))).T
 
     def log_likelihood(self, scores: Array, labels: Array) -> float:
         return float(np.log((self.prior(scores) * self.transition.T[labels]).sum(1) + 1e-4).sum())
@@ -46,9 +46,28 @@ def minority(labels: Array) -> int:
     return len(labels) - int(np.bincount(labels).max())
 
 
+def can_judge(rows: int, n_classes: int) -> bool:
+    """Scores that rest on a handful of rows a class are so often wrong that they would pass for noise."""
+    return n_classes > 1 and rows >= max(MIN_ROWS, ROWS_PER_CLASS * n_classes)
+
+
+def is_identity(matrix: Array) -> bool:
+    """For T or its inverse. With thousands of classes, a product with either would take seconds."""
+    return bool((matrix.diagonal() == 1).all())
+
+
+def through(scores: Array, matrix: Array) -> Array:
+    return scores if is_identity(matrix) else scores @ matrix
+
+
+def steadied(transition: Array) -> Array:
+    """T with a little of I, which keeps its inverse stable where it is nearly singular."""
+    return transition if is_identity(transition) else 0.95 * transition + 0.05 * np.eye(len(transition))
+
+
 def unmixing(transition: Array) -> Array:
-    """The matrix that takes noisy shares Tᵀp back to p. A little of I keeps it stable where T is nearly singular."""
-    return np.linalg.inv(0.95 * transition + 0.05 * np.eye(len(transition)))
+    """The matrix that takes noisy shares Tᵀp back to p."""
+    return transition if is_identity(transition) else np.linalg.inv(steadied(transition))
 
 
 def _anchors(scores: Array, labels: Array) -> tuple[Array, Array]:
@@ -111,7 +130,7 @@ def _floor(scores: Array, labels: Array) -> float:
 def _add_symmetric_noise(scores: Array, labels: Array, lean: Array, shares: tuple[float, float]) -> Noise:
     """The likeliest temperature for the scores, and share of labels that are drawn at random on top of `lean`."""
     n_classes = len(lean)
-    logits = by_class(scores @ (undo := unmixing(lean)))
+    logits = by_class(through(scores, undo := unmixing(lean)))
     logits -= logits.mean(0)
     logits /= (spread := logits.std() + 1e-12)
     kept = lean.astype(np.float32).take(labels, axis=1)
@@ -158,8 +177,8 @@ def estimate_noise(scores: Array, labels: Array) -> Noise:
     """
     n_classes = scores.shape[1]
     lean = np.eye(n_classes)
-    if n_classes < 2 or len(labels) < MIN_ROWS:
-        return Noise(lean, 0 * lean)
+    if not can_judge(*scores.shape):
+        return Noise(lean, lean)
     if minority(labels) < RARE * len(labels):  # hardly any label can be wrong, and too few rows show which
         return _add_symmetric_noise(scores, labels, lean, (0, 0))
     # With two classes the fit takes some overlap for noise. With more, it takes noise for rare classes' own rows.
@@ -168,7 +187,7 @@ def estimate_noise(scores: Array, labels: Array) -> Noise:
     symmetric = _add_symmetric_noise(scores, labels, lean, (0, floor) if n_classes == 2 else (least, MOST_RANDOM))
     # Undoing a lean can bring out a class that it hid. Rounds beyond that would feed on their own asymmetry.
     known = 0
-    while (found := _found(*(anchors := _anchors(scores @ unmixing(lean), labels))).sum()) > known:
+    while (found := _found(*(anchors := _anchors(through(scores, unmixing(lean)), labels))).sum()) > known:
         (lean, entries), known = _lean(*anchors), found
     if not known or not entries:
         return symmetric

@@ -45,6 +45,6 @@ def _name_experts(sieve: State, options: dict[str, Any]) -> None:
     sieve["lasting"] = {"names": names[:1], "weights": np.ones(1)} | no_record
     sieve["experts"] = {"ridge": sieve.pop("ridge")} | ({"neighbours": {}, "forest": forest} if windowed else {})
     noise = {"recent": sieve.pop("hindsight"), "transition": sieve.pop("transition"), "rates": None, "since": 0}
-    noise["earlier"] = noise["transition"]
+    noise["earlier"] = np.eye(0)
     sieve["memory"] = {"buffer": window if windowed else sample, "noise": noise | {"unfitted": sieve.pop("unfitted")}}
     sieve["recall"] = sieve.pop("remembrance")

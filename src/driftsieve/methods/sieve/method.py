@@ -28,12 +28,13 @@ from driftsieve.methods.sieve.mixture import Mixture
 from driftsieve.methods.sieve.recall import Recall
 from driftsieve.noise.calibration import UNCALIBRATED, calibrate, calibrate_in_onnx, fit_sharpness
 from driftsieve.noise.estimate import LabelNoise
-from driftsieve.noise.transition import RARE, minority
+from driftsieve.noise.transition import RARE, minority, through
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows
 
 CALIBRATION_ROWS, CALIBRATION_HALF_LIFE = 3000, 1500.0
+CALIBRATION_CELLS = 1_000_000
 ARRIVAL_WEIGHT = 0.35
 CALIBRATION_REFIT = 0.3
 """On a table, the calibration is fitted again when T is, or once this share of its rows is new."""
@@ -118,6 +119,7 @@ class Sieve(Method):
     def grow(self, n_classes: int, space: Space) -> None:
         for part in (self.experts, self.memory, self.recall):
             part.grow(n_classes, space)
+        self.arrivals.capacity = min(CALIBRATION_ROWS, CALIBRATION_CELLS // n_classes)
         self.arrivals.notes = {name: widen(scores, n_classes) for name, scores in self.arrivals.notes.items()}
         self._enlist(self._mixed)
 
@@ -178,7 +180,7 @@ class Sieve(Method):
             return
         self.uncalibrated = 0
         weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / CALIBRATION_HALF_LIFE)
-        shares = (long if self.recall.everywhere else mixed) @ self.memory.noise.undo
+        shares = through(long if self.recall.everywhere else mixed, self.memory.noise.undo)
         fitted = fit_sharpness(shares, labels, transition, weights, self.sharpness)
         # With a rare class the fit rests on a few rows, and its jitter would make days' scores incomparable.
         others = minority(labels)
@@ -221,7 +223,7 @@ class Sieve(Method):
         return self.scores_of(Encoded(x))
 
     def scores_of(self, rows: Encoded) -> Array:
-        return calibrate(self.shares(rows) @ self.memory.noise.undo, self.sharpness)
+        return calibrate(through(self.shares(rows), self.memory.noise.undo), self.sharpness)
 
     def onnx_of(self, rows: "GraphRows", with_rows: bool) -> Exported:
         rows = replace(rows, x=rows.x.cast(np.float64))
@@ -243,7 +245,7 @@ class Sieve(Method):
         self.memory.trust(revision.rows)
         for expert in self._mixed:
             expert.revise(revision, self.memory)
-        self._last_asked = None
+        self._enlist(self._mixed)
 
     def stored(self) -> Batch:
         return self.memory.buffer.rows

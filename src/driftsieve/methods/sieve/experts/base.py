@@ -13,6 +13,9 @@ from driftsieve.methods.sieve.memory import Memory
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
 
+MANY_CLASSES = 250
+"""Beyond these, recent rows hold too few of each class to learn from, and opinions that rest on them are dropped."""
+
 
 class Expert(Stateful, ABC):
     """Estimates the share of each *observed* label. `sieve` mixes the experts, and only then undoes the noise.

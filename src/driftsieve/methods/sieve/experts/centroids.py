@@ -11,7 +11,7 @@ from driftsieve.core.space import Space
 from driftsieve.memory.features import MAX_LINEAR
 from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
-from driftsieve.noise.transition import unmixing
+from driftsieve.noise.transition import through, unmixing
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
@@ -45,7 +45,7 @@ class Centroids(Expert):
             return
         gain, overall = memory.context.space.gain, memory.noise.overall
         size = 1 + min(len(gain), MAX_LINEAR)
-        gram, sums = memory.long.gram[:size, :size], memory.long.targets(overall)[:size] @ unmixing(overall)
+        gram, sums = memory.long.gram[:size, :size], through(memory.long.targets(overall)[:size], unmixing(overall))
         rows, centre = gram[0, 0], gram[0, 1:] / gram[0, 0]
         counts = np.maximum(sums[0], np.maximum(memory.long.noisy[0] / 4, 1e-9))
         means = (sums[1:] - centre[:, None] * sums[0]) / counts
@@ -63,7 +63,7 @@ class Centroids(Expert):
         self.learn(revision.rows, memory)
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
-        return (softmax(rows.x @ self.head + self.bias, axis=1) @ memory.transition)[None]
+        return through(softmax(rows.x @ self.head + self.bias, axis=1), memory.transition)[None]
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         return ((rows.x @ self.head + self.bias)("Softmax", axis=1) @ memory.transition).reshape(0, 1, -1)

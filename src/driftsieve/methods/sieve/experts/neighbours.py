@@ -8,7 +8,7 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.compiled import compiled
 from driftsieve.core.space import Space
-from driftsieve.methods.sieve.experts.base import Expert
+from driftsieve.methods.sieve.experts.base import MANY_CLASSES, Expert
 from driftsieve.methods.sieve.memory import Memory
 from driftsieve.ops.neighbours import INDEX_BITS, as_points, as_queries, smallest
 
@@ -34,9 +34,14 @@ class Neighbours(Expert):
 
     def __init__(self) -> None:
         self._voters: list[Voters] = []
+        self._n_classes = 0
+
+    @property
+    def is_active(self) -> bool:
+        return self._n_classes <= MANY_CLASSES
 
     def grow(self, n_classes: int, space: Space) -> None:
-        self._voters = []
+        self._voters, self._n_classes = [], n_classes
 
     def learn(self, batch: Batch, memory: Memory) -> None:
         self._voters = []

@@ -9,7 +9,7 @@ from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.space import Space
 from driftsieve.memory.features import RandomFeatures
 from driftsieve.memory.sums import Factor, RidgeSums
-from driftsieve.methods.sieve.experts.base import Expert
+from driftsieve.methods.sieve.experts.base import MANY_CLASSES, Expert
 from driftsieve.methods.sieve.memory import Memory
 
 if TYPE_CHECKING:
@@ -42,6 +42,10 @@ class Ridge(Expert):
         self.heads: Array = np.zeros((len(self.variants), 0, 0))
         self.latest: Array = np.zeros((0, 0))
         """Shares for the rows of the last timestep, each without its own label."""
+
+    @property
+    def opinion_names(self) -> list[str]:
+        return super().opinion_names[: len(self.heads)]
 
     def _sums(self) -> list[RidgeSums]:
         return [getattr(self, name) for name in self.used]
@@ -101,6 +105,9 @@ class Ridge(Expert):
             solutions.append((sums, factors[0], factors[0].solve(targets)))
             heads += [*solved, linear]
             heads[0] = heads[0] if refined is None else refined
+            if targets.shape[1] > MANY_CLASSES:
+                del heads[1:]
+                break
         self.heads = np.array(heads)
         return solutions
 

@@ -9,7 +9,7 @@ from driftsieve.core.arrays import Array, as_shares, one_hot
 from driftsieve.memory.sums import RidgeSums
 from driftsieve.methods.sieve.experts.ridge import Ridge, Solution
 from driftsieve.methods.sieve.memory import Memory
-from driftsieve.noise.transition import Noise, posterior, unmixing
+from driftsieve.noise.transition import Noise, posterior, steadied, through, unmixing
 
 STRENGTHS = (3.0, 0.1)
 FULL_NOISE = 0.15
@@ -61,9 +61,9 @@ def sift(
     sample = RidgeSums(np.inf)
     sample.resize(len(transition), features.shape[1], 0)
     sample.add(features, labels, ids)
-    residual = features.T @ (targets - features @ (head @ undo))
+    residual = features.T @ (targets - features @ through(head, undo))
     # A sample brings variance of its own, which pays only where there is noise to remove, or if it is large.
     trust = max(
         min((1 - noise.transition.diagonal().mean()) / FULL_NOISE, 1), len(labels) / (len(labels) + 2 * len(head))
     )
-    return head + trust * sample.factor(strength / 4).solve(residual) @ np.linalg.inv(undo)
+    return head + trust * through(sample.factor(strength / 4).solve(residual), steadied(noise.transition))
