@@ -140,23 +140,32 @@ def drift(data):
 
 
 def rare(data):
-    """One class is thinned to 1% of the rows, and a fifth of its rows are labelled negative."""
+    """One class is thinned to 1% of the rows, but for `ozone`'s, which is rare as it is. A fifth of its rows are
+    labelled negative.
+    """
     rows = []
-    for stream, positive in (("electricity", 1), ("weather", 1), ("insects_gradual", 0), ("gas_drift", 0)):
+    for stream, positive in (
+        ("electricity", 1),
+        ("weather", 1),
+        ("insects_gradual", 0),
+        ("gas_drift", 0),
+        ("ozone", 1),
+    ):
         x, classes = load(data, stream, rows=None)
-        figures = []
+        figures, size = [], 100 if stream == "ozone" else 500
         for seed in range(3):
             rng, truth = np.random.default_rng(seed), (classes == positive).astype(int)
-            kept = (truth == 0) | (rng.random(len(x)) < (truth == 0).sum() / 99 / truth.sum())
+            share = 1 if stream == "ozone" else (truth == 0).sum() / 99 / truth.sum()
+            kept = (truth == 0) | (rng.random(len(x)) < share)
             own, truth = x[kept][:15_000], truth[kept][:15_000]
             given = truth * (rng.random(len(truth)) >= 0.2)
             forest, peer = PEERS["forest"](seed, 2), np.zeros(len(truth))
-            for part in chunks(len(truth), 500):
+            for part in chunks(len(truth), size):
                 if part.start and forest.model:
                     peer[part] = forest.predict_proba(own[part])[:, 1]
                 forest.partial_fit(own[part], given[part])
-            ours = streamed(own, given, 500, random_state=seed)[1][:, 1]
-            figures.append([average_precision_score(truth[500:], scores[500:]) for scores in (ours, peer)])
+            ours = streamed(own, given, size, random_state=seed)[1][:, 1]
+            figures.append([average_precision_score(truth[size:], scores[size:]) for scores in (ours, peer)])
         rows.append([f"`{stream}`", *np.mean(figures, axis=0)])
     rows.append(["Mean", *np.mean([row[1:] for row in rows], axis=0)])
     print_rows(["Stream", "`sieve`", "Windowed forest"], ([row[0], *(f"{v:.3f}" for v in row[1:])] for row in rows))

@@ -4,10 +4,12 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from driftsieve.core.errors import listing
 from driftsieve.model.model import Model
 from driftsieve.monitor.accuracy import Accuracy, assess_accuracy
 from driftsieve.monitor.events import ListedEvent
 from driftsieve.noise.estimate import LabelNoise
+from driftsieve.noise.transition import ROWS_PER_CLASS
 
 PERIODS, PERIOD_ROWS = 20, 500
 MATRIX_CLASSES = 20
@@ -91,6 +93,17 @@ def history(model: Model) -> list[Period]:
     return found
 
 
+def _warnings(model: Model, noise: LabelNoise, accuracy: Accuracy | None) -> list[str]:
+    few = [
+        model.classes.labels[index] for index in model.classes.sorted_order() if model.counts[index] < ROWS_PER_CLASS
+    ]
+    return [
+        *[UNCLEAR] * (not noise.is_clear),
+        *[NO_BETTER] * bool(accuracy and not accuracy.beats_majority),
+        *[f"Too few rows to judge, with under {ROWS_PER_CLASS} each: the classes {listing(few)}."] * bool(few),
+    ]
+
+
 def summarise(model: Model) -> Status:
     order, noise = model.classes.sorted_order(), model.noise()
     accuracy = _accuracy(model, model.monitor.recent, noise)
@@ -107,7 +120,7 @@ def summarise(model: Model) -> Status:
         "recall": [None if np.isnan(share) else share for share in recall],
         "pr_auc": model.monitor.arrivals.pr_auc,
         "drift_events": model.events,
-        "warnings": [UNCLEAR] * (not noise.is_clear) + [NO_BETTER] * bool(accuracy and not accuracy.beats_majority),
+        "warnings": _warnings(model, noise, accuracy),
         "history": history(model),
         "columns": model.encoder.describe(),
         "settings": model.settings.model_dump(),

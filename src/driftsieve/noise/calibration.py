@@ -15,23 +15,25 @@ UNCALIBRATED = (1.0, 0.0)
 FLOOR = 0.01
 
 
-def _basis(shares: Array) -> Array:
+def _basis(shares: Array, floor: float) -> Array:
     """Two rising functions of a share. Scores below zero are still ranked, by the second."""
-    return np.stack([np.log(np.maximum(shares, 0) + FLOOR), 4 * shares])
+    return np.stack([np.log(np.maximum(shares, 0) + floor), 4 * shares])
 
 
-def calibrate(shares: Array, sharpness: Array) -> Array:
+def calibrate(shares: Array, sharpness: Array, floor: float = FLOOR) -> Array:
     """softmax(a·log(share + floor) + 4b·share) for sharpness (a, b) ≥ 0, which keeps the order of the classes."""
-    return softmax(np.tensordot(sharpness, _basis(shares), 1), axis=1)
+    return softmax(np.tensordot(sharpness, _basis(shares, floor), 1), axis=1)
 
 
-def calibrate_in_onnx(shares: "Value", sharpness: Array) -> "Value":
-    return ((shares("Max", 0.0) + FLOOR)("Log") * sharpness[0] + shares * (4 * sharpness[1]))("Softmax", axis=1)
+def calibrate_in_onnx(shares: "Value", sharpness: Array, floor: float) -> "Value":
+    return ((shares("Max", 0.0) + floor)("Log") * sharpness[0] + shares * (4 * sharpness[1]))("Softmax", axis=1)
 
 
-def fit_sharpness(shares: Array, labels: Array, transition: Array, weights: Array, start: Array) -> Array:
+def fit_sharpness(
+    shares: Array, labels: Array, transition: Array, weights: Array, start: Array, floor: float = FLOOR
+) -> Array:
     """The sharpness under which the observed labels are likeliest, once `transition` has corrupted the true ones."""
-    basis, likelihood = _basis(by_class(shares)), (transition + 1e-4).astype(np.float32).take(labels, axis=1)
+    basis, likelihood = _basis(by_class(shares), floor), (transition + 1e-4).astype(np.float32).take(labels, axis=1)
     total, weights = weights.sum(), weights.astype(np.float32)
 
     def objective(sharpness: Array) -> tuple[float, Array]:

@@ -47,4 +47,4 @@ def _name_experts(sieve: State, options: dict[str, Any]) -> None:
     noise = {"recent": sieve.pop("hindsight"), "transition": sieve.pop("transition"), "rates": None, "since": 0}
     noise["earlier"] = np.eye(0)
     sieve["memory"] = {"buffer": window if windowed else sample, "noise": noise | {"unfitted": sieve.pop("unfitted")}}
-    sieve["recall"] = sieve.pop("remembrance")
+    sieve["recall"], sieve["least"] = sieve.pop("remembrance"), 0.01

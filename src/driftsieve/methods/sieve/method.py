@@ -26,7 +26,7 @@ from driftsieve.methods.sieve.experts.terms import Terms
 from driftsieve.methods.sieve.memory import Memory
 from driftsieve.methods.sieve.mixture import Mixture
 from driftsieve.methods.sieve.recall import Recall
-from driftsieve.noise.calibration import UNCALIBRATED, calibrate, calibrate_in_onnx, fit_sharpness
+from driftsieve.noise.calibration import FLOOR, UNCALIBRATED, calibrate, calibrate_in_onnx, fit_sharpness
 from driftsieve.noise.estimate import LabelNoise
 from driftsieve.noise.transition import RARE, minority, through
 
@@ -73,7 +73,7 @@ class Sieve(Method):
 
     Options = SieveConfig
     config: SieveConfig
-    saved = ("experts", "memory", "mixture", "lasting", "recall", "arrivals", "sharpness", "uncalibrated")
+    saved = ("experts", "memory", "mixture", "lasting", "recall", "arrivals", "sharpness", "least", "uncalibrated")
 
     def __init__(self, config: SieveConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -87,6 +87,7 @@ class Sieve(Method):
         self.recall = Recall(config.remembrance, prefer_long=not self.windowed)
         self.arrivals = Window(CALIBRATION_ROWS)  # scores of recent rows, from before each was learnt
         self.sharpness: Array = np.array(UNCALIBRATED)
+        self.least = FLOOR  # what the calibration adds to every share
         self.uncalibrated = 0  # rows since the sharpness was last fitted
         self._last_asked: tuple[Encoded, Array] | None = None
 
@@ -181,10 +182,11 @@ class Sieve(Method):
         self.uncalibrated = 0
         weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / CALIBRATION_HALF_LIFE)
         shares = through(long if self.recall.everywhere else mixed, self.memory.noise.undo)
-        fitted = fit_sharpness(shares, labels, transition, weights, self.sharpness)
         # With a rare class the fit rests on a few rows, and its jitter would make days' scores incomparable.
-        others = minority(labels)
-        pace = 1.0 if others > RARE * len(labels) else others / (RARE * CALIBRATION_ROWS) / 2
+        others, few = minority(labels), 2 * RARE
+        pace = 1.0 if others > few * len(labels) else (others / (few * CALIBRATION_ROWS)) ** 2
+        self.least = FLOOR * min((others + 1) / (few * len(labels)), 1)
+        fitted = fit_sharpness(shares, labels, transition, weights, self.sharpness, self.least)
         self.sharpness = self.sharpness + pace * (fitted - self.sharpness)
 
     @property
@@ -223,7 +225,7 @@ class Sieve(Method):
         return self.scores_of(Encoded(x))
 
     def scores_of(self, rows: Encoded) -> Array:
-        return calibrate(through(self.shares(rows), self.memory.noise.undo), self.sharpness)
+        return calibrate(through(self.shares(rows), self.memory.noise.undo), self.sharpness, self.least)
 
     def onnx_of(self, rows: "GraphRows", with_rows: bool) -> Exported:
         rows = replace(rows, x=rows.x.cast(np.float64))
@@ -238,7 +240,7 @@ class Sieve(Method):
             f"Stored rows are left out, and with them the nearest neighbours, which have {1 - weights.sum():.0%} of "
             "the model's vote, so the probabilities differ. Add --with-rows (with_rows=True) to get the same ones."
         )
-        probabilities = calibrate_in_onnx(shares @ self.memory.noise.undo, self.sharpness)
+        probabilities = calibrate_in_onnx(shares @ self.memory.noise.undo, self.sharpness, self.least)
         return Exported(probabilities, () if kept.all() else (remark,))
 
     def relabel(self, revision: Revision) -> None:

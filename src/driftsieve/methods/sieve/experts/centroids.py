@@ -11,7 +11,7 @@ from driftsieve.core.space import Space
 from driftsieve.memory.features import MAX_LINEAR
 from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
-from driftsieve.noise.transition import through, unmixing
+from driftsieve.noise.transition import RARE, minority, through, unmixing
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
@@ -22,7 +22,10 @@ NEVER = -100.0
 
 
 class Centroids(Expert):
-    """Least squares masks a class that lies between others, as most do when they are many. Means mask none."""
+    """Least squares masks a class that lies between others, as most do when they are many. Means mask none.
+
+    With two classes it adds nothing to least squares, and sleeps, unless one is rare.
+    """
 
     name = "centroids"
     is_lasting = True
@@ -41,7 +44,8 @@ class Centroids(Expert):
         self.bias = widen(self.bias, n_classes, fill=NEVER)
 
     def learn(self, batch: Batch, memory: Memory) -> None:
-        if len(self.bias) < LEAST_CLASSES:
+        is_rare = 0 < minority(memory.buffer.y) < RARE * len(memory.buffer)
+        if not (self.is_active or is_rare or len(self.bias) >= LEAST_CLASSES):
             return
         gain, overall = memory.context.space.gain, memory.noise.overall
         size = 1 + min(len(gain), MAX_LINEAR)
