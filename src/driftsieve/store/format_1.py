@@ -9,6 +9,7 @@ from driftsieve.core.state import State
 _STRENGTHS = {"long": (1.0, 0.03, 20.0), "medium": (1.0, 0.03, 20.0), "short": (1.0,)}
 _NEIGHBOURS = [f"neighbours/{space} {vote}" for space in ("scaled", "roots") for vote in (1.0, 4.0, 16.0, "recent")]
 _FOREST = ["forest/slow", "forest/fast", "forest/boosted"]
+_NO_RECENCY = {"recency": np.zeros(0)}
 
 
 def from_format_1(state: State) -> State:
@@ -18,7 +19,11 @@ def from_format_1(state: State) -> State:
     no_scores = np.zeros((0, len(watch["counts"])), np.float32)
     arrivals = {"scores": tests["notes"].get("scores", no_scores), "labels": tests["y"]}
     state["monitor"] = {"ledger": ledger, "drift": watch["drift"], "suspects": watch["suspects"], "arrivals": arrivals}
-    state |= {"counts": watch["counts"], "measures": watch["measures"], "scorer": ridge and {"ridge": ridge}}
+    state |= {
+        "counts": watch["counts"],
+        "measures": watch["measures"],
+        "scorer": ridge and {"ridge": ridge | _NO_RECENCY},
+    }
     state["encoder"]["coded"] = []
     for kind, column in state["encoder"]["columns"]:
         if kind == "number":
@@ -43,8 +48,12 @@ def _name_experts(sieve: State, options: dict[str, Any]) -> None:
         mixture["products"] = mixture["products"][kept, kept]
     no_record = {"products": np.zeros((1, 1)), "mistakes": np.zeros(1), "rows": 0.0}
     sieve["lasting"] = {"names": names[:1], "weights": np.ones(1)} | no_record
-    sieve["experts"] = {"ridge": sieve.pop("ridge")} | ({"neighbours": {}, "forest": forest} if windowed else {})
+    sieve["experts"] = {"ridge": sieve.pop("ridge") | _NO_RECENCY} | (
+        {"neighbours": {}, "forest": forest} if windowed else {}
+    )
     noise = {"recent": sieve.pop("hindsight"), "transition": sieve.pop("transition"), "rates": None, "since": 0}
     noise["earlier"] = np.eye(0)
     sieve["memory"] = {"buffer": window if windowed else sample, "noise": noise | {"unfitted": sieve.pop("unfitted")}}
-    sieve["recall"], sieve["least"] = sieve.pop("remembrance"), 0.01
+    sieve["recall"], sieve["least"] = sieve.pop("remembrance") | {"unfamiliar": False}, 0.01
+    if notes := sieve["arrivals"]["notes"]:
+        notes["familiarity"] = np.ones(len(notes["mixed"]))

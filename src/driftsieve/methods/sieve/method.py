@@ -121,7 +121,8 @@ class Sieve(Method):
         for part in (self.experts, self.memory, self.recall):
             part.grow(n_classes, space)
         self.arrivals.capacity = min(CALIBRATION_ROWS, CALIBRATION_CELLS // n_classes)
-        self.arrivals.notes = {name: widen(scores, n_classes) for name, scores in self.arrivals.notes.items()}
+        notes = self.arrivals.notes
+        self.arrivals.notes = notes | {name: widen(notes[name], n_classes) for name in notes.keys() & {"mixed", "long"}}
         self._enlist(self._mixed)
 
     def _enlist(self, experts: Iterable[Expert]) -> None:
@@ -167,7 +168,9 @@ class Sieve(Method):
         opinions = self._opinions(rows.inputs)
         mixed, long = self._blends(opinions)
         scores = {"mixed": mixed.astype(np.float32), "long": long.astype(np.float32)}
-        self.arrivals.push(Batch(rows.x[:, :0], rows.y, rows.ids), 0, **scores)
+        self.arrivals.push(
+            Batch(rows.x[:, :0], rows.y, rows.ids), 0, familiarity=self.ridge.familiarity(rows.x), **scores
+        )
         self.mixture.update(opinions, rows.y, elapsed=len(batch))
         self.lasting.update(opinions[self._lasting_places], rows.y, elapsed=len(batch))
         return mixed
@@ -176,7 +179,9 @@ class Sieve(Method):
         mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y
         transition = self.memory.transition
         if self.config.memory != "long":
-            self.recall.decide(mixed, long, labels, 1 - transition.diagonal().mean())
+            self.recall.decide(
+                mixed, long, self.arrivals.notes["familiarity"], labels, 1 - transition.diagonal().mean()
+            )
         if self.windowed and not noise_changed and self.uncalibrated < CALIBRATION_REFIT * len(labels):
             return
         self.uncalibrated = 0
@@ -215,7 +220,9 @@ class Sieve(Method):
         """The chance of each observed label."""
         shares = np.empty((len(rows), self.context.n_classes))
         for part in chunks(len(rows), TESTED_ROWS):
-            shares[part] = self.recall.apply(*self._blends(self._opinions(rows[part])))
+            shares[part] = self.recall.apply(
+                *self._blends(self._opinions(rows[part])), self.ridge.familiarity(rows.x[part])
+            )
         return shares
 
     def left_out(self, batch: Batch) -> Array:
@@ -235,7 +242,8 @@ class Sieve(Method):
         kept = np.isin(self.mixture.names, names)
         weights = self.mixture.weights[kept] + 1e-12
         long = every.columns([names.index(name) for name in self.lasting.names]) * self.lasting.weights[:, None]
-        shares = self.recall.onnx((every * (weights / weights.sum())[:, None]).sum(1), long.sum(1))
+        mixed = (every * (weights / weights.sum())[:, None]).sum(1)
+        shares = self.recall.onnx(mixed, long.sum(1), self.ridge.familiarity_in_onnx(rows.x))
         remark = (
             f"Stored rows are left out, and with them the nearest neighbours, which have {1 - weights.sum():.0%} of "
             "the model's vote, so the probabilities differ. Add --with-rows (with_rows=True) to get the same ones."

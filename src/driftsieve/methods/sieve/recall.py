@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 ODDS = (1.0, 0.5, 0.25)
 RECENT_ROWS = 1000
+FAMILIAR = 0.5
+"""Halfway between a typical recent row, and one from a part of the stream that has ended."""
 
 
 class Recall(Stateful):
@@ -20,14 +22,14 @@ class Recall(Stateful):
 
     Recent rows never reward an expert for knowing a class or a domain that they lack, so the mixture alone would
     forget it. The long memory answers wherever its best absent class, times `odds`, beats its best present one, or,
-    with `prefer_long`, everywhere. The boldest such rule is taken whose loss of agreement with recent labels fits a
+    with `prefer_long`, everywhere, or also for rows unlike recent ones. The boldest such rule is taken whose loss of agreement with recent labels fits a
     budget. The budget grows with the absent classes' part of the stream and the length of their absence, so a
     passing run of one class leaves the mixture in charge.
 
     A class counts as present when labels and model agree on it, since noise keeps giving out every label.
     """
 
-    saved = ("total", "recent", "last_present", "rows", "odds", "everywhere")
+    saved = ("total", "recent", "last_present", "rows", "odds", "everywhere", "unfamiliar")
 
     def __init__(self, strength: float, prefer_long: bool) -> None:
         self.strength, self.prefer_long = strength, prefer_long
@@ -36,7 +38,7 @@ class Recall(Stateful):
         self.last_present: Array = np.zeros(0)
         self.rows = 0
         self.odds = 0.0
-        self.everywhere = prefer_long
+        self.everywhere, self.unfamiliar = prefer_long, False
 
     @property
     def absent(self) -> Array:
@@ -53,7 +55,7 @@ class Recall(Stateful):
         self.recent = self.recent * 0.5 ** (len(labels) / min(150, self.rows / 20)) + agreed
         self.last_present[self.recent * self.total.sum() >= 0.2 * self.total * self.recent.sum()] = self.rows
 
-    def decide(self, mixed: Array, long: Array, labels: Array, noise_rate: float) -> None:
+    def decide(self, mixed: Array, long: Array, familiarity: Array, labels: Array, noise_rate: float) -> None:
         """Choose the rule, from the scores that recent rows had on arrival.
 
         Where rows come grouped by their given label, the mixture agrees with the wrong labels too, and the long memory
@@ -61,27 +63,31 @@ class Recall(Stateful):
         """
         away = self.rows - self.last_present
         since = slice(-int(np.clip(away[self.absent].min(initial=RECENT_ROWS), 100, RECENT_ROWS)), None)
-        mixed, long, labels = mixed[since], long[since], labels[since]
+        mixed, long, familiarity, labels = mixed[since], long[since], familiarity[since], labels[since]
         forgotten = (away / self.rows) @ self.total / max(self.total.sum(), 1)
         budget = self.strength * (forgotten + (0.16 + 2 * forgotten * noise_rate if self.prefer_long else 0.02))
         needed = (1 - budget) * (mixed.argmax(1) == labels).sum()
-        rules = [(True, 0.0)] * self.prefer_long + [(False, odds) for odds in ODDS]
-        for rule in rules if self.strength else []:
-            self.everywhere, self.odds = rule
-            if (self.apply(mixed, long).argmax(1) == labels).sum() >= needed:
+        rules = [(True, False, 0.0), (False, True, ODDS[0]), (False, True, 0.0)] * self.prefer_long
+        for rule in rules + [(False, False, odds) for odds in ODDS] if self.strength else []:
+            self.everywhere, self.unfamiliar, self.odds = rule
+            if (self.apply(mixed, long, familiarity).argmax(1) == labels).sum() >= needed:
                 return
-        self.everywhere, self.odds = False, 0.0
+        self.everywhere, self.unfamiliar, self.odds = False, False, 0.0
 
-    def apply(self, mixed: Array, long: Array) -> Array:
+    def apply(self, mixed: Array, long: Array, familiarity: Array) -> Array:
         if self.everywhere:
             return long
+        if self.unfamiliar:
+            mixed = np.where(familiarity[:, None] < FAMILIAR, long, mixed)
         if not self.absent.any():
             return mixed
         recalled = self.odds * row_max(long * self.absent) > row_max(long * ~self.absent)
         return np.where(recalled[:, None], long, mixed)
 
-    def onnx(self, mixed: "Value", long: "Value") -> "Value":
+    def onnx(self, mixed: "Value", long: "Value", familiarity: "Value") -> "Value":
         if self.everywhere:
             return long
+        if self.unfamiliar:
+            mixed = long.graph("Where", familiarity > FAMILIAR, mixed, long)
         absent = self.absent.astype(np.float64)
         return long.graph("Where", (long * absent).max(1) * self.odds > (long * (1 - absent)).max(1), long, mixed)

@@ -31,8 +31,8 @@ class Ridge(Expert):
 
     name = "ridge"
     is_lasting = True
-    saved = ("features", "long", "medium", "short", "heads")
-    shared = ("heads",)
+    saved = ("features", "long", "medium", "short", "heads", "recency")
+    shared = ("heads", "recency")
 
     def __init__(self, n_features: int, long_only: bool, seed: int) -> None:
         self.features = RandomFeatures(n_features, seed)
@@ -40,6 +40,8 @@ class Ridge(Expert):
         self.used = ["long"] if long_only else list(MEMORIES)
         self.variants = tuple(f"{name} {kind}" for name in self.used for kind in (*MEMORIES[name][1], "linear"))
         self.heads: Array = np.zeros((len(self.variants), 0, 0))
+        self.recency: Array = np.zeros(0)
+        """Weights that give a row's `familiarity`, or none where that is not used."""
         self.latest: Array = np.zeros((0, 0))
         """Shares for the rows of the last timestep, each without its own label."""
 
@@ -78,6 +80,13 @@ class Ridge(Expert):
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         return (self.features.onnx(rows.x) @ np.concatenate(list(self.heads), axis=1)).reshape(0, len(self.heads), -1)
+
+    def familiarity(self, x: Array) -> Array:
+        """A least-squares estimate of how much commoner a row is lately than overall: 1 for the mean recent row."""
+        return self.features(x) @ self.recency if len(self.recency) else np.ones(len(x))
+
+    def familiarity_in_onnx(self, x: "Value") -> "Value":
+        return self.features.onnx(x) @ widen(self.recency, len(self.features))[:, None]
 
     def add(self, features: Array, batch: Batch) -> None:
         for sums in self._sums():

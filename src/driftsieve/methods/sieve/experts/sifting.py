@@ -26,7 +26,12 @@ class SiftedRidge(Ridge):
         sample = memory.buffer
         judge = partial(memory.noise.refit_with, sample.rows[~memory.trusted]) if self.correct_noise else None
         refined = sift(self.long, self.features(sample.x), sample.y, memory.trusted, memory.transition, judge)
-        return self.solve(memory.transition, refined)[:1]
+        solutions = self.solve(memory.transition, refined)
+        if "medium" in self.used:
+            recent = self.medium.gram[0] / self.medium.gram[0, 0]
+            ratio = solutions[0][1].solve(recent)
+            self.recency = ratio / (recent @ ratio)
+        return solutions[:1]
 
 
 def sift(
