@@ -48,7 +48,8 @@ def read(cells):
     "form",
     ["{} EUR", "USD {}", "USD{}", "{}kg", "R$ {}", "{} zł", "Rs. {}", "{} °C", "{} km/h", "{} m2", "{} sq ft", "{}円",
      "{} widgets", "{:03}", "{},00 kr.", "${}/month", "{} years old", "${} USD", "kg {}", "KES {}", "TZS {}",
-     "USD ${}", '{}"', "{} m^2", "{} m3/h", "{} l/100km", "{} (kg)", "{},-", "{}‰"],
+     "USD ${}", '{}"', "{} m^2", "{} m3/h", "{} l/100km", "{} (kg)", "{},-", "{}‰", "{} dB(A)", "{} kg CO2",
+     "{} (est.)", "{} EUR (net)"],
 )  # fmt: skip
 def test_a_number_with_a_currency_a_unit_or_padding_is_that_number(form):
     assert read([form.format(amount) for amount in AMOUNTS]) == ("number", AMOUNTS)
@@ -258,6 +259,22 @@ def test_an_extension_type_is_what_it_stores_and_a_type_that_cannot_be_read_is_o
     assert np.array_equal(parsed(learnt({"c": cells}), {"c": cells})["data"], VECTORS.astype(np.float32))
     with pytest.raises(InputError, match="Cast it"):
         as_table(pa.table({"c": pa.array([(1, 2, 3)], pa.month_day_nano_interval())}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "values"),
+    [
+        (pa.array([Decimal("1.25"), None, Decimal(3)], pa.decimal256(76, 38)), "number", [1.25, np.nan, 3]),
+        (pa.array(["1.25", None, "3"], pa.string_view()), "number", [1.25, np.nan, 3]),
+        (pa.array([7, None, 3]).dictionary_encode(), "category", ["7", "", "3"]),
+    ],
+)
+def test_an_arrow_column_means_the_same_in_arrow_and_in_pandas(cells, kind, values):
+    table = pa.table({"c": cells})
+    for data in (table, table.to_batches()[0], table.to_pandas(), table.to_pandas(types_mapper=pd.ArrowDtype)):
+        encoder = learnt(data)
+        assert encoder.kinds["c"] == kind
+        np.testing.assert_equal(parsed(encoder, data).tolist(), values)
 
 
 def test_a_zone_that_cannot_be_placed_is_pointed_out():

@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import polars as pl
@@ -13,6 +14,7 @@ import polars as pl
 from driftsieve.core.errors import InputError
 
 _ANY_ZONE, _SETTING = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR", threading.RLock()
+_NUMBERS = ("int", "uint", "float", "double")
 _PERIODS = {
     "Q-DEC": (3, "mo", 0), "M": (1, "mo", 0), "W-SUN": (7, "d", -10), "D": (1, "d", 0), "h": (1, "h", 0),
     "min": (1, "m", 0), "s": (1, "s", 0),
@@ -33,10 +35,24 @@ def any_zone() -> Iterator[None]:
                 del os.environ[_ANY_ZONE]
 
 
+def _castable(table: Any) -> Any:
+    """polars has no 256-bit decimals, and would take a dictionary of numbers for numbers and not for categories."""
+    if not hasattr(table, "set_column"):  # another library's table
+        return table
+    pa = import_module("pyarrow")
+    for position, field in enumerate(table.schema):
+        if pa.types.is_decimal256(field.type):
+            table = table.set_column(position, field.name, table.column(position).cast(pa.float64()))
+        elif pa.types.is_dictionary(field.type) and str(field.type.value_type).startswith(_NUMBERS):
+            names = table.column(position).cast(pa.string()).dictionary_encode()
+            table = table.set_column(position, field.name, names)
+    return table
+
+
 def as_frame(table: Any) -> pl.DataFrame:
     try:
         with any_zone():
-            return pl.DataFrame(table)
+            return pl.DataFrame(_castable(table))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"A column's type cannot be read ({reason}). Cast it to numbers or strings.") from None

@@ -81,6 +81,8 @@ def flat_columns(columns: Iterable[tuple[Any, Any]], source: str) -> dict[str, p
 
 def _flat(name: str, values: Any) -> list[tuple[str, pl.Series]]:
     values = arrow.plain(values) if isinstance(values, pl.Series) else values
+    if hasattr(values, "iloc") and str(values.dtype).endswith("_view[pyarrow]"):
+        values = list(values)  # pandas makes no array of such strings if they have gaps
     if isinstance(values, pl.Series) and isinstance(values.dtype, pl.Struct):
         if set(values.struct.fields) != _STORED_FILE:
             return [part for field in values.struct.fields for part in _flat(f"{name}.{field}", values.struct[field])]
