@@ -75,6 +75,5 @@ def _started(ordinals: pl.Series, frequency: str) -> pl.Series:
     if frequency not in _PERIODS:
         return ordinals + 1970 * frequency.startswith(("Y", "A"))
     length, unit, start = _PERIODS[frequency]
-    return pl.select(
-        pl.datetime(1970, 1, 1).dt.offset_by((ordinals * length + start).cast(pl.String) + unit)
-    ).to_series()
+    since = pl.lit((ordinals * length + start).cast(pl.String) + unit)
+    return pl.select(pl.datetime(1970, 1, 1).dt.offset_by(since)).to_series()
