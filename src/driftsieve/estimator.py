@@ -18,16 +18,19 @@ from sklearn.utils.validation import check_is_fitted
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, warn
 from driftsieve.core.labels import warn_of_odd_target
+from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
 from driftsieve.data.frames import as_table, labels_of
 from driftsieve.data.table import Table, as_labels
 from driftsieve.data.typed import column_name
 from driftsieve.export.model import write_onnx
+from driftsieve.model.checking import check_tables, watched_probabilities
+from driftsieve.model.deciding import Wishes
 from driftsieve.model.feeding import row_ids
-from driftsieve.model.learning import learn_table, warn_of_unknown_weights
+from driftsieve.model.late import with_plain_names
 from driftsieve.model.model import Model
 from driftsieve.model.settings import Runtime, Settings
-from driftsieve.model.status import summarise
+from driftsieve.model.update import Update
 from driftsieve.review.audit import Audit, as_frame, queued_suspects
 from driftsieve.review.correction import Corrected, correct
 from driftsieve.service import MemoryService
@@ -51,6 +54,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         features. A linear head is added. The module itself is left as it is.
     class_weight : `balanced`, or a weight by class, to scale the probabilities by. It favours rare classes.
     gate : whether a batch that looks broken raises `HeldBackError` instead of being learnt.
+    time : the column that says when each row is from. It puts each input in order, and dates events and charts.
+    bad_cells : `gap` reads a cell that its column cannot read as an empty one, with a warning. `refuse` raises.
+    track_rows : the most rows that `decide` keeps for late labels. None means 200,000, or fewer if they are wide.
+    keep_commits : how many commits `save` leaves in a folder. None means 20.
     device : `cpu`, `cuda`, `cuda:N` or `auto`.
     random_state : the seed. None is 0, so that a run can always be repeated.
 
@@ -78,6 +85,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         network: Any = None,
         class_weight: str | Mapping[Any, float] | None = None,
         gate: bool = False,
+        time: str | None = None,
+        bad_cells: str = "refuse",
+        track_rows: int | None = None,
+        keep_commits: int | None = None,
         device: str = "cpu",
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -92,6 +103,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         self.network = network
         self.class_weight = class_weight
         self.gate = gate
+        self.time = time
+        self.bad_cells = bad_cells
+        self.track_rows = track_rows
+        self.keep_commits = keep_commits
         self.device = device
         self.random_state = random_state
 
@@ -124,6 +139,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             "types": {column_name(name): kind for name, kind in (self.column_types or {}).items()},
             "image_size": self.image_size,
             "gate": self.gate,
+            "time": None if self.time is None else column_name(self.time),
+            "track_rows": self.track_rows,
+            "keep_commits": self.keep_commits,
             "class_weight": {str(key): weights[key] for key in weights} if isinstance(weights, Mapping) else weights,
         }
         seed = {} if isinstance(self.random_state, np.random.RandomState) else {"seed": self.random_state or 0}
@@ -143,22 +161,21 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return Model(Settings.parse(self._choices() | drawn, type(self).__name__), self._runtime())
 
     @contextmanager
-    def _transaction(self, afresh: bool = False) -> Iterator[Model]:
+    def _updating(self, afresh: bool = False) -> Iterator[Update]:
         """A copy of the model that follows the parameters as they are now, or a new model."""
         service: MemoryService = self.__dict__.setdefault("_service", MemoryService())  # atomic among threads
-        with service.transaction(self._new_model, afresh) as model:
-            if model.is_fitted:
+        with service.learning(self._new_model, afresh, bad_cells=self.bad_cells) as update:
+            if (model := update.model).is_fitted:
                 model.update_settings(self._choices(), type(self).__name__)
                 model.move(self._runtime())
-            yield model
-            warn_of_unknown_weights(model)
+            yield update
 
     def set_params(self, **params: Any) -> Self:
         """On a fitted model a parameter takes effect at once, or a warning says that it needs a new `fit`."""
         super().set_params(**params)
         if params and self.__sklearn_is_fitted__():
             try:
-                with self._transaction():
+                with self._updating():
                     pass
             except InputError as error:
                 warn(f"{error} The fitted model is unchanged, and cannot learn more with these parameters.")
@@ -182,22 +199,28 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
         Classes need not be declared; any in `classes` join `classes_` at once. A row whose id and content were both
         learnt recently is skipped. `force` learns it again, and opens the gate.
+
+        With X None, the rows are those that `decide` has tracked under these `ids`.
         """
         return self._learn(X, y, classes, ids, force)
 
     def _learn(
         self, X: Any, y: Any, classes: Any = None, ids: Any = None, force: bool = False, afresh: bool = False
     ) -> Self:
-        with self._transaction(afresh) as model:
-            table = self._table(X)
+        with self._updating(afresh) as update:
+            model = update.model
+            is_late = X is None and ids is not None and model.is_fitted
+            table = with_plain_names(model, Table({}, np.arange(len(ids))) if is_late else self._table(X))
             labels = labels_of(y, len(table))
             if not model.is_fitted and all(label is None for label in labels):
                 raise InputError("Found 0 sample(s) with a label, while a minimum of 1 is required.")
             if not model.is_fitted:
                 warn_of_odd_target(labels, "y")
-            learn_table(model, table, labels, _ids(model, table, ids), force=force)
+            update.add_table(table, labels, _ids(model, table, ids), force)
             if not model.is_fitted:
-                raise InputError("No image could be read, so there is nothing to learn from.")
+                raise InputError(
+                    "Every row is empty or has an image that cannot be read, so there is nothing to learn."
+                )
             if classes is not None:
                 model.declare(as_labels(list(classes)))
             if model.settings.target is None and isinstance(name := getattr(y, "name", None), str) and name:
@@ -206,11 +229,59 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """The chance of each true class, in the order of `classes_`."""
-        return _probabilities(self.learner_, self._table(X))
+        return self._probabilities(self.learner_, X)
 
     def predict(self, X: Any) -> Array:
         model = self.learner_  # one snapshot, since another thread may add a class meanwhile
-        return _classes(model)[_probabilities(model, self._table(X)).argmax(1)]
+        return _classes(model)[self._probabilities(model, X).argmax(1)]
+
+    def _probabilities(self, model: Model, X: Any) -> Array:
+        bad_cells = BadCells.asked(self.bad_cells)
+        scores = watched_probabilities(model, replace(self._table(X), bad_cells=bad_cells))
+        if bad_cells:
+            bad_cells.warn()
+        return scores[:, model.classes.sorted_order()]
+
+    def check(self, X: Any) -> dict[str, Any]:
+        """What `driftsieve check --json` prints: how these rows differ from recent ones, and the accuracy to expect."""
+        return dict(check_tables(self.learner_, [self._table(X)]))
+
+    def decide(
+        self,
+        X: Any,
+        *,
+        ids: Sequence[Any] | None = None,
+        threshold: Mapping[Any, float] | None = None,
+        min_confidence: float = 0.0,
+        proba: bool = False,
+        explain: bool = False,
+        keep: str | Sequence[str] = (),
+        track: bool = False,
+    ) -> Any:
+        """What `driftsieve predict` writes with the flags of these names, as a frame like that of `audit`.
+
+        `track` keeps the rows by their ids, so that `partial_fit(None, y, ids=ids)` can learn their labels later.
+        """
+        check_is_fitted(self)
+        wishes = {
+            "threshold": {str(label): least for label, least in (threshold or {}).items()},
+            "keep": list(map(column_name, [keep] if isinstance(keep, str) else keep)),
+            "min_confidence": min_confidence, "proba": proba, "explain": explain, "track": track,
+            "bad_cells": self.bad_cells,
+        }  # fmt: skip
+        with self._service.deciding(Wishes.parse(wishes, "decide")) as decider:
+            model, table = decider.model, self._table(X)
+            own_ids = _ids(model, table, ids)
+            names = own_ids if ids is None else as_labels(list(ids))
+            columns = decider.columns(table, names, model.classes.as_array().tolist())
+            return _frame(X, dict(zip(decider.header, columns, strict=True)))
+
+    def explain(self, X: Any) -> Any:
+        """Each row's prediction, and the three columns that most moved it: `column_1`, `value_1`, `effect_1`, ...
+
+        An effect is the chance of the predicted class, less its mean with other recent values in that cell.
+        """
+        return self.decide(X, explain=True)
 
     def audit(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None) -> Any:
         """A frame of id, given, suggested, score and flagged, most suspect first. The model is not changed.
@@ -223,21 +294,20 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         judge.add(
             table, labels_of(y, len(table)), list(ids) if ids is not None else own_ids or range(len(table)), own_ids
         )
-        if type(X).__module__.startswith("polars") or not find_spec("pandas"):
-            return as_frame(judge.columns())
-        return import_module("pandas").DataFrame(judge.columns())
+        return _frame(X, judge.columns())
 
     def correct(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None) -> Self:
         """Replace the labels of these rows by the reviewed ones in `y`, and trust them. Unknown rows are added."""
         check_is_fitted(self)
-        with self._transaction() as model:
-            table = self._table(X)
+        with self._updating() as update:
+            model, table = update.model, replace(self._table(X), bad_cells=update.bad_cells)
             correct(model, table, labels_of(y, len(table)), _ids(model, table, ids), Corrected())
         return self
 
     def status(self) -> dict[str, Any]:
         """What `driftsieve status --json` prints: noise, clean accuracy, recall, drift events and their history."""
-        return dict(summarise(self.learner_))
+        check_is_fitted(self)
+        return self._service.status()
 
     def suspects(self) -> list[dict[str, Any]]:
         """The most suspect of the rows learnt lately."""
@@ -307,6 +377,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             network=network,
             class_weight=None if settings.class_weight == "none" else settings.class_weight,
             gate=settings.gate,
+            time=settings.time,
+            track_rows=settings.track_rows,
+            keep_commits=settings.keep_commits,
             device=device,
             random_state=settings.seed,
         )
@@ -324,8 +397,10 @@ def _classes(model: Model) -> Array:
     return model.classes.as_array()[model.classes.sorted_order()]
 
 
-def _probabilities(model: Model, table: Table) -> Array:
-    return model.probabilities(model.parse(table))[:, model.classes.sorted_order()]
+def _frame(X: Any, columns: dict[str, list[Any]]) -> Any:
+    if type(X).__module__.startswith("polars") or not find_spec("pandas"):
+        return as_frame(columns)
+    return import_module("pandas").DataFrame(columns)
 
 
 def _ids(model: Model, table: Table, ids: Sequence[Any] | None) -> list[str] | None:

@@ -3,20 +3,30 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, Self
 
 from driftsieve.core.errors import ModelError
 from driftsieve.core.state import State
+from driftsieve.data.bad_cells import BadCells
+from driftsieve.data.tracked import TrackedRows
+from driftsieve.model.deciding import Decider, Wishes
+from driftsieve.model.late import tracking_limit
 from driftsieve.model.model import Model
 from driftsieve.model.settings import Runtime
+from driftsieve.model.status import summarise
+from driftsieve.model.update import Update
 from driftsieve.store.folder import ModelFolder
 from driftsieve.store.migrations import FORMAT, migrated
 
 
 class Service(ABC):
     """A published model never changes, so readers wait for no writer. Writers wait for each other."""
+
+    tracked: TrackedRows
+    """The rows that wait for their labels. They are no part of the model, so tracking one is no change."""
 
     @property
     @abstractmethod
@@ -30,7 +40,7 @@ class Service(ABC):
         """Holds off other writers."""
 
     @abstractmethod
-    def _publish(self, draft: Model, earlier: Model | None) -> None: ...
+    def _publish(self, draft: Model, earlier: Model | None, files: Sequence[str]) -> None: ...
 
     def snapshot(self, choices: Mapping[str, Any] | None = None) -> Model:
         """The model as it is now, read-only. `choices` are settings that hold for this snapshot alone."""
@@ -42,10 +52,12 @@ class Service(ABC):
         return model
 
     @contextmanager
-    def transaction(self, create: Callable[[], Model] | None = None, replace: bool = False) -> Iterator[Model]:
+    def transaction(
+        self, create: Callable[[], Model] | None = None, replace: bool = False, files: Sequence[str] = ()
+    ) -> Iterator[Model]:
         """A copy to change, which becomes the model if the block ends without an exception.
 
-        `create` makes the model if there is none, or in any case with `replace`.
+        `create` makes the model if there is none, or in any case with `replace`. `files` name the change's inputs.
         """
         with self._writing(creating=create is not None):
             if create and (replace or not self.has_model):
@@ -55,7 +67,32 @@ class Service(ABC):
                 draft = earlier.copy()
             yield draft
             draft.read_only = True
-            self._publish(draft, earlier)
+            self._publish(draft, earlier, files)
+
+    @contextmanager
+    def learning(
+        self,
+        create: Callable[[], Model] | None = None,
+        replace: bool = False,
+        files: Sequence[str] = (),
+        bad_cells: str = "refuse",
+    ) -> Iterator[Update]:
+        """A `transaction` that learns. After the block, the update's `outcome` says what it did."""
+        with self.transaction(create, replace, files) as model:
+            yield (update := Update(model, self.tracked, BadCells.asked(bad_cells)))
+            update.finish()
+
+    @contextmanager
+    def deciding(self, wishes: Wishes, choices: Mapping[str, Any] | None = None) -> Iterator[Decider]:
+        """Predicts with one `snapshot`. Rows are tracked only if the block ends without an exception."""
+        model = self.snapshot(choices)
+        with self.tracked.adding(tracking_limit(model)) if wishes.track else nullcontext() as track:
+            yield (decider := Decider(model, wishes, track))
+            decider.finish()
+
+    def status(self) -> dict[str, Any]:
+        """The object of `status --json`."""
+        return {**summarise(self.snapshot()), "tracked_rows": len(self.tracked)}
 
 
 class FolderService(Service):
@@ -63,29 +100,39 @@ class FolderService(Service):
 
     def __init__(self, path: str | os.PathLike[str], runtime: Runtime | None = None) -> None:
         self.folder, self.runtime = ModelFolder(path), runtime
+        self.tracked = TrackedRows(self.folder.path)
 
     @property
     def has_model(self) -> bool:
         return bool(self.folder.commits())
 
     def _current(self) -> Model:
-        return Model.from_state(self.folder.read(), self.runtime)
+        commit, state = self.folder.latest()
+        model = Model.from_state(state, self.runtime)
+        model.commit = commit.number
+        return model
 
     def _writing(self, creating: bool) -> AbstractContextManager[Any]:
         if not creating:
             self.folder.require()
         return self.folder.locked()
 
-    def _publish(self, draft: Model, earlier: Model | None) -> None:
+    def _publish(self, draft: Model, earlier: Model | None, files: Sequence[str]) -> None:
         if earlier is None or draft.differs_from(earlier):
-            self.folder.publish(draft.state())
+            draft.commit = self.folder.publish(draft.state(), files=files, keep=draft.settings.keep_commits).number
+
+    def status(self) -> dict[str, Any]:
+        return super().status() | {"commits": self.folder.commits(), "commit_log": self.folder.log()}
 
 
 class MemoryService(Service):
     """A model in this process, which reaches a folder only by `save`."""
 
-    def __init__(self, model: Model | None = None, bases: Mapping[str, str] | None = None) -> None:
-        self._model = model
+    def __init__(
+        self, model: Model | None = None, bases: Mapping[str, str] | None = None, tracked: bytes | None = None
+    ) -> None:
+        self._model, self.tracked = model, TrackedRows.from_bytes(tracked)
+        self._tracked_there: dict[str, int] = {}  # for each folder, how many of the tracked rows it has been given
         self._bases = dict(bases or {})  # for each folder, the id of the commit that was last loaded or saved
         self._lock = threading.RLock()
 
@@ -101,13 +148,18 @@ class MemoryService(Service):
     def _writing(self, creating: bool) -> AbstractContextManager[Any]:
         return self._lock
 
-    def _publish(self, draft: Model, earlier: Model | None) -> None:
-        self._model, self._bases = draft, self._bases if earlier else {}
+    def _publish(self, draft: Model, earlier: Model | None, files: Sequence[str]) -> None:
+        self._model = draft
+        if earlier is None:
+            self._bases, self._tracked_there, self.tracked = {}, {}, TrackedRows()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], runtime: Runtime) -> Self:
         commit, state = ModelFolder(path).latest()
-        return cls(Model.from_state(state, runtime), {os.path.realpath(path): commit.lineage.id})
+        place, tracked = os.path.realpath(path), TrackedRows(Path(path)).as_bytes()
+        service = cls(Model.from_state(state, runtime), {place: commit.lineage.id}, tracked)
+        service._tracked_there[place] = service.tracked.added
+        return service
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Add a commit to the folder, unless that would hide a change made since this model was there."""
@@ -121,15 +173,21 @@ class MemoryService(Service):
                         f"{path} has moved on to commit {latest} since this model was loaded or saved, and saving "
                         "would lose that update. Load it again and repeat your change, or use save(path, force=True)."
                     )
-            self._bases[place] = folder.publish(self._current().state()).lineage.id
+            model = self._current()
+            self._bases[place] = folder.publish(model.state(), keep=model.settings.keep_commits).lineage.id
+            if (added := self.tracked.added) > (given := self._tracked_there.get(place, 0)):
+                with TrackedRows(folder.path).adding(tracking_limit(model)) as track:
+                    track(self.tracked.rows(after=given))
+                self._tracked_there[place] = added
 
     def versioned_state(self) -> State:
-        """Arrays, JSON values and a user's network, which any later release can `restore`."""
+        """Arrays, JSON values, the tracked rows and a user's network, which any later release can `restore`."""
         with self._lock:
             model, bases = self._current(), dict(self._bases)
-        return {"format": FORMAT, "model": model.state(), "bases": bases, "runtime": dict(model.runtime)}
+        state = {"format": FORMAT, "model": model.state(), "bases": bases, "runtime": dict(model.runtime)}
+        return state | {"tracked": self.tracked.as_bytes()}
 
     @classmethod
     def restore(cls, state: State) -> Self:
         model = Model.from_state(migrated(state["model"], state["format"]), Runtime(**state["runtime"]))
-        return cls(model, state["bases"])
+        return cls(model, state["bases"], state["tracked"])

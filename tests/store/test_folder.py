@@ -59,10 +59,10 @@ def published(path, count):
     return folder
 
 
-def test_the_last_five_commits_are_kept_and_the_newest_is_read(tmp_path):
-    folder = published(tmp_path, 7)
-    assert folder.commits() == [3, 4, 5, 6, 7]
-    assert same(folder.read(), {"number": 6, "array": {"array": "text"}, "values": np.array([[0, 3], [1, 4], [2, 5]])})
+def test_the_last_twenty_commits_are_kept_and_the_newest_is_read(tmp_path):
+    folder = published(tmp_path, 22)
+    assert folder.commits() == list(range(3, 23))
+    assert same(folder.read(), {"number": 21, "array": {"array": "text"}, "values": np.array([[0, 3], [1, 4], [2, 5]])})
 
 
 @pytest.mark.parametrize("name", ["arrays.safetensors", "state.json", "manifest.json"])
@@ -141,9 +141,9 @@ def test_a_copy_that_went_its_own_way_is_noticed_when_it_is_copied_back(tmp_path
 
 def test_an_older_models_leftovers_get_a_warning(tmp_path):
     live = published(tmp_path / "live", 1)
-    shutil.copytree(published(tmp_path / "fresh", 7).path, live.path, dirs_exist_ok=True)
+    shutil.copytree(published(tmp_path / "fresh", 22).path, live.path, dirs_exist_ok=True)
     with pytest.warns(DriftsieveWarning, match="two models"):
-        assert live.read()["number"] == 6
+        assert live.read()["number"] == 21
 
 
 @pytest.mark.filterwarnings("error")

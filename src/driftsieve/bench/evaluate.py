@@ -11,12 +11,14 @@ from driftsieve.bench.corruption import NoiseSpec, corrupt
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import InputError
 from driftsieve.core.labels import Vocabulary
+from driftsieve.data.ordering import time_order
 from driftsieve.data.table import Table
 from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.table import TableEncoder
 from driftsieve.model.learning import learn_table
 from driftsieve.model.model import Model
 from driftsieve.model.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
+from driftsieve.model.timing import times_to_learn
 from driftsieve.ops.ranking import pr_auc
 
 
@@ -31,17 +33,26 @@ class Trial:
     observed: Array
     truth: Array
     batch_size: int
+    delay: int = 0
+    """The batches that are predicted after a batch, before its labels come."""
 
     @property
     def batches(self) -> list[slice]:
         return list(chunks(len(self.inputs), self.batch_size))
 
+    def known_before(self, rows: slice) -> int:
+        """The number of rows whose labels have come when these are predicted."""
+        return max(rows.start - self.delay * self.batch_size, 0)
+
     def no_scores(self) -> Array:
         return np.zeros((len(self.truth), max(self.observed.max(), self.truth.max()) + 1), np.float32)
 
 
-def prepare(table: Table, settings: Settings, truth_column: str | None, noise: NoiseSpec) -> Trial:
-    """Take every label column out of the table, and add the noise."""
+def prepare(table: Table, settings: Settings, truth_column: str | None, noise: NoiseSpec, delay: int = 0) -> Trial:
+    """Put the table in order, take every label column out of it, and add the noise."""
+    times = times_to_learn(Model(settings), table) if settings.time else None
+    if times is not None and (order := time_order(times)) is not None:
+        table = table.take(order.tolist())
     target, labels = settings.target, table.targets(settings.target)
     given, truth = (table.labels(name, "column") if name else labels for name in (noise.column, truth_column))
     for name in filter(None, (settings.id, *settings.ignore)):
@@ -58,10 +69,12 @@ def prepare(table: Table, settings: Settings, truth_column: str | None, noise: N
         rng = np.random.default_rng(settings.seed)
         observed[labelled] = corrupt(observed[labelled], len(classes), noise, rng, features)
     size = settings.batch_size or int(np.clip(len(table) // 10, 1, DEFAULT_BATCH_SIZE))
-    trial = Trial(inputs, observed, rank[classes.find(truth)], size)
-    if not any((observed[: rows.start] >= 0).any() and (trial.truth[rows] >= 0).any() for rows in trial.batches):
+    trial = Trial(inputs, observed, rank[classes.find(truth)], size, delay)
+    taught = (rows for rows in trial.batches if (observed[: trial.known_before(rows)] >= 0).any())
+    if not any((trial.truth[rows] >= 0).any() for rows in taught):
+        wait = f" and a delay of {delay}" * bool(delay)
         raise InputError(
-            f"{table.source} has too few labelled rows to test anything after a first batch of {size}. "
+            f"{table.source} has too few labelled rows to test anything after a first batch of {size}{wait}. "
             "Give more rows, or a smaller --batch-size."
         )
     return trial
@@ -96,28 +109,30 @@ def run_majority(trial: Trial, seed: int) -> dict[str, Any]:
     """The baseline that predicts the commonest label so far."""
     started, predicted = time.perf_counter(), np.full(len(trial.truth), -1)
     counts = np.zeros(trial.observed.max() + 1)
-    for rows in trial.batches:
+    for number, rows in enumerate(batches := trial.batches):
         if counts.any():
             predicted[rows] = counts.argmax()
-        labels = trial.observed[rows]
-        counts += np.bincount(labels[labels >= 0], minlength=len(counts))
+        if number >= trial.delay:
+            labels = trial.observed[batches[number - trial.delay]]
+            counts += np.bincount(labels[labels >= 0], minlength=len(counts))
     return _result("majority", trial, seed, predicted, trial.no_scores(), started)
 
 
 def run_method(
     trial: Trial, settings: Settings, runtime: Runtime | None = None, on_rows: Callable[[int], None] | None = None
 ) -> dict[str, Any]:
-    model = Model(settings.model_copy(update={"batch_size": trial.batch_size}), runtime)
+    model = Model(settings.model_copy(update={"batch_size": trial.batch_size, "time": None}), runtime)
     started, predicted = time.perf_counter(), np.full(len(trial.truth), -1)
     # Column types are told from all the inputs, as they are when a file is learnt. No value or label is kept.
     model.encoder.infer(trial.inputs, settings.types, model.media_choices, settings.decimal)
     readable, scores = ~model.parse(trial.inputs).broken, trial.no_scores()
-    for rows in trial.batches:
-        inputs = trial.inputs[rows]
+    for number, rows in enumerate(batches := trial.batches):
         if model.is_fitted:
-            classes, chances = model.classes.as_array(), model.probabilities(model.parse(inputs))
+            classes, chances = model.classes.as_array(), model.probabilities(model.parse(trial.inputs[rows]))
             predicted[rows], scores[rows, classes] = classes[chances.argmax(1)], chances
-        learn_table(model, inputs, [int(label) if label >= 0 else None for label in trial.observed[rows]])
+        if number >= trial.delay:
+            due = batches[number - trial.delay]
+            learn_table(model, trial.inputs[due], [int(label) if label >= 0 else None for label in trial.observed[due]])
         if on_rows:
             on_rows(rows.stop)
     return _result(settings.method, trial, settings.seed, np.where(readable, predicted, -1), scores, started)

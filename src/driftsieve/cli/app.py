@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from driftsieve.cli import bench, experiments, inspect, learn, predict, review
+from driftsieve.cli import bench, check, experiments, inspect, learn, predict, review
 from driftsieve.cli.options import reads_files
 from driftsieve.cli.terminal import note, progress_bars, write_utf8
 from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
@@ -17,6 +17,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 for command in (
     experiments.demo,
     reads_files(learn.learn),
+    reads_files(check.check),
     reads_files(predict.predict),
     reads_files(review.audit),
     inspect.status,

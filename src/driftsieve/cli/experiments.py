@@ -36,6 +36,9 @@ def evaluate(
     methods: opt.Methods = "sieve",
     batch_size: opt.BatchSize = None,
     id_column: opt.Id = None,
+    time: opt.Time = None,
+    delay: Annotated[int, Option(metavar="N", min=0, help="Learn each batch's labels so many batches late.")] = 0,
+    bad_cells: opt.BadCells = "refuse",
     ignore: opt.Ignore = None,
     buffer_size: opt.BufferSize = None,
     encoder: opt.Encoder = None,
@@ -50,19 +53,23 @@ def evaluate(
     """Test, then train, on each batch of a file, beside a majority baseline."""
     from driftsieve.bench.corruption import NoiseSpec
     from driftsieve.bench.evaluate import prepare
+    from driftsieve.data.bad_cells import BadCells
     from driftsieve.methods.driver import share_options
     from driftsieve.model.settings import Runtime, Settings
 
     choices = opt.given(
         target=target, id=id_column, ignore=ignore, batch_size=batch_size, seed=seed, decimal=decimal,
-        types=opt.pairs(types, "--type"), encoder=encoder, image_size=image_size,
+        types=opt.pairs(types, "--type"), encoder=encoder, image_size=image_size, time=time,
     )  # fmt: skip
     options = share_options(opt.names(methods), opt.method_options(sets, buffer_size))
     runs = [Settings.parse(choices | {"method": name, "options": own}, "evaluate") for name, own in options.items()]
     spec, runtime = NoiseSpec.parse(noise), Runtime.parse({"device": device}, "evaluate")
     with opt.open_source(data, [target], decimal) as source:
-        trial = prepare(source.whole(), runs[0], truth, spec)
+        source.bad_cells = BadCells.asked(bad_cells)
+        trial = prepare(source.whole(), runs[0], truth, spec, delay)
         _report(_results(trial, runs, runtime), as_json)
+    if source.bad_cells:
+        source.bad_cells.warn()
 
 
 def _results(trial: "Trial", runs: Sequence["Settings"], runtime: "Runtime") -> Iterator[dict[str, Any]]:

@@ -1,26 +1,30 @@
 """`driftsieve status`, `report` and `methods`."""
 
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Argument
 
 from driftsieve.cli import options as opt
+from driftsieve.cli.status import print_commits, print_decisions, print_events, print_gaps
 from driftsieve.cli.terminal import note, print_json, print_table
 from driftsieve.methods import registry
 
-SHOWN_CLASSES, SHOWN_EVENTS = 12, 10
+SHOWN_CLASSES = 12
 
 
 def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
     """Show what a model has learnt, how noisy its labels are, and when its data changed."""
-    from driftsieve.model.status import headline, summarise
+    from driftsieve.model.status import Status, headline
 
-    service = opt.open_service(folder)
-    summary, commits = summarise(service.snapshot()), service.folder.commits()
+    known = opt.open_service(folder).status()
     if as_json:
-        print_json({**summary, "commits": commits})
+        print_json(known)
         return
-    print_table(None, [*headline(summary), ("commits", ", ".join(map(str, commits)))])
+    summary, tracked = (
+        cast(Status, known),
+        [("tracked rows", f"{known['tracked_rows']:,}")] * bool(known["tracked_rows"]),
+    )
+    print_table(None, [*headline(summary), *tracked, ("commits", ", ".join(map(str, known["commits"])))])
     print()
     classes = summary["classes"]
     matrix = len(classes) <= SHOWN_CLASSES and summary["noise_is_clear"]
@@ -37,9 +41,10 @@ def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
     print_table(["class", "labels", "recall", *(f"given {label}" for label in classes if matrix)], rows)
     if len(classes) > SHOWN_CLASSES:
         print(f"and {len(classes) - SHOWN_CLASSES} more; --json lists all")
-    if events := summary["drift_events"][-SHOWN_EVENTS:]:
-        print()
-        print_table(["step", "drift event"], ([event["step"], event["message"]] for event in events))
+    print_decisions(summary)
+    print_gaps(summary)
+    print_events(summary)
+    print_commits(known["commit_log"])
     for warning in summary["warnings"]:
         note(f"warning: {warning}")
 

@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -35,6 +36,13 @@ Encoder = Annotated[
     str | None, Option(metavar="NAME", help="The pretrained model, or its folder, for images or texts.")
 ]
 ImageSize = Annotated[int | None, Option(metavar="PX", help="The side that images are stretched to.")]
+Time = Annotated[str | None, Option(metavar="COL", help="The column of dates or numbers that orders the rows.")]
+BadCells = Annotated[
+    str, Option(metavar="gap", help="Read a cell that cannot be read as a gap, and count it.", show_default=False)
+]
+ClassWeight = Annotated[
+    list[str] | None, Option(metavar="W", help="CLASS=WEIGHT, which may be repeated, or balanced, or none.")
+]
 Methods = Annotated[str, Option("--method", metavar="A,B", help="The methods to run.")]
 Noise = Annotated[str, Option(metavar="KIND:RATE", help="none, sym, pair, asym or inst with a rate, or human:COLUMN.")]
 
@@ -78,6 +86,15 @@ def pairs(items: Iterable[str] | None, flag: str) -> dict[str, Any]:
             raise InputError(f"{flag} takes NAME=VALUE, but was given {quote(item)}.")
         found[key.strip()] = value.strip()
     return found
+
+
+def by_class(items: Iterable[str] | None, flag: str) -> dict[str, Any]:
+    """`pairs` of a class and a number, of which one item may hold several with commas between."""
+    return pairs((part for item in items or () for part in re.findall(r"(.+?=[\d.e+ -]+(?=,.*=)|.+$),?", item)), flag)
+
+
+def class_weights(items: list[str] | None) -> str | dict[str, Any]:
+    return items[-1] if items and items[-1] in ("balanced", "none") else by_class(items, "--class-weight")
 
 
 def method_options(sets: Iterable[str] | None, buffer_size: int | None = None) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """`driftsieve predict` and `export`."""
 
-from collections.abc import Iterator
-from itertools import compress
 from typing import Annotated
 
 from typer import Option
@@ -16,6 +14,18 @@ def predict(
     data: opt.Data,
     output: opt.Output = None,
     proba: Annotated[bool, Option("--proba", help="Add a column of probabilities for each class.")] = False,
+    threshold: Annotated[
+        list[str] | None, Option(metavar="CLASS=P", help="Predict a class from this probability on. May be repeated.")
+    ] = None,
+    min_confidence: Annotated[
+        float, Option(metavar="P", help="Leave a less sure prediction empty, for a person to make.")
+    ] = 0.0,
+    class_weight: opt.ClassWeight = None,
+    explain: Annotated[bool, Option("--explain", help="Add the columns that most moved each prediction.")] = False,
+    keep: Annotated[list[str] | None, Option(metavar="COL", help="A column to pass through. May be repeated.")] = None,
+    track: Annotated[bool, Option("--track", help="Keep the rows by id, to learn their labels later.")] = False,
+    id_column: opt.Id = None,
+    bad_cells: opt.BadCells = "refuse",
     types: opt.Types = None,
     decimal: opt.Decimal = None,
     encoder: opt.Encoder = None,
@@ -23,31 +33,29 @@ def predict(
 ) -> None:
     """Write id, prediction and confidence for each row, as CSV."""
     from driftsieve.data.output import write_csv
-    from driftsieve.model.feeding import identified
+    from driftsieve.model.deciding import Wishes, known_classes
+    from driftsieve.model.feeding import known_ids, tables_of
 
     opt.keep_input(data, output)
-    model = opt.open_service(folder, device).snapshot(opt.reading(encoder, decimal, types))
-    broken: list[int] = []
-    order = model.classes.sorted_order()
-    labels = [model.classes.labels[index] for index in order]
+    asked = opt.given(
+        threshold=opt.by_class(threshold, "--threshold"), min_confidence=min_confidence, proba=proba, explain=explain,
+        keep=keep, track=track, bad_cells=bad_cells,
+    )  # fmt: skip
+    weights = opt.class_weights(class_weight)
+    choices = opt.reading(encoder, decimal, types, id=id_column, class_weight=weights)
     with (
-        opt.open_source(data, model.encoder.kinds, decimal) as source,
+        opt.open_service(folder, device).deciding(Wishes.parse(asked, "predict"), choices) as decider,
+        opt.open_source(data, (model := decider.model).encoder.kinds, decimal) as source,
         progress(f"Predicting {source.name}") as advance,
     ):
+        known_classes(model, weights if isinstance(weights, dict) else (), "--class-weight")
         source.with_labels = False
-
-        def rows() -> Iterator[list[object]]:
-            for chunk in identified(model, source, advance):
-                cells = model.parse(chunk.table)
-                scores, readable = model.probabilities(cells)[:, order], ~cells.broken
-                broken.extend(cells.broken.nonzero()[0])
-                results = zip(chunk.ids, scores.argmax(1), scores.round(6).tolist(), strict=True)
-                for name, best, shares in compress(results, readable):
-                    yield [name, labels[best], shares[best], *(shares if proba else ())]
-
-        write_csv(output, ["id", "prediction", "confidence", *(f"p_{label}" for label in labels if proba)], rows())
-    if broken:
-        note(f"Skipped {count(len(broken), 'broken image')}.")
+        parts = (decider.columns(table, known_ids(model, table)) for table in tables_of(model, source, advance))
+        write_csv(output, decider.header, (row for columns in parts for row in zip(*columns, strict=True)))
+    if broken := decider.counts["broken"]:
+        note(f"Skipped {count(broken, 'broken image')}.")
+    if undecided := decider.counts["undecided"]:
+        note(f"Left {count(undecided, 'prediction')} empty, for a person to make.")
 
 
 def export(

@@ -68,7 +68,7 @@ def correct(
     from driftsieve.model.feeding import suit
     from driftsieve.review.fixes import apply_fixes
 
-    with opt.open_service(folder, device).transaction() as model:
+    with opt.open_service(folder, device).transaction(files=[fixes]) as model:
         model.update_settings(opt.reading(encoder, decimal, types))
         settings, inputs = model.settings, list(model.encoder.kinds)
         with (

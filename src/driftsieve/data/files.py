@@ -117,7 +117,8 @@ class Source(Request):
                 request = replace(part, multiple=multiple)
                 for table in request._read(learning):
                     self.progress = (done + request.progress) / len(parts)
-                    yield replace(table, start=start, marks=table.marks._replace(stated=self.decimal))
+                    marks = table.marks._replace(stated=self.decimal)
+                    yield replace(table, start=start, marks=marks, bad_cells=self.bad_cells)
                     start += len(table)
 
     def whole(self) -> Table:

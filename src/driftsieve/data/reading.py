@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from driftsieve.core.arrays import Array, chunks
+from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.limits import check_width
 from driftsieve.data.table import Table
 
@@ -47,6 +48,8 @@ class Request:
     """If False, a row that several annotators labelled comes once."""
     partitions: dict[str, str | None] = field(default_factory=dict)
     """The values that the names of its folders give to all its rows."""
+    bad_cells: BadCells | None = None
+    """See `Table`."""
     multiple: int = 1
     """Every table but the last holds a multiple of so many rows."""
 

@@ -15,6 +15,7 @@ import polars as pl
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, listing, quote
+from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
 
 _NAN_TYPES = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
@@ -67,6 +68,14 @@ class Table:
     """The columns were named 0, 1, 2 and so on, which may be names or positions."""
     partitions: tuple[str, ...] = ()
     """The columns that come from the names of folders."""
+    origins: Array | None = None
+    """Each row's number in the input, if the rows were picked or put in another order."""
+    bad_cells: BadCells | None = None
+    """Where to count the cells that cannot be read, if they are to be gaps. Otherwise they are refused."""
+
+    @property
+    def row_numbers(self) -> Array:
+        return self.start + np.arange(len(self)) if self.origins is None else self.origins
 
     def __len__(self) -> int:
         return len(self.places)
@@ -77,6 +86,7 @@ class Table:
             columns={name: cells[rows] for name, cells in self.columns.items()},
             places=self.places[rows],
             start=self.start + (rows.start or 0),
+            origins=None if self.origins is None else self.origins[rows],
             own_labels=self.own_labels and self.own_labels[rows],
             own_ids=self.own_ids and self.own_ids[rows],
         )
@@ -86,6 +96,7 @@ class Table:
             self,
             columns={name: cells.gather(rows) for name, cells in self.columns.items()},
             places=self.places[rows],
+            origins=self.row_numbers[rows],
             own_labels=self.own_labels and [self.own_labels[row] for row in rows],
             own_ids=self.own_ids and [self.own_ids[row] for row in rows],
         )

@@ -17,6 +17,7 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.batch import CODE_PRIME
 from driftsieve.core.errors import InputError, quote, warn
 from driftsieve.data import cells, quantities, times
+from driftsieve.data.bad_cells import GAP_ADVICE, BadCellError
 from driftsieve.data.table import Table
 from driftsieve.encoders.inference import repeated_words
 from driftsieve.encoders.layout import Layout
@@ -58,6 +59,19 @@ class Column(ABC):
         It changes nothing, and no cell's value depends on another cell.
         """
 
+    def read(self, series: pl.Series, table: Table) -> Array:
+        """`parse`, with gaps for the bad cells if the table asks for that."""
+        try:
+            return self.parse(series, table)
+        except BadCellError as error:
+            if table.bad_cells is None:
+                raise InputError(f"{error} {GAP_ADVICE}") from None
+            bad = error.rows
+        row = int(bad.argmax())
+        first = f"{quote(series[row : row + 1].to_list()[0])} at {table.where(row)}"
+        table.bad_cells.add(self.name, table.source, table.places[bad], first)
+        return self.read(series.gather(pl.Series(np.arange(len(series))).set(pl.Series(bad), None)), table)
+
     @abstractmethod
     def adapt(self, values: Array, layout: Layout) -> None:
         """Append whatever features these values need."""
@@ -80,6 +94,11 @@ class Column(ABC):
         row = int(bad.argmax())
         cell = series[row : row + 1].to_list()[0]
         return InputError(f"{table.where(row)}: column {quote(self.name)} holds {quote(cell)}, {problem}")
+
+    def _bad_cells(self, series: pl.Series, table: Table, bad: Array, problem: str) -> BadCellError:
+        error = BadCellError(*self._refuse(series, table, bad, problem).args)
+        error.rows = bad
+        return error
 
 
 def _mark_of(series: pl.Series, table: Table) -> str | None:
@@ -168,13 +187,14 @@ class Number(Column):
             values, bad = cells.numbers(series, mark, is_typed)
             values = np.where(hashes > 0, (hashes | _NAN_BITS).view(np.float64), values)
         if bad.any():
+            if (unsettled := bad & cells.ambiguous(series)).any():
+                problem = f"whose mark may be a decimal or a thousands separator. {_SAY_WHICH}"
+                raise self._refuse(series, table, unsettled, problem)
             problem = (
-                f"whose mark may be a decimal or a thousands separator. {_SAY_WHICH}"
-                if cells.ambiguous(series)[bad.argmax()]
-                else "but it was numeric so far. Fix the cell or leave it empty; if the column holds codes too, "
+                "but it was numeric so far. Fix the cell or leave it empty; if the column holds codes too, "
                 f"add --type {quote(self.name + '=number-codes')}."
             )
-            raise self._refuse(series, table, bad, problem)
+            raise self._bad_cells(series, table, bad, problem)
         if series.dtype == pl.String and ("," in (mark, table.marks.shown) or series.str.contains(",").any()):
             self._check_mark(series, table, mark, is_typed)
         return values
@@ -188,10 +208,11 @@ class Number(Column):
         is_other = quantities.is_known(units) & ~is_own & (not self.takes_any_word)
         if is_other.any():
             usual = f"the unit {quote(self.unit)}" if self.unit else "no unit"
-            place = self._refuse(series, table, is_other.to_numpy(), f"but its numbers had {usual} so far.")
+            others, problem = is_other.fill_null(False).to_numpy(), f"but its numbers had {usual} so far."
             if not self.takes_any_unit:
-                raise InputError(f"{place} Convert it, or add --type {quote(self.name + '=number')} to ignore units.")
-            warn(f"{place} It is not converted.")
+                remedy = f"Convert it, or add --type {quote(self.name + '=number')} to ignore units."
+                raise self._bad_cells(series, table, others, f"{problem} {remedy}")
+            warn(f"{self._refuse(series, table, others, problem)} It is not converted.")
         text = bare.zip_with(is_own | is_other, text)
         is_odd, lower = pl.Series(cells.numbers(text, ".")[1]), text.str.to_lowercase()
         is_word = is_odd & (lower.is_in(self.words or []) | self.takes_any_word)
@@ -310,7 +331,7 @@ class Date(Number):
                 )  # fmt: skip
             values, bad = np.where(bad, swapped, values), bad & swapped_bad
         if bad.any():
-            raise self._refuse(
+            raise self._bad_cells(
                 series, table, bad, "but it held dates so far. Write it as 2024-01-31, or leave it empty."
             )
         return values
@@ -348,7 +369,7 @@ class Time(Number):
         values, bad = times.clock_times(series := _known(series))
         if bad.any():
             problem = "but it held times of day so far. Write it as 14:30, or leave it empty."
-            raise self._refuse(series, table, bad, problem)
+            raise self._bad_cells(series, table, bad, problem)
         if self.offset is None:
             return values
         return (values + np.nan_to_num(self.offset - times.clock_offsets(series))) % DAY

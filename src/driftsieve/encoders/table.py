@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import cast
 
@@ -19,7 +19,7 @@ from driftsieve.data import sparse
 from driftsieve.data.cells import numbers
 from driftsieve.data.frames import TEXT_COLUMN, from_array
 from driftsieve.data.table import Table
-from driftsieve.encoders.columns import Boolean, Category, Column, Date, Number, Time
+from driftsieve.encoders.columns import Boolean, Category, Column, Date, Number, Time, word_hashes
 from driftsieve.encoders.inference import Verdict, judge
 from driftsieve.encoders.layout import Layout
 from driftsieve.encoders.matrix import Matrix
@@ -59,6 +59,18 @@ class Cells:
         """The rows with an image that cannot be read."""
         marks = [values["broken"] for values in self.values.values() if values.dtype.names]
         return np.any(marks, axis=0) if marks else np.zeros(self.length, bool)
+
+    def blank(self, names: Iterable[str]) -> Array:
+        """The rows in which all these columns are empty."""
+        blank = np.ones(self.length, bool)
+        for values in map(self.values.__getitem__, names):
+            if values.dtype.names:
+                blank &= (values["digest"] == 0) & ~values["broken"]
+            else:
+                blank &= values == "" if values.dtype == object else np.isnan(values) & (word_hashes(values) == 0)
+            if not blank.any():
+                break
+        return blank
 
     def hashes(self) -> Array:
         """A hash of each row's content that the file's format, its column order and its empty columns do not affect."""
@@ -252,14 +264,22 @@ class TableEncoder(Stateful):
         """The table's columns that the model does not have."""
         return list(self._aligned(table).without([*self.kinds, *table.roles.columns]).columns)
 
-    def _completed(self, table: Table) -> Table:
-        """With gaps for the keys that its records lack, and for the columns that the names of folders gave."""
+    def missing(self, table: Table) -> list[str]:
+        """The columns that the table must have, and lacks."""
+        table = self._aligned(table)
         lacking = [column for name, column in self.columns.items() if table.find(name) is None]
         has_none = len(lacking) == len(self.columns) and table.columns and not all(own.optional for own in lacking)
-        if missing := [own.name for own in lacking if has_none or not (table.records or own.from_folders)]:
+        return [own.name for own in lacking if has_none or not (table.records or own.from_folders)]
+
+    def matched(self, table: Table) -> Table:
+        """With the model's columns: gaps for the keys that records lack, and for those that folders' names gave."""
+        table = self._aligned(table)
+        lacking = [column for name, column in self.columns.items() if table.find(name) is None]
+        if lacking and (missing := self.missing(table)):
+            is_other = len(missing) == len(self.columns)
             raise InputError(
                 f"{table.source} lacks the column{'s' * (len(missing) > 1)} {listing(missing)}, which the model uses. "
-                "Add what is missing; the cells may be empty."
+                + ("Check that it is the right input." if is_other else "Add what is missing; the cells may be empty.")
             )
         if usual := [column.name for column in lacking if not column.optional]:
             warn(f"{table.source} lacks {listing(usual)}, which every learnt row had. The cells are taken as empty.")
@@ -267,9 +287,9 @@ class TableEncoder(Stateful):
         return replace(table, columns=table.columns | gaps) if gaps else table
 
     def parse(self, table: Table, device: str = "cpu") -> Cells:
-        table = self._completed(self._aligned(table))
+        table = self.matched(table)
         values = {
-            name: column.parse(table.column(name), table)
+            name: column.read(table.column(name), table)
             for name, column in self.columns.items()
             if column.kind not in _MEDIA
         }
@@ -301,13 +321,6 @@ class TableEncoder(Stateful):
     def n_inputs(self) -> int:
         matrix = self.columns.get(sparse.COLUMN)
         return matrix.width if isinstance(matrix, Matrix) else len(self.kinds)
-
-    @property
-    def steady_owners(self) -> list[str | None]:
-        """Each feature's column, or None for a date, which is bound to move. Pixels and tokens have one owner."""
-        if self._raw:
-            return [self._raw.name]
-        return [None if self.kinds[name] == "date" else name for name in self.owners]
 
     def encode(self, cells: Cells) -> Array:
         if self._raw:

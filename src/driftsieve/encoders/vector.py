@@ -39,7 +39,7 @@ class Vector(Column):
             is_filled = series.fill_nan(None).is_not_null()
         if (bad := (lists.is_null() & is_filled).to_numpy() | ((lengths > 0) & (lengths != self.width))).any():
             problem = f"which is not a list of {self.width:,} numbers like the others. Mend it, or leave it empty."
-            raise self._refuse(series, table, bad, problem)
+            raise self._bad_cells(series, table, bad, problem)
         # In single precision, so that an embedding is the same row whichever precision it was stored in.
         records = np.zeros(len(series), [("digest", np.int64), ("broken", bool), ("data", np.float32, (self.width,))])
         records["data"] = np.nan

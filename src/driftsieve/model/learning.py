@@ -9,15 +9,22 @@ import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Encoded
-from driftsieve.core.errors import HeldBackError, listing, warn
+from driftsieve.core.errors import HeldBackError, listing, quote, warn
 from driftsieve.core.labels import canonical
+from driftsieve.data.ordering import time_order
 from driftsieve.data.table import Table
+from driftsieve.data.tracked import TrackedRows
 from driftsieve.encoders.leaks import warn_of_counters, warn_of_label_copies
 from driftsieve.encoders.table import Cells, text_hash
+from driftsieve.model.late import Joined, join
 from driftsieve.model.model import Model
 from driftsieve.model.settings import BACKLOG_BATCH_SIZE, BACKLOG_WIDTH
-from driftsieve.monitor.gate import objection
-from driftsieve.monitor.observer import Identities
+from driftsieve.model.timing import times_to_learn, untimed_columns
+from driftsieve.monitor.gate import objection, replacement
+from driftsieve.monitor.observer import Identities, Inputs
+from driftsieve.monitor.twins import near_twins
+
+NAMED_TWINS = 5
 
 
 @dataclass
@@ -28,6 +35,11 @@ class Tally:
     unlabelled: int = 0
     repeated: int = 0
     broken: int = 0
+    blank: int = 0
+    """Labelled rows whose inputs are all empty."""
+    unknown_ids: int = 0
+    expired_ids: int = 0
+    """Labels that came without inputs, and whose rows were never tracked or are no longer."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
@@ -50,40 +62,74 @@ def learn_table(
     force: bool = False,
     on_step: Callable[[int], None] | None = None,
     following: int = 0,
+    tracked: TrackedRows | None = None,
 ) -> Tally:
     """Learn the table in timesteps.
 
     A row whose id and content are both in the ledger is skipped. `force` learns it, and opens the gate. At least
-    `following` more rows of the same input will come.
+    `following` more rows of the same input will come. Ids and labels alone are joined to the `tracked` rows.
     """
     model.require_writable()
-    labelled = np.array([label is not None for label in labels], bool)
-    model.unlabelled += int((~labelled).sum())
-    if not labelled.any():
-        return Tally(unlabelled=len(labels))
-    inputs = model.inputs(table)
-    model.encoder.infer(inputs, model.settings.types, model.media_choices, model.settings.decimal)
-    cells = model.parse(table)
-    identities, usable = identify(cells, ids), labelled & ~cells.broken
+    given = join(model, table, labels, ids, tracked)
+    tally = Tally(
+        unlabelled=sum(label is None for label in labels), unknown_ids=given.unknown, expired_ids=given.expired
+    )
+    model.unlabelled += tally.unlabelled
+    if tally.unlabelled == len(given.labels):
+        return tally
+    model.encoder.infer(model.inputs(given.table), model.settings.types, model.media_choices, model.settings.decimal)
+    times = times_to_learn(model, given.table)
+    if times is not None and (order := time_order(times)) is not None:
+        given, times = given.take(order), times[order]
+    return tally + _learn_rows(model, given, times, batch_size, force, on_step, following)
+
+
+def _learn_rows(
+    model: Model,
+    given: Joined,
+    times: Array | None,
+    batch_size: int | None,
+    force: bool,
+    on_step: Callable[[int], None] | None,
+    following: int,
+) -> Tally:
+    table, labels, cells = given.table, given.labels, model.parse(given.table)
+    identities, labelled = identify(cells, given.ids), np.array([label is not None for label in labels], bool)
+    blank, broken = labelled & cells.blank(untimed_columns(model)), labelled & cells.broken
+    model.monitor.profile.count_blank(int(blank.sum()), untimed_columns(model))
+    usable = labelled & ~blank & ~broken
     wanted = usable.copy()
     if not force:
         named = usable & (identities.keys != identities.content)
         wanted[named] = model.ledger.is_new(identities.keys[named])
     model.classes.extend(compress(labels, wanted), table.from_text)
     y, first = model.classes.find(labels), model.rows
-    if not model.is_fitted:
+    foretold = given.foretold and given.foretold.of(identities.content)
+    if not model.is_fitted and wanted.any():
         warn_of_counters(cells)
         warn_of_label_copies(cells[np.flatnonzero(wanted)], y[wanted])
     for part in _timesteps(model, table, batch_size, following):
         if len(rows := part.start + np.flatnonzero(wanted[part])):
-            encoded = model.prepare(cells[rows], y[rows])
+            encoded = model.prepare(own := cells[rows], y[rows])
             if model.settings.gate and model.steps and not force:
                 _check_gate(model, encoded, y[rows], table.where(rows[0]))
-            model.step(encoded, y[rows], identities[rows])
+            _announce_twins(model, y[rows])
+            inputs = Inputs(model.steps + 1, model.readings(own, encoded.x), None if times is None else times[rows])
+            model.step(encoded, y[rows], identities[rows], inputs, foretold and foretold[rows])
         if on_step:
             on_step(part.stop)
-    model.monitor.suspects.describe(inputs, np.flatnonzero(wanted), first, model.encoder.media)
-    return Tally(*(int(rows.sum()) for rows in (wanted, ~labelled, usable & ~wanted, labelled & ~usable)))
+    model.monitor.suspects.describe(model.inputs(table), np.flatnonzero(wanted), first, model.encoder.media)
+    counts = (int(rows.sum()) for rows in (wanted, usable & ~wanted, broken, blank))
+    return Tally(**dict(zip(("learnt", "repeated", "broken", "blank"), counts, strict=True)))
+
+
+def _announce_twins(model: Model, y: Array) -> None:
+    labels, new = model.classes.labels, np.unique(y[model.counts[y] == 0]).tolist()
+    twins = near_twins(labels, new, np.flatnonzero(model.counts).tolist())
+    if pairs := [f"{quote(labels[own])} looks like {quote(labels[known])}" for own, known in twins.items()]:
+        detail = ", ".join(pairs[:NAMED_TWINS]) + f" and {len(pairs) - NAMED_TWINS} more" * (len(pairs) > NAMED_TWINS)
+        model.monitor.drift.note_twin(model.steps + 1, detail)
+        warn(f"The new class {detail}. If that is a slip, roll back, mend the labels and learn them again.")
 
 
 def _timesteps(model: Model, table: Table, batch_size: int | None, following: int) -> Iterator[slice]:
@@ -103,9 +149,10 @@ def _timesteps(model: Model, table: Table, batch_size: int | None, following: in
 def _check_gate(model: Model, rows: Encoded, y: Array, place: str) -> None:
     entries, recent = model.ledger.entries, model.monitor.recent
     guesses = (model.scores(rows) * model.class_weights()).argmax(1)
-    if reason := objection(guesses, y, entries.guess[recent], entries.given[recent], model.classes.labels):
+    names, past = model.classes.labels, entries.given[recent]
+    if reason := replacement(y, past, names) or objection(guesses, y, entries.guess[recent], past, names):
         raise HeldBackError(
-            f"{place}: the batch that starts here is held back, because only {reason}. Nothing was learnt. "
+            f"{place}: the batch that starts here is held back, because {reason}. Nothing was learnt. "
             "Check its labels and columns; if they are right, learn it with --force (force=True in Python)."
         )
 

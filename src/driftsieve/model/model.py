@@ -18,12 +18,15 @@ from driftsieve.encoders.table import Cells, TableEncoder
 from driftsieve.methods import registry
 from driftsieve.methods.base import Context, Exported, HeldOutScores, tested_rows
 from driftsieve.methods.driver import Driver, configure
+from driftsieve.model.foretold import Foretold
 from driftsieve.model.held_out import HeldOutScorer
 from driftsieve.model.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 from driftsieve.monitor.events import ListedEvent
 from driftsieve.monitor.ledger import Ledger
 from driftsieve.monitor.monitor import Monitor
 from driftsieve.monitor.observer import Identities, Inputs, Labelled
+from driftsieve.monitor.readings import Readings, read
+from driftsieve.monitor.timeline import Timeline
 from driftsieve.noise.estimate import LabelNoise, assess_noise
 from driftsieve.noise.suspicion import Suspicion
 
@@ -54,6 +57,7 @@ class Model:
         self.measures: list[dict[str, Any]] = []  # what the method reported on its latest timesteps
         self.unlabelled = 0
         self.read_only = False
+        self.commit: int | None = None  # its number, for a model that is served from a folder
         self._body_width = 0  # the inputs of a user's network, and 0 without one
         self._driver: Driver | None = None
         self._scorer: HeldOutScorer | None = None
@@ -85,7 +89,7 @@ class Model:
 
     @property
     def events(self) -> list[ListedEvent]:
-        return [event.listed() for event in self.monitor.drift.events]
+        return [event.listed(self.monitor.timeline) for event in self.monitor.drift.events]
 
     @property
     def batch_size(self) -> int | None:
@@ -124,6 +128,10 @@ class Model:
     def encode(self, cells: Cells) -> Encoded:
         return self.encoder.encode_all(cells)
 
+    def readings(self, cells: Cells, x: Array | None = None) -> Readings:
+        """What the observers watch of these cells. `x` holds their features, if those are at hand."""
+        return read(self.encoder, cells, x, self.settings.time)
+
     def scores(self, rows: Encoded) -> Array:
         """The method's probabilities for encoded rows, with a column for each class in order of arrival."""
         with self._scoring:
@@ -134,10 +142,13 @@ class Model:
         scores = np.empty((len(cells), len(self.classes)))
         for part in chunks(len(cells), SCORED_ROWS):
             scores[part] = self.scores(self.encode(cells[np.arange(part.start, part.stop)]))
-        if self.settings.class_weight != "none":
-            scores *= self.class_weights()
-            scores /= scores.sum(1, keepdims=True)
-        return scores
+        return self.weighted(scores)
+
+    def weighted(self, scores: Array) -> Array:
+        if self.settings.class_weight == "none":
+            return scores
+        scores = scores * self.class_weights()
+        return scores / scores.sum(1, keepdims=True)
 
     def class_weights(self) -> Array:
         """What each class's probability is multiplied by. For a calibrated model that equals weighting its rows."""
@@ -181,6 +192,8 @@ class Model:
         """Take the choices of a later call."""
         self.require_writable()
         earlier, self.settings = self.settings, self.settings.continued(choices, owner)
+        if fold(self.settings.time or "") != fold(earlier.time or ""):
+            self.monitor.timeline = Timeline()
         if self.encoder.kinds:
             self.encoder.override(self.settings.types, choices.get("decimal"))
         for column in self.encoder.media if self.settings.encoder != earlier.encoder else ():
@@ -215,14 +228,21 @@ class Model:
         self._make_room(int(y.max()) + 1)
         return self.encode(cells)
 
-    def step(self, rows: Encoded, y: Array, identities: Identities) -> None:
-        """One timestep, of rows from `prepare`: test the method on them, have it learn them, and show the observers."""
+    def step(
+        self, rows: Encoded, y: Array, identities: Identities, inputs: Inputs, foretold: Foretold | None = None
+    ) -> None:
+        """One timestep, of rows from `prepare`: test the method on them, have it learn them, and show the observers.
+
+        A row whose prediction was `foretold` is tested by that prediction.
+        """
         driver, n, step = self.driver, len(y), self.steps + 1
         batch, tested = rows.labelled(y, driver.next_positions(n)), tested_rows(n) if self._held_out else slice(None)
         arrival, guesses, held_out = None, np.full(n, -1), np.full((n, len(self.counts)), np.nan)
         if self.steps:
             held_out[tested] = arrival = self.scores(rows[tested])
             guesses[tested] = (arrival * self.class_weights()).argmax(1)
+            if foretold:
+                arrival, guesses[tested] = foretold[tested].replacing(arrival, guesses[tested])
             held_out[self.counts[y] == 0] = np.nan  # it could not have guessed a new class
         for left_out in (driver.learn(rows.x, y, rows.sparse), self._scorer.learn(batch) if self._scorer else None):
             held_out = held_out if left_out is None else left_out
@@ -230,7 +250,7 @@ class Model:
         self.counts = self.counts + np.bincount(y, minlength=len(self.counts))
         if driver.context.measures:
             self.measures = [*self.measures, {"step": step} | driver.context.measures][-KEPT_MEASURES:]
-        self.monitor.see_inputs(Inputs(step, rows.x, self.encoder.steady_owners))
+        self.monitor.see_inputs(inputs)
         self.monitor.see_labelled(Labelled(step, batch, identities, tested, arrival, guesses, held_out))
 
     def relabel(self, entries: Array, rows: Encoded, y: Array) -> None:

@@ -13,6 +13,9 @@ from driftsieve.methods.driver import configure
 DEFAULT_BATCH_SIZE = 1000
 BACKLOG_BATCH_SIZE, BACKLOG_WIDTH = 25_000, 100
 """The timestep in the middle of a long input, and the most features and classes, together, that it is used with."""
+_CHANGEABLE = (
+    "target", "id", "time", "decimal", "encoder", "batch_size", "gate", "class_weight", "track_rows", "keep_commits"
+)  # fmt: skip
 
 
 class Settings(Config):
@@ -29,14 +32,18 @@ class Settings(Config):
     encoder: str | None = None
     image_size: int | None = Field(None, ge=8, le=1024)
     decimal: str | None = Field(None, pattern=r"^[.,]$")
+    time: str | None = None
+    track_rows: int | None = Field(None, ge=1)
+    keep_commits: int | None = Field(None, ge=1)
     gate: bool = False
     class_weight: Literal["balanced", "none"] | dict[str, Annotated[float, Field(gt=0)]] = "none"
 
     def continued(self, choices: Mapping[str, Any], owner: str) -> "Settings":
         """The settings for a later call that names `choices`.
 
-        The names of the label and id columns may change, as may the spelling of cells, the place of the encoder, the
-        batch size, the gate and the class weights. What shaped the learnt state may be repeated, but not changed.
+        The names of the label, id and time columns may change, as may the spelling of cells, the place of the encoder,
+        the batch size, the gate, the class weights and how much is kept. What shaped the learnt state may be repeated,
+        but not changed.
         """
         asked = Settings.parse(choices, owner)
         fixed = {
@@ -53,11 +60,7 @@ class Settings(Config):
                     f"The model was created with {name} {quote(kept)}, which cannot become {quote(wish)}. "
                     "Leave the option out, or start a new model."
                 )
-        changes = {
-            name: getattr(asked, name)
-            for name in ("target", "id", "decimal", "encoder", "batch_size", "gate", "class_weight")
-            if name in choices
-        }
+        changes = {name: getattr(asked, name) for name in _CHANGEABLE if name in choices}
         changes |= {"ignore": list(dict.fromkeys(self.ignore + asked.ignore)), "types": self.types | asked.types}
         return self.model_copy(update=changes)
 

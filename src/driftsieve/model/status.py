@@ -7,6 +7,7 @@ import numpy as np
 from driftsieve.core.errors import listing
 from driftsieve.model.model import Model
 from driftsieve.monitor.accuracy import Accuracy, assess_accuracy
+from driftsieve.monitor.curves import Curves, curves
 from driftsieve.monitor.events import ListedEvent
 from driftsieve.noise.estimate import LabelNoise
 from driftsieve.noise.transition import ROWS_PER_CLASS
@@ -38,6 +39,8 @@ class Figures(TypedDict):
 class Period(Figures):
     from_step: int
     to_step: int
+    from_time: str | None
+    to_time: str | None
     noise_matrix: list[list[float]] | None
 
 
@@ -53,6 +56,9 @@ class Status(Figures):
     noise_matrix: list[list[float]]
     recall: list[float | None]
     pr_auc: float | None
+    decisions: Curves | None
+    gaps: dict[str, int]
+    gaps_counted_in: int
     drift_events: list[ListedEvent]
     warnings: list[str]
     history: list[Period]
@@ -87,8 +93,16 @@ def history(model: Model) -> list[Period]:
         noise = model.noise(rows := slice(start, stop))
         matrix = noise.transition[np.ix_(order, order)].tolist() if len(order) <= MATRIX_CLASSES else None
         figures = _figures(noise, _accuracy(model, rows, noise))
+        first, last, timeline = int(steps[start]), int(steps[stop - 1]), model.monitor.timeline
         found.append(
-            {"from_step": int(steps[start]), "to_step": int(steps[stop - 1]), **figures, "noise_matrix": matrix}
+            {
+                "from_step": first,
+                "to_step": last,
+                "from_time": timeline.start(first),
+                "to_time": timeline.end(last),
+                **figures,
+                "noise_matrix": matrix,
+            }
         )
     return found
 
@@ -102,6 +116,13 @@ def _warnings(model: Model, noise: LabelNoise, accuracy: Accuracy | None) -> lis
         *[NO_BETTER] * bool(accuracy and not accuracy.beats_majority),
         *[f"Too few rows to judge, with under {ROWS_PER_CLASS} each: the classes {listing(few)}."] * bool(few),
     ]
+
+
+def _decisions(model: Model, noise: LabelNoise) -> Curves | None:
+    arrivals, recent = model.monitor.arrivals, model.monitor.recent
+    if not len(arrivals.labels):
+        return None
+    return curves(model.weighted(arrivals.scores[recent]), arrivals.labels[recent], noise, model.classes.labels)
 
 
 def summarise(model: Model) -> Status:
@@ -119,6 +140,9 @@ def summarise(model: Model) -> Status:
         "noise_matrix": noise.transition[np.ix_(order, order)].tolist(),
         "recall": [None if np.isnan(share) else share for share in recall],
         "pr_auc": model.monitor.arrivals.pr_auc,
+        "decisions": _decisions(model, noise),
+        "gaps": dict(sorted(model.monitor.profile.gaps.items(), key=lambda item: (-item[1], item[0]))),
+        "gaps_counted_in": model.monitor.profile.counted,
         "drift_events": model.events,
         "warnings": _warnings(model, noise, accuracy),
         "history": history(model),

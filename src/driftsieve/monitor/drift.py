@@ -1,5 +1,6 @@
 """Drift events: the inputs moved, their relation to the label changed, or the labels got noisier."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,27 +11,22 @@ from driftsieve.core.arrays import Array, one_hot, row_max
 from driftsieve.core.random import random_stream
 from driftsieve.core.state import State
 from driftsieve.memory.sums import RidgeSums
+from driftsieve.monitor.alerts import Alert
 from driftsieve.monitor.events import Event
-from driftsieve.monitor.observer import Inputs, Labelled, Observer
+from driftsieve.monitor.observer import Labelled, Observer
+from driftsieve.monitor.readings import sketch
 from driftsieve.monitor.tracker import Change, Tracker
 
 MAX_EVENTS = 200
 FALSE_ALARMS = 2e-5
 """The chance of a false alarm in one comparison."""
-LEAST_MOVE, LEAST_DROP = 0.2, 0.04
+LEAST_DROP = 0.04
 OPEN_BLOCKS = 3
-SHOWN_COLUMNS = 10
-
-
-def sketch(x: Array) -> Array:
-    """Vectors as they are, tokens as hashed counts, and pixels as the mean and contrast of each channel."""
-    if x.dtype.kind == "f":
-        return x.reshape(len(x), -1)
-    if x.ndim == 2:
-        cells = (np.arange(len(x))[:, None] * 64 + x % 64).ravel()
-        return np.bincount(cells, x.ravel() > 0, len(x) * 64).reshape(len(x), 64)
-    pixels = x[..., ::4, ::4].reshape(len(x), x.shape[1], -1) / 64 - 2
-    return np.hstack([pixels.mean(2), pixels.std(2)])
+SHOWN_COLUMNS, KEPT_ALERTS = 10, 30
+NOISY_LOSS, LASTING_LOSS = 0.25, 0.18
+"""The share of their agreement that the surest rows must lose to show noise: in one block, or over several."""
+WORSE = 2.0
+"""An alert that follows its like is a new event if it is so many times as severe."""
 
 
 def refitted_guesses(x: Array, scores: Array, labels: Array) -> Array:
@@ -46,18 +42,36 @@ def refitted_guesses(x: Array, scores: Array, labels: Array) -> Array:
     return sums.leave_one_out(factor, features @ factor.solve(sums.noisy), features, labels, ids).argmax(1)
 
 
+def _sure_agreement(means: Array) -> float:
+    """Agreement with each row weighted by its sureness, whose mean is a third."""
+    return float(1 + 3 * means[1])
+
+
+def _shows_noise(sure: Sequence[float]) -> bool:
+    """A hard spell, or a shift in the mix of classes, spares the surest rows or soon passes. Noise does neither."""
+    losses = 1 - np.array(sure[1:]) / max(sure[0], 1e-9)
+    return bool(losses.mean() > (NOISY_LOSS if len(losses) == 1 else LASTING_LOSS))
+
+
+def _repeats(alert: Alert, event: Event) -> bool:
+    def topic(alert: Alert) -> tuple[str | None, bool, bool]:
+        return alert["column"], alert["kind"] == "gaps", alert["kind"] == "constant"
+
+    return any(topic(old) == topic(alert) and alert["severity"] <= WORSE * old["severity"] for old in event.alerts)
+
+
 class DriftDetector(Observer):
-    """Tracks the features, and the model's agreement with labels that it has not yet learnt.
+    """Turns alerts on the inputs into events, and tracks the model's agreement with labels that it has not yet learnt.
 
     When agreement falls and the inputs stay, either cause is possible. A new relation can be learnt and noise
-    cannot, so the event is a change of relation if a refitted model, or the model itself a little later, wins back
-    a clear part of the fall. An event stays open for three blocks: further alarms in that time belong to it.
+    cannot, so the event is noise only if the surest rows have suffered too, and neither a refitted model nor the model
+    itself a little later wins back a clear part of the fall. Further falls within three blocks belong to it.
     """
 
-    saved = ("inputs", "agreement", "open_for")
+    saved = ("agreement", "open_for")
 
     def __init__(self) -> None:
-        self.inputs, self.agreement = Tracker(reach=3), Tracker(reach=8)
+        self.agreement = Tracker(reach=8)
         self.events: tuple[Event, ...] = ()
         self.open_for = {"inputs": 0, "labels": 0}
 
@@ -68,25 +82,27 @@ class DriftDetector(Observer):
         super().restore(state)
         self.events = tuple(Event(**event) for event in state["events"])
 
-    def see_inputs(self, inputs: Inputs) -> None:
-        features, owners, step = sketch(inputs.x), inputs.owners, inputs.step
-        changes = self.inputs.add(np.stack([features, np.abs(features)], axis=2).reshape(len(features), -1))
-        if changes is None:
+    def see_alerts(self, step: int, alerts: list[Alert]) -> None:
+        """What was unusual about the inputs of a block. What only goes on from the last block is no new event."""
+        goes_on, self.open_for["inputs"] = self.open_for["inputs"] == OPEN_BLOCKS, max(self.open_for["inputs"] - 1, 0)
+        if not alerts:
             return
-        names = np.repeat(np.array(owners if len(owners) == features.shape[1] else owners[:1] * features.shape[1]), 2)
-        limit, watched = -ndtri(FALSE_ALARMS / 2 / len(names)), np.not_equal(names, None)  # type: ignore[call-overload]
-        moves = [np.abs(change.effect) * (np.abs(change.z) > limit) * watched for change in changes]
-        size = np.max(moves, axis=0) if moves else np.zeros(0)
-        was_open, self.open_for["inputs"] = self.open_for["inputs"], max(self.open_for["inputs"] - 1, 0)
-        if moved := names[np.argsort(-size)[: (size > LEAST_MOVE).sum()]].tolist():
-            # A fall in agreement may be noticed a block before the move that caused it.
-            if not (was_open or (self.open_for["labels"] and self._is_fresh(step))):
-                self._open(step)
-            at = max(at for at, event in enumerate(self.events) if event.kind == "inputs" or not was_open)
-            columns = tuple(dict.fromkeys([*self.events[at].columns, *moved]))[:SHOWN_COLUMNS]
-            self._amend(at, kind="inputs", until=step, columns=columns)
-            self.open_for["inputs"] = OPEN_BLOCKS
-            self.inputs.restart()
+        self.open_for["inputs"] = OPEN_BLOCKS
+        last = max((event.until for event in self.events if event.alerts), default=0)
+        for at, event in enumerate(self.events if goes_on else ()):
+            if event.until == last and len(news := [a for a in alerts if not _repeats(a, event)]) < len(alerts):
+                alerts = news
+                self._amend(at, until=step)
+        if not alerts:
+            return
+        # A fall in agreement may be noticed a block before the move that caused it.
+        fall = self._last_fall if self.open_for["labels"] == OPEN_BLOCKS else None
+        at = fall if fall is not None and self._is_unexplained(fall, step) else self._open(step)
+        columns = list(dict.fromkeys(str(alert["column"]) for alert in alerts))[:SHOWN_COLUMNS]
+        self._amend(at, kind="inputs", until=step, columns=columns, alerts=alerts[:KEPT_ALERTS], sure=())
+
+    def note_twin(self, step: int, detail: str) -> None:
+        self._amend(self._open(step), kind="class", detail=detail)
 
     def see_labelled(self, rows: Labelled) -> None:
         if rows.arrival is None:
@@ -99,31 +115,46 @@ class DriftDetector(Observer):
         if changes is None:
             return
         was_open, self.open_for["labels"] = self.open_for["labels"], max(self.open_for["labels"] - 1, 0)
+        block = self.agreement.recent[-1]
         falls = (change for change in changes if change.z.min() < ndtri(FALSE_ALARMS))
         fall = next((change for change in falls if change.before[0] - change.after[0] > LEAST_DROP), None)
         if fall:
             self._note_fall(rows.step, fall, was_open > 0)
-        if (fall or was_open) and (event := self.events[-1]).kind == "noise" and event.agreement:
+        at = self._last_fall
+        if (fall or was_open) and at is not None and (event := self.events[at]).sure and event.agreement:
             refitted = refitted_guesses(sketch(rows.batch.x[rows.tested]), scores, labels) == labels
             before, low = event.agreement
             regained = max(refitted.mean() - agreed.mean(), agreed.mean() - low)
             error = np.sqrt(2 * max(low * (1 - low), 0.05) / len(labels))
             if regained > max(0.4 * (before - low), 3 * error):
-                self._amend(-1, kind="relation")
+                self._amend(at, kind="relation", sure=())
+            else:
+                sure = (*event.sure, _sure_agreement(block[1] / block[0]))
+                self._amend(at, kind="noise" if _shows_noise(sure) else "relation", sure=sure[:KEPT_ALERTS])
 
     def _note_fall(self, step: int, fall: Change, was_open: bool) -> None:
-        if not (was_open or (self.open_for["inputs"] and self._is_fresh(step))):
-            self._open(step)
-        before, after = self.events[-1].agreement or (float(fall.before[0]), 1.0)
-        self._amend(-1, until=step, agreement=(before, min(after, float(fall.after[0]))))
+        at = self._last_fall if was_open else None
+        if at is None:
+            moves = [at for at, event in enumerate(self.events) if event.kind == "inputs"]
+            if self.open_for["inputs"] and moves and step - self.events[moves[-1]].step < OPEN_BLOCKS:
+                at = moves[-1]
+            else:
+                self._amend(at := self._open(step), sure=(_sure_agreement(fall.before),))
+        before, after = self.events[at].agreement or (float(fall.before[0]), 1.0)
+        self._amend(at, until=step, agreement=(before, min(after, float(fall.after[0]))))
         self.open_for["labels"] = OPEN_BLOCKS
         self.agreement.restart()
 
-    def _is_fresh(self, step: int) -> bool:
-        return step - self.events[-1].step < OPEN_BLOCKS
+    @property
+    def _last_fall(self) -> int | None:
+        return max((at for at, event in enumerate(self.events) if event.agreement), default=None)
 
-    def _open(self, step: int) -> None:
+    def _is_unexplained(self, at: int, step: int) -> bool:
+        return self.events[at].kind != "inputs" and step - self.events[at].step < OPEN_BLOCKS
+
+    def _open(self, step: int) -> int:
         self.events = (*self.events, Event(step, step))[-MAX_EVENTS:]
+        return len(self.events) - 1
 
     def _amend(self, at: int, **changes: Any) -> None:
         events = list(self.events)

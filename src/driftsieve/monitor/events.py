@@ -1,14 +1,20 @@
 """A change that was noticed in the stream."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
-Kind = Literal["inputs", "relation", "noise"]
+from driftsieve.monitor.alerts import Alert
+from driftsieve.monitor.timeline import Timeline
+
+Kind = Literal["inputs", "relation", "noise", "class"]
 MEANINGS: dict[Kind, str] = {
     "inputs": "the inputs moved",
     "relation": "the relation to the label changed",
     "noise": "the labels got noisier",
+    "class": "a new class looks like a known one",
 }
+DESCRIBED_ALERTS = 3
 
 
 class ListedEvent(TypedDict):
@@ -16,8 +22,10 @@ class ListedEvent(TypedDict):
 
     step: int
     until: int
+    time: str | None
     kind: Kind
     columns: list[str]
+    alerts: list[Alert]
     agreement: list[float] | None
     message: str
 
@@ -26,23 +34,30 @@ class ListedEvent(TypedDict):
 class Event:
     step: int
     until: int
-    kind: Kind = "noise"
-    columns: tuple[str, ...] | list[str] = ()
+    kind: Kind = "relation"
+    columns: Sequence[str] = ()
     agreement: tuple[float, float] | None = None
     """With the labels, before and after, if it fell."""
+    alerts: Sequence[Alert] = ()
+    detail: str = ""
+    sure: Sequence[float] = ()
+    """While the cause of a fall is open: agreement among the surest rows before it, and in each block since."""
 
     @property
     def message(self) -> str:
         columns = f" ({', '.join(self.columns)})" if self.columns else ""
+        details = " | ".join([alert["message"] for alert in self.alerts[:DESCRIBED_ALERTS]]) or self.detail
         fall = "; agreement fell from {:.0%} to {:.0%}".format(*self.agreement) if self.agreement else ""
-        return MEANINGS[self.kind] + columns + fall
+        return MEANINGS[self.kind] + columns + fall + (f": {details}" if details else "")
 
-    def listed(self) -> ListedEvent:
+    def listed(self, timeline: Timeline | None = None) -> ListedEvent:
         return ListedEvent(
             step=self.step,
             until=self.until,
+            time=timeline.start(self.step) if timeline else None,
             kind=self.kind,
             columns=list(self.columns),
+            alerts=[alert.copy() for alert in self.alerts],
             agreement=list(self.agreement) if self.agreement else None,
             message=self.message,
         )

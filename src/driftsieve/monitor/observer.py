@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch
 from driftsieve.core.state import Stateful
+from driftsieve.monitor.readings import Readings
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,12 @@ class Identities:
 
 @dataclass(frozen=True)
 class Inputs:
-    """Encoded rows, which need no labels."""
+    """The rows of a timestep, without their labels."""
 
     step: int
-    x: Array
-    owners: list[str | None]
-    """Each feature's column, or None for a feature that is bound to move, such as a date."""
+    readings: Readings
+    times: Array | None = None
+    """From the user's time column."""
 
 
 @dataclass(frozen=True)

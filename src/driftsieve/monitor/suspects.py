@@ -57,14 +57,14 @@ class Suspects(Observer):
         shown = [column.name for column in media] if media else list(table.columns)[:PREVIEW_COLUMNS]
         columns = {name: table.columns[table.find(name) or next(iter(table.columns))] for name in shown}
         pictured = next((column.name for column in media if isinstance(column, Image)), None)
-        source = Path(table.source).name
+        source, numbers = Path(table.source).name, table.row_numbers
 
         def described(entry: Suspect) -> Suspect:
             row = int(rows[entry.position - first])
             cells = {name: cells[row] for name, cells in columns.items() if name != pictured}
             text = ", ".join(str(cell) if media else f"{name}={cell}" for name, cell in cells.items())
             picture = _thumbnail(media_items(columns[pictured][row : row + 1], table, "image")[0]) if pictured else None
-            return Suspect(entry.position, entry.margin, source, table.start + row, text[:PREVIEW_LENGTH], picture)
+            return Suspect(entry.position, entry.margin, source, int(numbers[row]), text[:PREVIEW_LENGTH], picture)
 
         self.entries = [described(entry) if entry.position >= first else entry for entry in self.entries]
 

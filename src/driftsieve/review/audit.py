@@ -84,7 +84,7 @@ def as_frame(columns: dict[str, list[Any]]) -> pl.DataFrame:
     """A column of mixed types keeps its Python objects."""
 
     def series(name: str, values: list[Any]) -> pl.Series:
-        kinds = set(map(type, values))
+        kinds = set(map(type, values)) - {type(None)}
         return pl.Series(name, values, pl.Object if len(kinds) > 1 or tuple in kinds else None)
 
     return pl.DataFrame([series(name, values) for name, values in columns.items()])

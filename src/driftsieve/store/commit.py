@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +31,8 @@ class Manifest(NamedTuple):
     restores: int | None
     """The commit that first held this state, if it was rolled back to."""
     lineage: Lineage
+    files: list[str]
+    """The names of the inputs that it was made from."""
 
 
 def _split(node: Any, arrays: dict[str, Array], path: str) -> Any:
@@ -59,11 +62,13 @@ def _hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
-def write_commit(folder: Path, state: State, restores: int | None = None, lineage: Lineage | None = None) -> None:
+def write_commit(
+    folder: Path, state: State, restores: int | None = None, lineage: Lineage | None = None, inputs: Sequence[str] = ()
+) -> None:
     arrays: dict[str, Array] = {}
     files = {TREE: json.dumps(_split(state, arrays, "")).encode()}
     files[ARRAYS] = safetensors.save(arrays)
-    facts = {"lineage": asdict(lineage or Lineage.after({})), "restores": restores}
+    facts = {"lineage": asdict(lineage or Lineage.after({})), "restores": restores, "files": list(inputs)}
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     hashes |= {name: _hash(value) for name, value in facts.items()}
     files[MANIFEST] = json.dumps({"format": FORMAT, "sha256": hashes, **facts}, indent=2).encode()
@@ -82,7 +87,8 @@ def read_manifest(folder: Path) -> Manifest:
             if any(hashes[name] != _hash(manifest[name]) for name in {*hashes, "restores"} - {TREE, ARRAYS}):
                 raise ValueError("a hash differs")
             lineage = Lineage(**manifest["lineage"]) if "lineage" in manifest else Lineage(_hash(manifest)[:16])
-            return Manifest(version, {name: hashes[name] for name in (TREE, ARRAYS)}, manifest["restores"], lineage)
+            own = {name: hashes[name] for name in (TREE, ARRAYS)}
+            return Manifest(version, own, manifest["restores"], lineage, manifest["files"] if "files" in hashes else [])
     except (ValueError, KeyError, TypeError, FileNotFoundError):
         raise DamagedError(f"has an unreadable {MANIFEST}") from None
     raise DamagedError(f"has format {version}, and this driftsieve reads up to format {FORMAT}; upgrade driftsieve")

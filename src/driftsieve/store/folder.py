@@ -3,10 +3,10 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from filelock import FileLock
 
@@ -15,7 +15,8 @@ from driftsieve.core.state import State
 from driftsieve.store.commit import DamagedError, read_commit, read_manifest, write_commit
 from driftsieve.store.lineage import Lineage
 
-KEPT_COMMITS = 5
+KEPT_COMMITS = 20
+"""By default: one a day for a fortnight, and some corrections between them."""
 LOCK_ATTEMPTS = 100
 """Each first writer that fails costs a waiting one an attempt. The bound stops a loop on a broken file system."""
 LOCK, SCRATCH = "driftsieve.lock", "driftsieve.scratch"
@@ -25,6 +26,15 @@ _COMMIT = re.compile(r"commit-(\d{6,})")
 class Commit(NamedTuple):
     number: int
     lineage: Lineage
+
+
+class Logged(TypedDict):
+    """A commit as `status` lists it."""
+
+    commit: int
+    time: str | None
+    files: list[str]
+    restores: int | None
 
 
 class ModelFolder:
@@ -47,6 +57,15 @@ class ModelFolder:
         for commit in self.commits():
             with suppress(DamagedError):
                 found[commit] = read_manifest(self._folder(commit)).lineage
+        return found
+
+    def log(self) -> list[Logged]:
+        """Of each commit whose manifest can be read, oldest first."""
+        found = []
+        for commit in self.commits():
+            with suppress(DamagedError):
+                own = read_manifest(self._folder(commit))
+                found.append(Logged(commit=commit, time=own.lineage.time, files=own.files, restores=own.restores))
         return found
 
     def read(self) -> State:
@@ -153,7 +172,8 @@ class ModelFolder:
                 state = read_commit(self._folder(target))
             except DamagedError as error:
                 raise ModelError(f"{self.path}: commit {target} {error}. {self._fallback()}") from None
-            self.publish(state, self._first_holder(target))
+            # A rollback may be followed by another, so it leaves the older commits for longer.
+            self.publish(state, self._first_holder(target), keep=max(len(commits), 2 * KEPT_COMMITS))
         return target
 
     def _first_holder(self, commit: int) -> int:
@@ -162,20 +182,24 @@ class ModelFolder:
             return read_manifest(self._folder(commit)).restores or commit
         return commit
 
-    def publish(self, state: State, restores: int | None = None) -> Commit:
-        """Write `state` beside the old commits and rename it into place. The lock must be held."""
+    def publish(
+        self, state: State, restores: int | None = None, files: Sequence[str] = (), keep: int | None = None
+    ) -> Commit:
+        """Write `state` beside the old commits and rename it into place. The lock must be held.
+
+        The last `keep` commits stay.
+        """
         commits, scratch = self.commits(), self.path / SCRATCH
         with self._explained("write"):
             number, lineage = max(commits, default=0) + 1, Lineage.after(self.lineages())
             try:
                 shutil.rmtree(scratch, ignore_errors=True)
                 scratch.mkdir()
-                write_commit(scratch, state, restores, lineage)
+                write_commit(scratch, state, restores, lineage, files)
                 _sync(scratch)
                 scratch.rename(self._folder(number))
                 _sync(self.path)
-                # A rollback may be followed by another, so it leaves the older commits for longer.
-                for old in commits[: 1 - KEPT_COMMITS * (2 if restores else 1)]:
+                for old in [*commits, number][: -(keep or KEPT_COMMITS)]:
                     with suppress(OSError):
                         self._folder(old).rename(scratch)  # so that no commit is ever seen half removed
                         shutil.rmtree(scratch)

@@ -18,6 +18,7 @@ def from_format_1(state: State) -> State:
     no_scores = np.zeros((0, len(watch["counts"])), np.float32)
     arrivals = {"scores": tests["notes"].get("scores", no_scores), "labels": tests["y"]}
     state["monitor"] = {"ledger": ledger, "drift": watch["drift"], "suspects": watch["suspects"], "arrivals": arrivals}
+    state["monitor"] |= {"profile": None, "timeline": None}
     state |= {"counts": watch["counts"], "measures": watch["measures"], "scorer": ridge and {"ridge": ridge}}
     state["encoder"]["coded"] = []
     for kind, column in state["encoder"]["columns"]:

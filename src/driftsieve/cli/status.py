@@ -1,0 +1,78 @@
+"""The tables that `driftsieve status` prints below the headline, beside that of the classes."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from driftsieve.cli.terminal import print_table
+
+if TYPE_CHECKING:
+    from driftsieve.model.status import Status
+    from driftsieve.store.folder import Logged
+
+SHOWN_GAPS, SHOWN_EVENTS, SHOWN_COMMITS, SHOWN_FILES = 10, 10, 5, 3
+SHOWN_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)
+BAR = 20
+
+
+def _section(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        print()
+        print_table(header, rows)
+
+
+def print_decisions(summary: "Status") -> None:
+    curves = summary["decisions"]
+    if not curves:
+        return
+    first = curves["precision_recall"][0]
+    points = [point for point in first["points"] if point["threshold"] in SHOWN_CUTS]
+    _section(
+        [f"threshold for {first['label']}", "precision", "recall"],
+        [[point["threshold"], f"{point['precision']:.0%}", f"{point['recall']:.0%}"] for point in points],
+    )
+    kept = [point for point in curves["accuracy_coverage"] if point["min_confidence"] in (0, *SHOWN_CUTS[2:])]
+    _section(
+        ["min-confidence", "coverage", "accuracy"],
+        [[point["min_confidence"], f"{point['coverage']:.0%}", f"{point['accuracy']:.0%}"] for point in kept],
+    )
+
+    def plot(confidence: float, accuracy: float) -> str:
+        bar, at = ("#" * round(BAR * accuracy)).ljust(BAR + 1), round(BAR * confidence)
+        return f"{bar[:at]}|{bar[at + 1 :]}"
+
+    _section(
+        ["confidence", "right", "rows", "reliability: a bar should end at its |"],
+        [
+            [f"{sure:.0%}", f"{right:.0%}", f"{band['rows']:,}", plot(sure, right)]
+            for band in curves["reliability"]
+            for sure, right in [(band["confidence"], band["accuracy"])]
+        ],
+    )
+    if not curves["noise_undone"]:
+        print("These three are against the given labels, wrong ones included.")
+
+
+def print_gaps(summary: "Status") -> None:
+    gaps, rows = list(summary["gaps"].items()), summary["gaps_counted_in"]
+    _section(["column", "gaps", "of rows"], [[name, f"{n:,}", f"{n / rows:.1%}"] for name, n in gaps[:SHOWN_GAPS]])
+    if len(gaps) > SHOWN_GAPS:
+        print(f"and {len(gaps) - SHOWN_GAPS} more; --json lists all")
+
+
+def print_events(summary: "Status") -> None:
+    events = summary["drift_events"][-SHOWN_EVENTS:]
+    is_dated = any(event["time"] for event in events)
+    rows = [[event["step"], *[event["time"] or ""] * is_dated, event["message"]] for event in events]
+    _section(["step", *["time"] * is_dated, "drift event"], rows)
+
+
+def print_commits(log: Sequence["Logged"]) -> None:
+    def source(commit: "Logged") -> str:
+        files, more = commit["files"][:SHOWN_FILES], len(commit["files"]) - SHOWN_FILES
+        text = ", ".join(files) + f" and {more} more" * (more > 0)
+        return f"rollback to {commit['restores']}" if commit["restores"] else text
+
+    rows = [[own["commit"], (own["time"] or "")[:19].replace("T", " "), source(own)] for own in log[-SHOWN_COMMITS:]]
+    _section(["commit", "written (UTC)", "from"], rows)
+    if len(log) > SHOWN_COMMITS:
+        print(f"and {len(log) - SHOWN_COMMITS} earlier; --json lists all")

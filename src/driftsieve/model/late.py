@@ -1,0 +1,180 @@
+"""Labels that come after their rows were predicted: keeping those rows, and joining the labels to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.errors import InputError, listing, quote
+from driftsieve.core.labels import canonical
+from driftsieve.data.cells import Marks
+from driftsieve.data.output import from_text
+from driftsieve.data.table import Table, fold
+from driftsieve.data.tracked import Tracked, TrackedRows
+from driftsieve.encoders.columns import word_hashes
+from driftsieve.encoders.media import media_items
+from driftsieve.encoders.table import Cells
+from driftsieve.model.foretold import Foretold
+from driftsieve.model.model import Model
+from driftsieve.model.timing import has_times, times_of, untimed_columns
+
+KEPT_SCORES = 10
+TRACKED_ROWS, TRACKED_CELLS = 200_000, 20_000_000
+"""The default bounds of the store, of which the lower holds. It takes about 25 bytes a cell."""
+
+
+def tracking_limit(model: Model) -> int:
+    width = sum(getattr(column, "width", 1) for column in model.encoder.columns.values())
+    return model.settings.track_rows or min(TRACKED_ROWS, max(TRACKED_CELLS // width, 1))
+
+
+def _key(name: Any) -> str:
+    """An id is the same in the input and as `predict` has written it."""
+    return canonical(from_text(str(name)))
+
+
+def _stored_cells(model: Model, table: Table, cells: Cells) -> dict[str, list[Any]]:
+    """As they were understood, so that they do not depend on the habits of the file that they came in."""
+    inputs, found = model.encoder.matched(model.inputs(table)), dict[str, list[Any]]()
+    for name, kind in model.encoder.kinds.items():
+        if kind in ("image", "sparse"):
+            items = media_items(inputs.column(name), table, "image")
+            if not all(item is None or isinstance(item, Path) for item in items):
+                raise InputError(f"Column {quote(name)} cannot be tracked, since it holds neither values nor paths.")
+            found[name] = [item and str(item.resolve()) for item in items]
+        elif kind == "vector":
+            found[name] = [row["data"].tolist() if row["digest"] else None for row in cells.values[name]]
+        elif kind in ("text", None):
+            if inputs.find(name) and not inputs.column(name).dtype.is_nested():
+                found[name] = [None if cell is None else str(cell) for cell in inputs.column(name).to_list()]
+        elif name in cells.values:
+            found[name] = _listed(values := cells.values[name])
+            if kind == "number":  # a word or code among the numbers stays as it was typed
+                gaps = np.flatnonzero(np.isnan(values))
+                for row in gaps[word_hashes(values[gaps]) > 0].tolist():
+                    found[name][row] = inputs.column(name)[row]
+    time = model.settings.time or ""
+    if has_times(model, table) and model.monitor.timeline.is_date is not None and fold(time) not in map(fold, found):
+        found[time] = _listed(times_of(model, table))
+    return found
+
+
+def _listed(values: Array) -> list[Any]:
+    return values.tolist() if values.dtype == object else pl.Series(values, nan_to_null=True).to_list()
+
+
+def as_tracked(
+    model: Model, table: Table, cells: Cells, ids: Sequence[Any], scores: Array, guesses: Array
+) -> list[Tracked]:
+    """The rows that have an id and can be read. `scores` are the model's probabilities."""
+    columns, labels = _stored_cells(model, table, cells), [str(label) for label in model.classes.labels]
+    scores = scores / model.class_weights()
+    scores /= scores.sum(1, keepdims=True)
+    likeliest = np.argsort(-scores, axis=1)[:, :KEPT_SCORES]
+    shares = np.take_along_axis(scores, likeliest, 1).round(6).tolist()
+    content, broken = cells.hashes().tolist(), cells.broken
+    return [
+        Tracked(
+            _key(name),
+            content[row],
+            {column: values[row] for column, values in columns.items()},
+            labels[guesses[row]],
+            {labels[index]: share for index, share in zip(likeliest[row].tolist(), shares[row], strict=True)},
+        )
+        for row, name in enumerate(ids)
+        if name not in ("", None) and not broken[row]
+    ]
+
+
+def has_only_labels(model: Model, table: Table) -> bool:
+    """Whether a table holds none of the model's inputs, but for its time column."""
+    if not model.is_fitted or table.positional:
+        return False
+    return not any(map(model.inputs(table).find, untimed_columns(model)))
+
+
+def with_plain_names(model: Model, table: Table) -> Table:
+    """In a table of labels alone, `id` and `label` serve for the model's own names of those columns."""
+    if not has_only_labels(model, table):
+        return table
+    if table.find("id") and table.own_ids is None:
+        table = replace(table, own_ids=["" if name is None else str(name) for name in table.labels("id")])
+    if table.find("label") and not table.find(model.settings.target or "") and table.own_labels is None:
+        table = replace(table, own_labels=table.labels("label"))
+    return table
+
+
+@dataclass(frozen=True)
+class Joined:
+    table: Table
+    labels: Sequence[Any]
+    ids: Sequence[str] | None
+    foretold: Foretold | None = None
+    unknown: int = 0
+    expired: int = 0
+    """The labels that were left out, since their ids were never tracked or are no longer."""
+
+    def take(self, rows: Array) -> "Joined":
+        order = rows.tolist()
+        labels, ids = [self.labels[row] for row in order], self.ids and [self.ids[row] for row in order]
+        foretold = self.foretold and self.foretold[rows]
+        return replace(self, table=self.table.take(order), labels=labels, ids=ids, foretold=foretold)
+
+
+def join(
+    model: Model, table: Table, labels: Sequence[Any], ids: Sequence[str] | None, store: TrackedRows | None
+) -> Joined:
+    """A table of ids and labels gains the tracked rows. One of whole rows stays, and gains any predictions made."""
+    if ids is None or store is None or not (model.is_fitted and store.exists):
+        if has_only_labels(model, table) and any(label is not None for label in labels):
+            raise InputError(
+                f"{table.source} lacks the columns that the model uses: {listing(untimed_columns(model))}. To learn "
+                "from ids and labels alone, first keep their rows with predict --track (decide with track=True in "
+                "Python). Otherwise give whole rows."
+            )
+        return Joined(table, labels, ids)
+    keys = list(map(_key, ids))
+    found, expired = store.find(keys)
+    if not has_only_labels(model, table):
+        return Joined(table, labels, ids, _foretold(model, [found.get(key) for key in keys]) if found else None)
+    rows = [row for row, key in enumerate(keys) if key in found or labels[row] is None]
+    tracked = [found.get(keys[row]) for row in rows]
+    names = dict.fromkeys([*model.encoder.columns, *(name for row in found.values() for name in row.cells)])
+    columns = {name: _series(model, name, [row and row.cells.get(name) for row in tracked]) for name in names}
+    own = table.take(rows).without(columns)
+    whole = replace(own, columns=own.columns | columns, marks=Marks(dots_are_decimal=True))
+    gone = sum(key in expired and label is not None for key, label in zip(keys, labels, strict=True))
+    labels, ids = [labels[row] for row in rows], [ids[row] for row in rows]
+    return Joined(whole, labels, ids, _foretold(model, tracked), len(table) - len(rows) - gone, gone)
+
+
+def _series(model: Model, name: str, values: list[Any]) -> pl.Series:
+    """Cells that were tracked while their column was still empty are text, and later ones may be parsed."""
+    kind = model.encoder.kinds.get(name, "date" if model.monitor.timeline.is_date else "number")
+    if kind in ("date", "time"):
+        parsed = pl.Series([value if isinstance(value, float) else None for value in values], dtype=pl.Float64)
+        moments = (parsed * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+        typed = moments if kind == "date" else moments.dt.time()
+        if not any(isinstance(value, str) for value in values):
+            return typed
+        values = [value if isinstance(value, str) else moment for value, moment in zip(values, typed, strict=True)]
+    elif kind in ("number", "vector") and not any(isinstance(value, str) for value in values):
+        return pl.Series(values, dtype=pl.Float64 if kind == "number" else pl.List(pl.Float64))
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def _foretold(model: Model, rows: Sequence[Tracked | None]) -> Foretold:
+    """What the likeliest classes leave is shared by the others. A class that was undone since counts as no guess."""
+    labels = list({label for row in rows if row for label in (row.guess, *row.scores)})
+    index = dict(zip(labels, model.classes.find(labels).tolist(), strict=True))
+    scores = np.zeros((len(rows), len(model.classes) + 1), np.float32)  # the last takes the classes that are gone
+    for own, row in zip(scores, rows, strict=True):
+        for label, share in row.scores.items() if row else ():
+            own[index[label]] += share
+    scores = scores[:, :-1] + (1 - scores[:, :-1].sum(1, keepdims=True)).clip(0) / len(model.classes)
+    content = np.array([row.content if row else 0 for row in rows], np.int64)
+    return Foretold(content, np.array([index[row.guess] if row else -1 for row in rows], np.int64), scores)
