@@ -51,10 +51,17 @@ def test_the_page_has_charts_events_and_suspects_and_users_text_stays_text(cli, 
     )
     cli("report", "model", "-o", "report.html")
     page = opened(browser, "report.html")
-    assert page.title() == "model · driftsieve" and page.locator("img").count() == 4
+    assert page.title() == "model · driftsieve" and page.locator("img").count() == 7
     assert f"the inputs moved ({MARKUP}" in page.locator("#events").inner_text()
     assert all(label in page.locator("#matrix").inner_text() for label in frame["label"].unique())
-    assert page.locator("#suspects tr").count() == 51
+    assert page.locator("#columns tbody th").count() == 6 and page.locator("#columns svg").count() == 6
+    assert "step 6\nmedian 9." in page.locator("#columns tbody tr", has_text=MARKUP).inner_text()
+    suspects = page.locator("#suspects tbody tr:visible")
+    assert suspects.count() == 0
+    page.click("#review summary")
+    texts = suspects.all_inner_texts()
+    page.fill("#review input", "$X^$")
+    assert len(texts) == 100 and 0 < suspects.count() == sum("$x^$" in text for text in texts) < 100
 
 
 @pytest.mark.slow
@@ -63,5 +70,6 @@ def test_suspect_images_have_thumbnails_and_one_batch_is_enough(browser, image_e
     labels[:4] = labels[:4][::-1]
     StreamClassifier(encoder=image_encoder).fit(images, labels).report(tmp_path / "report.html")
     page = opened(browser, tmp_path / "report.html")
+    page.click("#review summary")
     assert page.locator("#suspects img").count() >= 4
     assert sorted(page.locator("#suspects td:first-child").all_inner_texts()[:4]) == list("0123")

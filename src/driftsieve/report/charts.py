@@ -8,20 +8,48 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from driftsieve.model.status import Status
+from driftsieve.monitor.curves import Curves
+from driftsieve.monitor.timeline import Timeline
 
-COLOURS = {"inputs": "#7b5ea7", "relation": "#d1495b", "noise": "#e09f3e"}
+COLOURS = {"inputs": "#7b5ea7", "relation": "#d1495b", "noise": "#e09f3e", "class": "#2a9d8f"}
+CLASS_COLOURS = ("#1f77b4", "#d1495b", "#2a9d8f", "#e09f3e", "#7b5ea7", "#56636f")
+MARKED_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)
+DATED_BY_DAY = 5 * 86_400
+"""Over more seconds than this, ticks leave out the time of day."""
 BOUND_TERMS = ("buffer_loss", "new_loss", "discrepancy", "covering_radius")
 
 
-def _axes(height: float = 2.9) -> Axes:
-    axes = Figure(figsize=(5.6, height), layout="constrained").subplots()
+def _axes(width: float = 5.6) -> Axes:
+    axes = Figure(figsize=(width, 2.9), layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set_xlabel("step")
     axes.grid(axis="y", alpha=0.25)
+    return axes
+
+
+def _step_axes(timeline: Timeline) -> Axes:
+    """Each tick has its step's time below it, if that is known."""
+
+    def label(step: float, position: int) -> str:
+        time = timeline.start(int(step)) or ""
+        return "\n".join([f"{step:.0f}", *(time[:16].split("T")[:parts] if time else ())])
+
+    is_brief = len(timeline.spans) and np.ptp(timeline.spans[:, 1]) < DATED_BY_DAY
+    axes, parts = _axes(), 2 if is_brief else 1
+    axes.xaxis.set_major_locator(MaxNLocator(5 if len(timeline.spans) else "auto", integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_formatter(FuncFormatter(label))
+    axes.tick_params(axis="x", labelsize=8)
+    axes.set_xlabel("step")
+    return axes
+
+
+def _share_axes(across: str, up: str) -> Axes:
+    axes = _axes(3.7)
+    axes.set(xlabel=across, ylabel=up, xlim=(0, 1.04), ylim=(0, 1.06))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
     return axes
 
 
@@ -35,17 +63,24 @@ def _encoded(axes: Axes) -> str:
     return base64.b64encode(svg.getvalue()).decode()
 
 
-def over_time(summary: Status, name: str, interval: str, others: tuple[str, ...] = ()) -> str | None:
-    """A share with its interval, further shares, and a mark for each drift event."""
+def over_time(
+    summary: Status, timeline: Timeline, name: str, interval: str, others: tuple[str, ...] = ()
+) -> str | None:
+    """A share with its interval, further shares, and a mark for each drift event.
+
+    The share itself is left out where noise cannot be told from overlap: for that period, or for all if that is so now.
+    """
     periods = [period for period in cast(list[dict[str, Any]], summary["history"]) if period[name] is not None]
     if not periods:
         return None
-    axes, steps = _axes(), [(period["from_step"] + period["to_step"]) / 2 for period in periods]
+    axes, steps = _step_axes(timeline), [(period["from_step"] + period["to_step"]) / 2 for period in periods]
     low, high = np.array([period[interval] for period in periods]).T
-    axes.fill_between(steps, low, high, alpha=0.15, linewidth=0)
+    axes.fill_between(steps, low, high, alpha=0.15, linewidth=0, label=f"range of {name}".replace("_", " "))
     axes.vlines(steps, low, high, alpha=0.25)
-    axes.plot(steps, [period[name] for period in periods], "o-", markersize=3, label=name.replace("_", " "))
-    for other, style in zip(others, ("-", ":"), strict=False):
+    if summary["noise_is_clear"]:
+        exact = [period[name] if period["noise_is_clear"] else np.nan for period in periods]
+        axes.plot(steps, exact, "o-", markersize=3, label=name.replace("_", " "), gid="estimate")
+    for other, style in zip(others, (".-", ":"), strict=False):
         axes.plot(steps, [period[other] for period in periods], style, color="#555", label=other.replace("_", " "))
     for kind, colour in COLOURS.items():
         marks = [event["step"] for event in summary["drift_events"] if event["kind"] == kind]
@@ -58,17 +93,53 @@ def over_time(summary: Status, name: str, interval: str, others: tuple[str, ...]
     return _encoded(axes)
 
 
-def bound_terms(measures: list[dict[str, Any]]) -> str:
-    axes = _axes()
+def _mark_cuts(axes: Axes, points: list[tuple[float, float, float]]) -> None:
+    """Write the threshold beside a few of a curve's points, but for those that would overlap."""
+    last = np.full(2, np.inf)
+    for cut, *place in points:
+        if cut in MARKED_CUTS and np.hypot(*(place - last)) > 0.08:
+            axes.plot(*(last := np.array(place)), "o", color=CLASS_COLOURS[0], markersize=4)
+            axes.annotate(f"{cut:g}", (last[0], last[1]), (-4, -11), textcoords="offset points", fontsize=8, ha="right")
+
+
+def precision_recall(curves: Curves) -> str:
+    """The classes take `CLASS_COLOURS` in turn."""
+    axes, classes = _share_axes("recall", "precision"), curves["precision_recall"]
+    for curve, colour in zip(classes, CLASS_COLOURS, strict=False):
+        points = curve["points"]
+        axes.plot([p["recall"] for p in points], [p["precision"] for p in points], ".-", color=colour, markersize=2)
+    _mark_cuts(axes, [(point["threshold"], point["recall"], point["precision"]) for point in classes[0]["points"]])
+    return _encoded(axes)
+
+
+def accuracy_coverage(curves: Curves) -> str:
+    axes, points = _share_axes("coverage", "accuracy"), curves["accuracy_coverage"]
+    axes.plot([point["coverage"] for point in points], [point["accuracy"] for point in points], ".-", markersize=2)
+    _mark_cuts(axes, [(point["min_confidence"], point["coverage"], point["accuracy"]) for point in points[::-1]])
+    return _encoded(axes)
+
+
+def reliability(curves: Curves) -> str:
+    """A dot's area grows with its rows."""
+    axes = _share_axes("confidence", "right")
+    sure, right, rows = np.array([[b["confidence"], b["accuracy"], b["rows"]] for b in curves["reliability"]]).T
+    axes.plot([0, 1], [0, 1], ":", color="#555")
+    axes.plot(sure, right, color=CLASS_COLOURS[0], linewidth=1)
+    axes.scatter(sure, right, 6 + 120 * rows / rows.max(), CLASS_COLOURS[0])
+    return _encoded(axes)
+
+
+def bound_terms(measures: list[dict[str, Any]], timeline: Timeline) -> str:
+    axes = _step_axes(timeline)
     for term in BOUND_TERMS:
         values = [step.get(term, np.nan) for step in measures]
         axes.plot([step["step"] for step in measures], values, ".-", label=term.replace("_", " "))
     return _encoded(axes)
 
 
-def cluster_weights(measures: list[dict[str, Any]]) -> str:
+def cluster_weights(measures: list[dict[str, Any]], timeline: Timeline) -> str:
     """Clusters are found afresh at each step, so they are stacked from the nearest to the new batch upward."""
-    axes, steps = _axes(), [step["step"] for step in measures]
+    axes, steps = _step_axes(timeline), [step["step"] for step in measures]
     masses = np.zeros((len(measures), max(len(step["cluster_mass"]) for step in measures)))
     for row, step in zip(masses, measures, strict=True):
         mass, gaps = step["cluster_mass"], step["cluster_discrepancy"]

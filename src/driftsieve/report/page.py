@@ -1,5 +1,8 @@
-"""One page that needs no network and runs no script. The template escapes everything that it is given."""
+"""One page that needs no network. The template escapes all that it is given, and no script but its own may run."""
 
+import base64
+import hashlib
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -9,22 +12,23 @@ from driftsieve.data.output import replacing
 from driftsieve.model.model import Model
 from driftsieve.model.status import MATRIX_CLASSES, headline, summarise
 from driftsieve.report import charts
+from driftsieve.report.columns import column_rows
 from driftsieve.review.audit import queued_suspects
-
-SHOWN_SUSPECTS = 50
 
 
 def write_report(model: Model, path: Path, title: str) -> None:
-    summary = summarise(model)
-    measures = [step for step in model.measures if step.get("cluster_mass")]
+    summary, timeline = summarise(model), model.monitor.timeline
+    measures, curves = [step for step in model.measures if step.get("cluster_mass")], summary["decisions"]
     drawn = {
         "Accuracy over time": charts.over_time(
-            summary, "clean_accuracy", "clean_accuracy_interval", ("agreement", "majority_baseline")
+            summary, timeline, "clean_accuracy", "clean_accuracy_interval", ("agreement", "majority_baseline")
         ),
-        "Label noise over time": charts.over_time(summary, "noise_rate", "noise_interval"),
-        "Terms of CNLDD's bound": measures and charts.bound_terms(measures),
-        "Weights of the buffer's clusters": measures and charts.cluster_weights(measures),
+        "Label noise over time": charts.over_time(summary, timeline, "noise_rate", "noise_interval"),
+        "Terms of CNLDD's bound": measures and charts.bound_terms(measures, timeline),
+        "Weights of the buffer's clusters": measures and charts.cluster_weights(measures, timeline),
     }
+    plots = charts.precision_recall, charts.accuracy_coverage, charts.reliability
+    script = files(__package__).joinpath("search.js").read_text("utf-8")
     commonest = np.argsort(summary["class_counts"], kind="stable")[::-1][:MATRIX_CLASSES]
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     page = templates.get_template("page.html").render(
@@ -33,7 +37,13 @@ def write_report(model: Model, path: Path, title: str) -> None:
         headline=headline(summary),
         charts={name: chart for name, chart in drawn.items() if chart},
         shown=sorted(commonest.tolist()),
-        suspects=queued_suspects(model)[:SHOWN_SUSPECTS],
+        decisions=curves and [plot(curves) for plot in plots],
+        colours=charts.CLASS_COLOURS,
+        columns=column_rows(model),
+        n_columns=len(model.encoder.columns),
+        suspects=queued_suspects(model),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     with replacing(path) as scratch:
-        scratch.write_text(page, "utf-8", "replace")
+        scratch.write_text(page, "utf-8", "replace", newline="\n")
