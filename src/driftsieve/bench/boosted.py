@@ -9,6 +9,7 @@ from driftsieve.core.extras import require
 from driftsieve.encoders.columns import DAY
 from driftsieve.encoders.table import Cells, TableEncoder
 
+BOOSTED = "lightgbm"
 TREES, MOST_TREES, PATIENCE = 100, 300, 20
 PARAMETERS = {
     "learning_rate": 0.06,

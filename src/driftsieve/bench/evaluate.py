@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from driftsieve.bench.boosted import BOOSTED, as_matrix, boosted_scores, fit_boosted
 from driftsieve.bench.corruption import NoiseSpec, corrupt
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import InputError
@@ -116,6 +117,21 @@ def run_majority(trial: Trial, seed: int) -> dict[str, Any]:
             labels = trial.observed[batches[number - trial.delay]]
             counts += np.bincount(labels[labels >= 0], minlength=len(counts))
     return _result("majority", trial, seed, predicted, trial.no_scores(), started)
+
+
+def run_boosted(trial: Trial, settings: Settings, on_rows: Callable[[int], None]) -> dict[str, Any]:
+    """The baseline that refits LightGBM for every batch, on all rows so far."""
+    encoder, choices = TableEncoder(), MediaChoices(settings.encoder, settings.image_size)
+    started, predicted, scores = time.perf_counter(), np.full(len(trial.truth), -1), trial.no_scores()
+    encoder.infer(trial.inputs, settings.types, choices, settings.decimal)
+    x, categories = as_matrix(encoder, encoder.parse(trial.inputs))
+    for rows in trial.batches:
+        if len(known := np.flatnonzero(trial.observed[: trial.known_before(rows)] >= 0)):
+            booster = fit_boosted(x[known], trial.observed[known], categories, scores.shape[1], settings.seed)
+            scores[rows] = boosted_scores(booster, x[rows])[:, : scores.shape[1]]
+            predicted[rows] = scores[rows].argmax(1)
+        on_rows(rows.stop)
+    return _result(BOOSTED, trial, settings.seed, predicted, scores, started)
 
 
 def run_method(

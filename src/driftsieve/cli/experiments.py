@@ -1,6 +1,7 @@
 """`driftsieve demo` and `driftsieve evaluate`."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -50,7 +51,11 @@ def evaluate(
     device: opt.Device = "cpu",
     as_json: opt.AsJson = False,
 ) -> None:
-    """Test, then train, on each batch of a file, beside a majority baseline."""
+    """Test, then train, on each batch of a file, beside a majority baseline.
+
+    Among the methods, lightgbm names a LightGBM that is refitted for every batch.
+    """
+    from driftsieve.bench.boosted import BOOSTED
     from driftsieve.bench.corruption import NoiseSpec
     from driftsieve.bench.evaluate import prepare
     from driftsieve.data.bad_cells import BadCells
@@ -61,8 +66,9 @@ def evaluate(
         target=target, id=id_column, ignore=ignore, batch_size=batch_size, seed=seed, decimal=decimal,
         types=opt.pairs(types, "--type"), encoder=encoder, image_size=image_size, time=time,
     )  # fmt: skip
-    options = share_options(opt.names(methods), opt.method_options(sets, buffer_size))
-    runs = [Settings.parse(choices | {"method": name, "options": own}, "evaluate") for name, own in options.items()]
+    names = list(dict.fromkeys(opt.names(methods)))
+    options = share_options([name for name in names if name != BOOSTED], opt.method_options(sets, buffer_size))
+    runs = [Settings.parse(choices | {"method": name, "options": options.get(name, {})}, "evaluate") for name in names]
     spec, runtime = NoiseSpec.parse(noise), Runtime.parse({"device": device}, "evaluate")
     with opt.open_source(data, [target], decimal) as source:
         source.bad_cells = BadCells.asked(bad_cells)
@@ -73,11 +79,12 @@ def evaluate(
 
 
 def _results(trial: "Trial", runs: Sequence["Settings"], runtime: "Runtime") -> Iterator[dict[str, Any]]:
-    from driftsieve.bench.evaluate import run_majority, run_method
+    from driftsieve.bench.evaluate import BOOSTED, run_boosted, run_majority, run_method
 
     for settings in runs:
         with progress(settings.method) as advance:
-            result = run_method(trial, settings, runtime, lambda rows: advance(rows / len(trial.truth)))
+            run = run_boosted if settings.method == BOOSTED else partial(run_method, runtime=runtime)
+            result = run(trial, settings, on_rows=lambda rows: advance(rows / len(trial.truth)))
         yield result
     yield run_majority(trial, runs[0].seed)
 

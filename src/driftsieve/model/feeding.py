@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from driftsieve.data.files import Source
 from driftsieve.data.ordering import in_order
 from driftsieve.data.table import Table
 from driftsieve.data.tracked import TrackedRows
+from driftsieve.model.grouping import is_grouped, mixing_times
 from driftsieve.model.late import has_only_labels, with_plain_names
 from driftsieve.model.learning import Tally, learn_table
 from driftsieve.model.model import Model
@@ -56,6 +58,23 @@ def _times(model: Model, source: Source, multiple: int | None) -> list[Array]:
     tables = _to_learn(source, multiple) if model.settings.time else ()
     found = (times_to_learn(model, table) for table in tables if has_times(model, table))
     return [times for times in found if times is not None]
+
+
+def _ordered(model: Model, source: Source, multiple: int | None) -> Iterator[Table]:
+    """A file of several tables is put in order across them, by time, or so that sorted classes are mixed."""
+    read, times = partial(_to_learn, source, multiple), _times(model, source, multiple) if multiple else []
+    if times:
+        return in_order(read, times) if len(times) > 1 else read()
+
+    def labels_of(table: Table) -> list[Any]:
+        return with_plain_names(model, table).targets(model.settings.target)
+
+    first = list(islice(tables := read(), 2))
+    if len(first) > 1 and is_grouped(labels_of(first[0])):
+        labels = [labels_of(table) for table in read()]
+        if (mixing := mixing_times(list(chain(*labels)), source.name)) is not None:
+            return in_order(read, np.split(mixing, np.cumsum([*map(len, labels[:-1])])))
+    return chain(first, tables)
 
 
 def _read_ahead(source: Source, read: Iterator[Table]) -> Iterator[tuple[Table, float, int]]:
@@ -101,8 +120,7 @@ def _learn_file(
     size, settings = batch_size or model.batch_size, model.settings
     if size == DEFAULT_BATCH_SIZE and not model.media_choices.raw:
         source.block_rows = BACKLOG_BATCH_SIZE
-    read, times = partial(_to_learn, source, size), _times(model, source, size) if size else []
-    for table, progress, following in _read_ahead(source, in_order(read, times) if len(times) > 1 else read()):
+    for table, progress, following in _read_ahead(source, _ordered(model, source, size)):
         table = with_plain_names(model, table)
         labels = table.targets(settings.target)
         if not model.is_fitted:

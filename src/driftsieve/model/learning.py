@@ -16,6 +16,7 @@ from driftsieve.data.table import Table
 from driftsieve.data.tracked import TrackedRows
 from driftsieve.encoders.leaks import warn_of_counters, warn_of_label_copies
 from driftsieve.encoders.table import Cells, text_hash
+from driftsieve.model.grouping import mixing_times
 from driftsieve.model.late import Joined, join
 from driftsieve.model.model import Model
 from driftsieve.model.settings import BACKLOG_BATCH_SIZE, BACKLOG_WIDTH
@@ -81,6 +82,10 @@ def learn_table(
     times = times_to_learn(model, given.table)
     if times is not None and (order := time_order(times)) is not None:
         given, times = given.take(order), times[order]
+    is_whole, size = not (table.start or following), batch_size or model.batch_size or len(table)
+    may_mix = times is None and is_whole and len(table) > size
+    if may_mix and (mixing := mixing_times(given.labels, table.source)) is not None:
+        given = given.take(np.argsort(mixing, kind="stable"))
     return tally + _learn_rows(model, given, times, batch_size, force, on_step, following)
 
 

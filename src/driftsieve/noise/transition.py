@@ -13,6 +13,7 @@ from driftsieve.core.arrays import Array, by_class, class_chances, row_max
 
 MIN_ROWS, ROWS_PER_CLASS = 30, 10
 RARE = 0.05
+LEAST_SIGNAL = 0.3
 ANCHOR_SHARE = 0.9
 SIGNIFICANCE = 2.5
 EVIDENCE = 10.0
@@ -58,6 +59,11 @@ def is_identity(matrix: Array) -> bool:
 
 def through(scores: Array, matrix: Array) -> Array:
     return scores if is_identity(matrix) else scores @ matrix
+
+
+def signal(transition: Array) -> float:
+    """The share of labels that are not drawn at random, by which noise scales all that there is to learn."""
+    return max((float(transition.trace()) - 1) / (len(transition) - 1), LEAST_SIGNAL) if len(transition) > 1 else 1.0
 
 
 def steadied(transition: Array) -> Array:

@@ -28,7 +28,7 @@ from driftsieve.methods.sieve.mixture import Mixture
 from driftsieve.methods.sieve.recall import Recall
 from driftsieve.noise.calibration import FLOOR, UNCALIBRATED, calibrate, calibrate_in_onnx, fit_sharpness
 from driftsieve.noise.estimate import LabelNoise
-from driftsieve.noise.transition import RARE, minority, through
+from driftsieve.noise.transition import RARE, minority, signal, through
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows
@@ -171,8 +171,9 @@ class Sieve(Method):
         self.arrivals.push(
             Batch(rows.x[:, :0], rows.y, rows.ids), 0, familiarity=self.ridge.familiarity(rows.x), **scores
         )
-        self.mixture.update(opinions, rows.y, elapsed=len(batch))
-        self.lasting.update(opinions[self._lasting_places], rows.y, elapsed=len(batch))
+        elapsed = len(batch) * signal(self.memory.transition)  # noisy rows say less, so more of them are needed
+        self.mixture.update(opinions, rows.y, elapsed)
+        self.lasting.update(opinions[self._lasting_places], rows.y, elapsed)
         return mixed
 
     def _calibrate(self, noise_changed: bool) -> None:

@@ -40,7 +40,7 @@ class Mixture(Stateful):
             kept = own @ (self.weights + 1e-12)
             self.names, self.weights = list(names), kept / kept.sum()
 
-    def update(self, opinions: Array, labels: Array, elapsed: int) -> None:
+    def update(self, opinions: Array, labels: Array, elapsed: float) -> None:
         """Judge `opinions`, shaped (names, rows, classes), after `elapsed` further rows of the stream."""
         fade = 0.5 ** (elapsed / HALF_LIFE)
         errors = (opinions - one_hot(labels, opinions.shape[2])).reshape(len(opinions), -1)

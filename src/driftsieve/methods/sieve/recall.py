@@ -22,9 +22,9 @@ class Recall(Stateful):
 
     Recent rows never reward an expert for knowing a class or a domain that they lack, so the mixture alone would
     forget it. The long memory answers wherever its best absent class, times `odds`, beats its best present one, or,
-    with `prefer_long`, everywhere, or also for rows unlike recent ones. The boldest such rule is taken whose loss of agreement with recent labels fits a
-    budget. The budget grows with the absent classes' part of the stream and the length of their absence, so a
-    passing run of one class leaves the mixture in charge.
+    with `prefer_long`, everywhere, or also for rows unlike recent ones. The boldest such rule is taken whose loss of
+    agreement with recent labels fits a budget. The budget grows with the absent classes' part of the stream and the
+    length of their absence, so a passing run of one class leaves the mixture in charge.
 
     A class counts as present when labels and model agree on it, since noise keeps giving out every label.
     """

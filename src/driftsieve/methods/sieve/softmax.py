@@ -39,8 +39,8 @@ class HashedSoftmax(Stateful):
 
     saved = shared = ("weights", "squares")
 
-    def __init__(self, slots_per_class: int, rate: float) -> None:
-        self.slots_per_class, self.rate = slots_per_class, rate
+    def __init__(self, slots_per_class: int) -> None:
+        self.slots_per_class = slots_per_class
         self.weights: Array = np.zeros(0, np.float32)
         self.squares: Array = np.zeros(0, np.float32)
 
@@ -52,7 +52,7 @@ class HashedSoftmax(Stateful):
     def _slots(self, tokens: Tokens) -> Array:
         return (tokens.hashes & (self.size - 1)).astype(np.uint32)
 
-    def learn(self, tokens: Tokens, targets: Array, order: Array, offsets: Array | None = None) -> Array:
+    def learn(self, tokens: Tokens, targets: Array, order: Array, rate: float, offsets: Array | None = None) -> Array:
         """One step for each row, in that order. Returns the logits that each had just before.
 
         `offsets` are added to the logits. Targets that sum to zero, as the difference of two labels does, take back
@@ -65,7 +65,7 @@ class HashedSoftmax(Stateful):
         )
         logits = np.zeros(targets.shape, np.float32) if offsets is None else offsets.copy()
         rows = tokens.starts, self._slots(tokens), tokens.values
-        _descend(*rows, order, targets.astype(np.float32), np.float32(self.rate), self.weights, self.squares, logits)
+        _descend(*rows, order, targets.astype(np.float32), np.float32(rate), self.weights, self.squares, logits)
         return logits
 
     def logits(self, tokens: Tokens, n_classes: int) -> Array:

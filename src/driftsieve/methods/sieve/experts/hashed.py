@@ -12,11 +12,13 @@ from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
 from driftsieve.methods.sieve.softmax import HashedSoftmax, Tokens
 from driftsieve.methods.sieve.tokens import Numbers, scattered
+from driftsieve.noise.transition import signal
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
 
-RATE, PAIR_RATE = 0.03, 0.06
+RATE, PAIR_RATE = 0.045, 0.08
+"""Without noise. They fall with it."""
 PAIRED = 12
 BINNED, BINS_PER_UNIT = 64, 2.0
 BIAS_WEIGHT, WEIGHT = 2.0, 0.5
@@ -33,7 +35,7 @@ class Hashed(Expert):
     saved = ("singles", "pairs")
 
     def __init__(self) -> None:
-        self.singles, self.pairs = HashedSoftmax(2**15, RATE), HashedSoftmax(2**16, PAIR_RATE)
+        self.singles, self.pairs = HashedSoftmax(2**15), HashedSoftmax(2**16)
 
     @property
     def is_active(self) -> bool:
@@ -49,7 +51,9 @@ class Hashed(Expert):
     def _descend(self, batch: Batch, targets: Array, memory: Memory) -> None:
         singles, pairs = _tokens(batch.inputs, memory.context.space)
         order = memory.context.rng("hashed").permutation(len(batch))
-        self.pairs.learn(pairs, targets, order, self.singles.learn(singles, targets, order))
+        kept = signal(memory.transition)
+        logits = self.singles.learn(singles, targets, order, RATE * kept)
+        self.pairs.learn(pairs, targets, order, PAIR_RATE * kept**1.5, logits)
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
         singles, pairs = _tokens(rows, memory.context.space)

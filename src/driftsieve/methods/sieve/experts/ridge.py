@@ -11,6 +11,7 @@ from driftsieve.memory.features import RandomFeatures
 from driftsieve.memory.sums import Factor, RidgeSums
 from driftsieve.methods.sieve.experts.base import MANY_CLASSES, Expert
 from driftsieve.methods.sieve.memory import Memory
+from driftsieve.noise.transition import signal
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
@@ -72,7 +73,7 @@ class Ridge(Expert):
         self._refresh(memory)
 
     def _refresh(self, memory: Memory) -> list[Solution]:
-        return self.solve(memory.transition)
+        return self.solve(memory.transition, caution=signal(memory.transition) ** -2)
 
     def opinions(self, rows: Encoded, memory: Memory | None = None) -> Array:
         scores = self.features(rows.x) @ np.hstack(self.heads)  # type: ignore[call-overload]
@@ -97,8 +98,8 @@ class Ridge(Expert):
         for sums in self._sums():
             sums.revise(features, revision)
 
-    def solve(self, transition: Array, refined: Array | None = None) -> list[Solution]:
-        """Refresh every head, with `refined` in W0's place.
+    def solve(self, transition: Array, refined: Array | None = None, caution: float = 1.0) -> list[Solution]:
+        """Refresh every head, with `refined` in W0's place. `caution` multiplies the ridge strengths.
 
         Returns each memory with its main factor and its own solution, which no row's label reaches through W0.
         """
@@ -108,7 +109,7 @@ class Ridge(Expert):
             targets = sums.targets(transition)
             base = heads[0] if heads else np.zeros_like(targets)
             residual = targets - sums.gram @ base if heads else targets
-            factors = [sums.factor(strength) for strength in MEMORIES[name][1]]
+            factors = [sums.factor(strength * caution) for strength in MEMORIES[name][1]]
             solved = [base + factor.solve(residual) for factor in factors]
             linear = widen(factors[0].solve(targets[: self.features.n_linear]), len(targets), axis=0)
             solutions.append((sums, factors[0], factors[0].solve(targets)))

@@ -11,6 +11,7 @@ from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
 from driftsieve.methods.sieve.softmax import HashedSoftmax, Tokens
 from driftsieve.methods.sieve.tokens import scattered
+from driftsieve.noise.transition import signal
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
@@ -26,7 +27,7 @@ class Terms(Expert):
     saved = ("regression",)
 
     def __init__(self) -> None:
-        self.regression = HashedSoftmax(2**17, RATE)
+        self.regression = HashedSoftmax(2**17)
 
     @property
     def is_active(self) -> bool:
@@ -40,7 +41,8 @@ class Terms(Expert):
         self._descend(revision.rows, memory.changes(revision), memory)
 
     def _descend(self, batch: Batch, targets: Array, memory: Memory) -> None:
-        self.regression.learn(_tokens(batch.inputs), targets, memory.context.rng("terms").permutation(len(batch)))
+        order = memory.context.rng("terms").permutation(len(batch))
+        self.regression.learn(_tokens(batch.inputs), targets, order, RATE * signal(memory.transition))
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
         return softmax(self.regression.logits(_tokens(rows), memory.context.n_classes), axis=1)[None]
