@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 CALIBRATION_ROWS, CALIBRATION_HALF_LIFE = 3000, 1500.0
 CALIBRATION_CELLS = 1_000_000
 ARRIVAL_WEIGHT = 0.35
+ALIKE = 0.65
+"""The overlap of two mixes of labels, above which neither is taken for part of a sorted batch."""
 CALIBRATION_REFIT = 0.3
 """On a table, the calibration is fitted again when T is, or once this share of its rows is new."""
 TABLE_FEATURES = {"mixed": 160, "long": 256}
@@ -137,10 +139,17 @@ class Sieve(Method):
         if len(batch) <= max(self.recall.rows, 12):
             return self._step(batch)
         # A batch larger than all before it: hold a third back, so that the experts are judged on its like.
-        held = self.context.rng("holdout").permutation(len(batch)) < len(batch) // 3
+        held = self._held_back(batch.y)
         left_out = np.empty((len(batch), self.context.n_classes))
         left_out[~held], left_out[held] = self._step(batch[~held]), self._step(batch[held])
         return left_out
+
+    def _held_back(self, labels: Array) -> Array:
+        """On a table the last third, which is to the rest as tomorrow is to today, unless its labels are unlike."""
+        last, n_classes = np.arange(len(labels))[::-1] < len(labels) // 3, self.context.n_classes
+        late, early = (np.bincount(labels[rows], minlength=n_classes) / rows.sum() for rows in (last, ~last))
+        is_alike = self.windowed and np.minimum(late, early).sum() > ALIKE
+        return last if is_alike else self.context.rng("holdout").permutation(last)
 
     def _step(self, batch: Batch) -> Array:
         on_arrival, memory = self._judge(batch) if self.recall.rows else None, self.memory
