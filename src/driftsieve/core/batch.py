@@ -54,8 +54,8 @@ class Encoded:
         own, others = self.terms, other.terms
         return own is others if own is None or others is None else not (own != others).nnz
 
-    def labelled(self, y: Array, ids: Array) -> "Batch":
-        return Batch(self.x, y, ids, self.sparse)
+    def labelled(self, y: Array, ids: Array, weights: Array | None = None) -> "Batch":
+        return Batch(self.x, y, ids, self.sparse, None if weights is None or (weights == 1).all() else weights)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,13 @@ class Batch:
     y: Array
     ids: Array
     sparse: Sparse | None = None
-    """Only new rows have it: it is lost when batches are joined or stored."""
+    weights: Array | None = None
+    """None if all are 1. Only new rows have these two: they are lost when batches are joined or stored."""
+
+    @property
+    def mass(self) -> Array:
+        """The weights, in any case."""
+        return np.ones(len(self), np.float32) if self.weights is None else self.weights.astype(np.float32)
 
     @property
     def inputs(self) -> Encoded:
@@ -88,7 +94,8 @@ class Batch:
         return len(self.y)
 
     def __getitem__(self, rows: slice | Array) -> "Batch":
-        return Batch(self.x[rows], self.y[rows], self.ids[rows], self.sparse and self.sparse[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Batch(self.x[rows], self.y[rows], self.ids[rows], self.sparse and self.sparse[rows], weights)
 
     def __add__(self, other: "Batch") -> "Batch":
         if not len(self):
@@ -102,7 +109,7 @@ class Batch:
 
 @dataclass(frozen=True, slots=True)
 class Revision:
-    """Rows with reviewed labels, and what was learnt for them before.
+    """Rows with new labels, and what was learnt for them before.
 
     `previous` is the label that each row was learnt with, or -1 for a row that is added. `was_trusted` marks rows
     whose previous label was itself a reviewed one.
@@ -111,3 +118,5 @@ class Revision:
     rows: Batch
     previous: Array
     was_trusted: Array
+    trusted: bool = True
+    """Whether the new labels were reviewed. If not, they may be as wrong as any other."""

@@ -67,46 +67,47 @@ class RidgeSums(Stateful):
             self.noisy, self.trusted = (np.insert(sums, added, 0, axis=0) for sums in (self.noisy, self.trusted))
         self.noisy, self.trusted = widen(self.noisy, n_classes), widen(self.trusted, n_classes)
 
-    def _weighty(self, ids: Array) -> tuple[Array | slice, Array]:
-        """The rows that weigh enough to be summed, and their weights."""
+    def _weighty(self, ids: Array, mass: Array | None) -> tuple[Array | slice, Array]:
+        """The rows that are recent enough to be summed, and their weights, times any `mass` of their own."""
         weights = self.weights(ids)
         rows = np.flatnonzero(weights > LEAST_WEIGHT)
         kept = slice(rows[0], None) if len(rows) and rows[0] + len(rows) == len(ids) else rows  # a slice copies nothing
-        return kept, weights[kept].astype(np.float32)
+        return kept, (weights if mass is None else weights * mass)[kept].astype(np.float32)
 
-    def _add_inputs(self, features: Array, ids: Array) -> None:
+    def _add_inputs(self, features: Array, ids: Array, mass: Array | None) -> None:
         later = max(int(ids.max()), self.now)
         fade = 0.5 ** ((later - self.now) / self.half_life)
         self.now = later
         if fade < 1:
             self.gram, self.noisy, self.trusted = fade * self.gram, fade * self.noisy, fade * self.trusted
-        kept, weights = self._weighty(ids)
+        kept, weights = self._weighty(ids, mass)
         scaled = features[kept].astype(np.float32, copy=False)
-        if (weights < 1).any():
+        if (weights != 1).any():
             scaled = scaled * np.sqrt(weights[:, None])
         self.gram = self.gram + scaled.T @ scaled
 
-    def _label_sums(self, features: Array, labels: Array, ids: Array) -> Array:
-        kept, weights = self._weighty(ids)
+    def _label_sums(self, features: Array, labels: Array, ids: Array, mass: Array | None) -> Array:
+        kept, weights = self._weighty(ids, mass)
         return features[kept].T @ (one_hot(labels[kept], self.noisy.shape[1], features.dtype) * weights[:, None])
 
-    def add(self, features: Array, labels: Array, ids: Array) -> None:
-        self._add_inputs(features, ids)
-        self.noisy = self.noisy + self._label_sums(features, labels, ids)
+    def add(self, features: Array, labels: Array, ids: Array, mass: Array | None = None) -> None:
+        self._add_inputs(features, ids, mass)
+        self.noisy = self.noisy + self._label_sums(features, labels, ids, mass)
 
     def revise(self, features: Array, revision: Revision) -> None:
-        """Take each row's previous label out of the sums, and add its reviewed one as trusted."""
+        """Take each row's previous label out of the sums, and add its new one."""
         rows, known = revision.rows, revision.previous >= 0
         if not known.all():
-            self._add_inputs(features[~known], rows.ids[~known])
+            self._add_inputs(features[~known], rows.ids[~known], rows.mass[~known])
         self.noisy, self.trusted = (
-            sums - self._label_sums(features[held], revision.previous[held], rows.ids[held])
+            sums - self._label_sums(features[held], revision.previous[held], rows.ids[held], rows.mass[held])
             for sums, held in (
                 (self.noisy, known & ~revision.was_trusted),
                 (self.trusted, known & revision.was_trusted),
             )
         )
-        self.trusted = self.trusted + self._label_sums(features, rows.y, rows.ids)
+        added = self._label_sums(features, rows.y, rows.ids, rows.weights)
+        self.noisy, self.trusted = self.noisy + added * (not revision.trusted), self.trusted + added * revision.trusted
 
     def targets(self, transition: Array) -> Array:
         """B, with trusted labels passed through T: undoing the noise then returns them as they were given."""
@@ -123,13 +124,20 @@ class RidgeSums(Stateful):
         raise FloatingPointError("the sums are not finite")
 
     def leave_one_out(
-        self, factor: Factor, fitted: Array, features: Array, labels: Array, ids: Array, leading: int | None = None
+        self,
+        factor: Factor,
+        fitted: Array,
+        features: Array,
+        labels: Array,
+        ids: Array,
+        leading: int | None = None,
+        mass: Array | None = None,
     ) -> Array:
         """What each summed row would score had it been left out: (ŷ − h·y) / (1 − h), h being its leverage.
 
         `leading` allows `rough_leverage`.
         """
-        (kept, weights), leverage = self._weighty(ids), np.zeros(len(ids), fitted.dtype)
+        (kept, weights), leverage = self._weighty(ids, mass), np.zeros(len(ids), fitted.dtype)
         leverage[kept] = np.minimum(
             factor.rough_leverage(features[kept], leading or features.shape[1]) * weights, 0.999
         )

@@ -99,6 +99,11 @@ class MethodConfig(Config):
         return False
 
     @property
+    def takes_weights(self) -> bool:
+        """Whether it reads `Batch.weights`. Otherwise each batch is resampled in proportion to them."""
+        return False
+
+    @property
     def wants_noise_rate(self) -> bool:
         """Whether an experiment should tell the method its noise rate, as the option `noise_rate`."""
         return False

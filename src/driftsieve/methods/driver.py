@@ -28,6 +28,12 @@ def share_options(names: Sequence[str], options: Mapping[str, Any]) -> dict[str,
     return parts
 
 
+def _in_proportion(weights: Array, rng: np.random.Generator) -> Array:
+    """As many rows again, by systematic resampling: each comes within one of its due number of times."""
+    ends = np.cumsum(weights, dtype=float)
+    return np.searchsorted(ends, (np.arange(len(ends)) + rng.random()) * ends[-1] / len(ends)).clip(max=len(ends) - 1)
+
+
 class Driver(Stateful):
     """A method with its clock. Set `context.space` and `context.n_classes` before a batch that enlarges them."""
 
@@ -56,14 +62,17 @@ class Driver(Stateful):
     def next_positions(self, count: int) -> Array:
         return self.rows + np.arange(count)
 
-    def learn(self, x: Array, y: Array, sparse: Sparse | None = None) -> Array | None:
+    def learn(self, x: Array, y: Array, sparse: Sparse | None = None, weights: Array | None = None) -> Array | None:
         """One timestep. Returns the method's own out-of-sample scores for these rows, if it has any."""
         self._begin()
+        batch = Batch(x, y, self.next_positions(len(y)), sparse, weights)
+        if resampled := weights is not None and not self.method.config.takes_weights:
+            batch = batch[_in_proportion(batch.mass, self.context.rng("weights"))]
         with self.context.timed("step"):
-            scores = self.method.learn(Batch(x, y, self.next_positions(len(y)), sparse))
+            scores = self.method.learn(batch)
         self.steps += 1
         self.rows += len(y)
-        return scores
+        return None if resampled else scores
 
     def relabel(self, revision: Revision) -> None:
         self._begin()

@@ -52,6 +52,8 @@ def _name_experts(sieve: State, options: dict[str, Any]) -> None:
     noise = {"recent": sieve.pop("hindsight"), "transition": sieve.pop("transition"), "rates": None, "since": 0}
     noise["earlier"] = np.eye(0)
     sieve["memory"] = {"buffer": window if windowed else sample, "noise": noise | {"unfitted": sieve.pop("unfitted")}}
+    buffer = sieve["memory"]["buffer"]
+    buffer["notes"]["mass"] = np.ones(len(buffer["y"]), np.float32)
     sieve["recall"], sieve["least"] = sieve.pop("remembrance") | {"unfamiliar": False}, 0.01
     if notes := sieve["arrivals"]["notes"]:
         notes["familiarity"] = np.ones(len(notes["mixed"]))

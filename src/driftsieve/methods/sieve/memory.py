@@ -12,6 +12,13 @@ from driftsieve.methods.base import Context
 from driftsieve.noise.tracker import NoiseTracker
 
 
+def relabel(buffer: Buffer, revision: Revision) -> None:
+    """Give the stored copies of these rows their new labels, and note whether those are trusted."""
+    slots, trusted = buffer.relabel(revision.rows), buffer.notes["trusted"].copy()
+    trusted[slots] = revision.trusted
+    buffer.notes = buffer.notes | {"trusted": trusted}
+
+
 class Memory(Stateful):
     """The stored rows and the noise matrix. Experts read it, and only `Sieve` changes it."""
 
@@ -33,17 +40,16 @@ class Memory(Stateful):
         return self.noise.transition
 
     def store(self, batch: Batch, floor: int) -> None:
-        self.floor, untrusted = floor, np.zeros(len(batch), bool)
+        self.floor, notes = floor, {"trusted": np.zeros(len(batch), bool), "mass": batch.mass}
         if isinstance(self.buffer, Reservoir):
-            self.buffer.offer(batch, self.context.rng("buffer"), None, floor, trusted=untrusted)
+            self.buffer.offer(batch, self.context.rng("buffer"), None, floor, **notes)
         elif isinstance(self.buffer, Window):
-            self.stayed = self.buffer.push(batch, floor, trusted=untrusted)[: -len(batch)]
+            self.stayed = self.buffer.push(batch, floor, **notes)[: -len(batch)]
 
-    def trust(self, rows: Batch) -> None:
-        """Give the stored copies of these rows their reviewed labels."""
-        slots, trusted = self.buffer.relabel(rows), self.trusted.copy()
-        trusted[slots] = True
-        self.buffer.notes = self.buffer.notes | {"trusted": trusted}
+    @property
+    def mass(self) -> Array:
+        """The weights that the user gave the stored rows."""
+        return self.buffer.notes["mass"]
 
     @property
     def trusted(self) -> Array:
@@ -62,7 +68,12 @@ class Memory(Stateful):
     def changes(self, revision: Revision) -> Array:
         """What a revision adds to each row's target."""
         before = self._as_observed(revision.previous, revision.was_trusted) * (revision.previous >= 0)[:, None]
-        return self.transition[revision.rows.y] - before
+        rows = revision.rows
+        return (self._as_observed(rows.y, np.full(len(rows), revision.trusted)) - before) * rows.mass[:, None]
+
+    def arrivals(self, batch: Batch) -> Array:
+        """The targets of new rows, times their weights."""
+        return one_hot(batch.y, len(self.transition), np.float32) * batch.mass[:, None]
 
     def _as_observed(self, labels: Array, trusted: Array) -> Array:
         """One-hot, but a reviewed label is passed through T."""

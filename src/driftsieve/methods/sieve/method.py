@@ -23,7 +23,7 @@ from driftsieve.methods.sieve.experts.neighbours import Neighbours
 from driftsieve.methods.sieve.experts.ridge import Ridge
 from driftsieve.methods.sieve.experts.sifting import SiftedRidge
 from driftsieve.methods.sieve.experts.terms import Terms
-from driftsieve.methods.sieve.memory import Memory
+from driftsieve.methods.sieve.memory import Memory, relabel
 from driftsieve.methods.sieve.mixture import Mixture
 from driftsieve.methods.sieve.recall import Recall
 from driftsieve.noise.calibration import FLOOR, UNCALIBRATED, calibrate, calibrate_in_onnx, fit_sharpness
@@ -57,6 +57,10 @@ class SieveConfig(MethodConfig):
 
     @property
     def hurries_backlogs(self) -> bool:
+        return True
+
+    @property
+    def takes_weights(self) -> bool:
         return True
 
     @property
@@ -163,7 +167,7 @@ class Sieve(Method):
             tested, unknown = tested_rows(len(batch)), 1 - self.lasting.weights[0]
             weight = ARRIVAL_WEIGHT if self.windowed else unknown
             left_out[tested] += weight * (on_arrival - left_out[tested])
-        memory.noise.see(batch, left_out)
+        memory.noise.see(batch[fair := self._fair(batch)], left_out[fair])
         if refitted := self.windowed and self.config.correct_noise and memory.noise.is_stale:
             memory.noise.refit()
         self.uncalibrated += len(batch)
@@ -175,8 +179,9 @@ class Sieve(Method):
         """Test the experts on rows that they are about to learn, and return the mixture's scores."""
         rows = batch[tested_rows(len(batch))]
         opinions = self._opinions(rows.inputs)
-        mixed, long = self._blends(opinions)
-        scores = {"mixed": mixed.astype(np.float32), "long": long.astype(np.float32)}
+        (mixed, long), fair = self._blends(opinions), self._fair(rows)
+        rows, opinions = rows[fair], opinions[:, fair]
+        scores = {"mixed": mixed[fair].astype(np.float32), "long": long[fair].astype(np.float32)}
         self.arrivals.push(
             Batch(rows.x[:, :0], rows.y, rows.ids), 0, familiarity=self.ridge.familiarity(rows.x), **scores
         )
@@ -184,6 +189,12 @@ class Sieve(Method):
         self.mixture.update(opinions, rows.y, elapsed)
         self.lasting.update(opinions[self._lasting_places], rows.y, elapsed)
         return mixed
+
+    def _fair(self, batch: Batch) -> Array | slice:
+        """A sample in which rows are about as common as they are weighty, for the parts that count rows."""
+        if batch.weights is None:
+            return slice(None)
+        return self.context.rng("fair").random(len(batch)) * np.quantile(batch.weights, 0.95) < batch.weights
 
     def _calibrate(self, noise_changed: bool) -> None:
         mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y
@@ -262,7 +273,7 @@ class Sieve(Method):
         return Exported(probabilities, () if kept.all() else (remark,))
 
     def relabel(self, revision: Revision) -> None:
-        self.memory.trust(revision.rows)
+        relabel(self.memory.buffer, revision)
         for expert in self._mixed:
             expert.revise(revision, self.memory)
         self._enlist(self._mixed)

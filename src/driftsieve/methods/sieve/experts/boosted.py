@@ -9,7 +9,7 @@ from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.space import Space
 from driftsieve.memory.buffer import Window
 from driftsieve.methods.sieve.experts.base import Expert
-from driftsieve.methods.sieve.memory import Memory
+from driftsieve.methods.sieve.memory import Memory, relabel
 from driftsieve.methods.sieve.statistics import TargetStatistics
 from driftsieve.ops.oblivious import BINS, add_trees, choose_splits, find_leaves, newton_steps
 
@@ -71,16 +71,14 @@ class Boosted(Expert):
     def learn(self, batch: Batch, memory: Memory) -> None:
         if memory.context.n_classes <= MAX_CLASSES:
             self._remember(batch, memory, trusted=False)
-            self.statistics.add(batch.codes, one_hot(batch.y, memory.context.n_classes), len(batch))
+            self.statistics.add(batch.codes, memory.arrivals(batch), len(batch))
             self._boost(len(batch), memory)
 
     def revise(self, revision: Revision, memory: Memory) -> None:
-        rows, window = revision.rows, self.window
-        trusted = window.notes["trusted"].copy()
-        trusted[window.relabel(rows)] = True
-        window.notes = window.notes | {"trusted": trusted}
+        rows = revision.rows
+        relabel(self.window, revision)
         if (added := revision.previous < 0).any():
-            self._remember(rows[added], memory, trusted=True)
+            self._remember(rows[added], memory, revision.trusted)
         self.statistics.add(rows.codes, memory.changes(revision), 0)
         self._boost(len(rows), memory)
 
@@ -95,7 +93,8 @@ class Boosted(Expert):
         window.notes = {
             name: widen(note, self.values.shape[1]) if note.ndim == 2 else note for name, note in window.notes.items()
         }
-        window.push(Batch(bins, batch.y, batch.ids), logits=self._sum(bins).T, trusted=np.full(len(batch), trusted))
+        notes = {"logits": self._sum(bins).T, "trusted": np.full(len(batch), trusted), "mass": batch.mass}
+        window.push(Batch(bins, batch.y, batch.ids), 0, **notes)
 
     def _boost(self, new_rows: int, memory: Memory) -> None:
         window, rng = self.window, memory.context.rng("boosted")
@@ -111,7 +110,7 @@ class Boosted(Expert):
         values = np.zeros((count, n_classes, 2**DEPTH), np.float32)
         uses = 1 + FAVOUR * np.bincount(self.features[:LIFETIME].ravel() % len(bins), minlength=len(bins))
         for tree in range(count):
-            sample = _recent_sample(len(window), rng)
+            sample = _recent_sample(window.notes["mass"], rng)
             chances = self._chances(logits.take(sample, 1))
             slopes = targets.take(sample, 1) - chances
             order = np.argsort(rng.standard_exponential(len(varied)) / uses[varied])
@@ -145,9 +144,12 @@ class Boosted(Expert):
         return (values.sum(1) + np.log(self.statistics.shares))("Softmax", axis=1).reshape(0, 1, n_classes)
 
 
-def _recent_sample(rows: int, rng: np.random.Generator) -> Array:
-    """Drawn with replacement, with chances that halve every `HALF_LIFE` rows from the last."""
-    reach = HALF_LIFE / np.log(2)
+def _recent_sample(mass: Array, rng: np.random.Generator) -> Array:
+    """Drawn with replacement, with chances in proportion to `mass` that halve every `HALF_LIFE` rows from the last."""
+    rows, reach = len(mass), HALF_LIFE / np.log(2)
+    if (mass != 1).any():
+        chances = mass * np.exp((np.arange(rows) - rows) / reach)
+        return rng.choice(rows, min(LEAF_ROWS, 2 * rows), p=chances / chances.sum())
     ages = -reach * np.log1p(rng.random(min(LEAF_ROWS, 2 * rows)) * np.expm1(-rows / reach))
     return rows - 1 - ages.astype(np.int64)
 

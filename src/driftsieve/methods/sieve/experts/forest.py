@@ -59,10 +59,10 @@ class Forest(Expert):
 
     def learn(self, batch: Batch, memory: Memory) -> None:
         self._renew(memory.buffer.rows, memory.stayed, memory.floor, memory.context.rng("forest"))
-        self._refill(memory.targets(), memory.ages)
+        self._refill(memory)
 
     def revise(self, revision: Revision, memory: Memory) -> None:
-        self._refill(memory.targets(), memory.ages)
+        self._refill(memory)
 
     def descend(self, x: Array) -> Array:
         return descend(x, self.feature, self.threshold, self.children)
@@ -90,12 +90,13 @@ class Forest(Expert):
             for new, old in zip([*planted, descend(window.x, *planted)], tables, strict=True)
         )
 
-    def _refill(self, targets: Array, ages: Array) -> None:
+    def _refill(self, memory: Memory) -> None:
         """Set the leaves' values from the window's targets."""
         if len(self):
-            n_leaves = count_leaves(self.children)
+            targets, ages, n_leaves = memory.targets(), memory.ages, count_leaves(self.children)
             self.values = np.zeros((len(self), n_leaves, READINGS, targets.shape[1]), np.float32)
             weights = np.exp2(-np.minimum(ages[:, None] / (*HALF_LIVES, BOOSTING_HALF_LIFE), 60).astype(np.float32))
+            weights *= memory.mass[:, None]
             masses, labels = np.empty((n_leaves, READINGS), np.float32), targets.argmax(1).astype(np.uint32)
             _fill(self.leaves, targets, labels, weights, targets.copy(), masses, self.values)
 

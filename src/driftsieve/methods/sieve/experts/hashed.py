@@ -43,7 +43,7 @@ class Hashed(Expert):
 
     def learn(self, batch: Batch, memory: Memory) -> None:
         if batch.codes.size:
-            self._descend(batch, one_hot(batch.y, memory.context.n_classes), memory)
+            self._descend(batch, memory.arrivals(batch), memory)
 
     def revise(self, revision: Revision, memory: Memory) -> None:
         self._descend(revision.rows, memory.changes(revision), memory)

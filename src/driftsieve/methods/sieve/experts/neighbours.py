@@ -53,7 +53,10 @@ class Neighbours(Expert):
         """The latest rows, in each space."""
         if not self._voters:
             newest_first = slice(None, -REACH - 1, -1)
-            targets, ages = memory.targets()[newest_first].copy(), memory.ages[newest_first].copy()
+            targets, ages = (
+                (memory.targets() * memory.mass[:, None])[newest_first].copy(),
+                memory.ages[newest_first].copy(),
+            )
             spaces = coordinates(memory.buffer.x[newest_first], memory.context.space)
             self._voters = [Voters(points, targets, ages) for points in spaces]
         return self._voters

@@ -91,7 +91,7 @@ class Ridge(Expert):
 
     def add(self, features: Array, batch: Batch) -> None:
         for sums in self._sums():
-            sums.add(features, batch.y, batch.ids)
+            sums.add(features, batch.y, batch.ids, batch.weights)
 
     def replace_labels(self, revision: Revision) -> None:
         features = self.features(revision.rows.x, np.float32)
@@ -126,7 +126,7 @@ class Ridge(Expert):
         solutions = solutions[:2]
         heads = np.hstack([head for _, _, head in solutions], dtype=features.dtype)
         scores = [
-            sums.leave_one_out(factor, fitted, features, batch.y, batch.ids, self.features.n_linear)
+            sums.leave_one_out(factor, fitted, features, batch.y, batch.ids, self.features.n_linear, batch.weights)
             for (sums, factor, _), fitted in zip(solutions, np.hsplit(features @ heads, len(solutions)), strict=True)
         ]
         return as_shares(np.mean(scores, axis=0).astype(np.float64))
@@ -135,4 +135,4 @@ class Ridge(Expert):
         """The long memory's scores for learnt rows of any age, each without its own label."""
         factor, features = self.long.factor(1.0), self.features(batch.x)
         fitted = features @ factor.solve(self.long.targets(transition))
-        return self.long.leave_one_out(factor, fitted, features, batch.y, batch.ids)
+        return self.long.leave_one_out(factor, fitted, features, batch.y, batch.ids, mass=batch.weights)

@@ -35,7 +35,7 @@ class Terms(Expert):
 
     def learn(self, batch: Batch, memory: Memory) -> None:
         if batch.inputs.terms is not None:
-            self._descend(batch, one_hot(batch.y, memory.context.n_classes), memory)
+            self._descend(batch, memory.arrivals(batch), memory)
 
     def revise(self, revision: Revision, memory: Memory) -> None:
         self._descend(revision.rows, memory.changes(revision), memory)
