@@ -11,6 +11,7 @@ from unicodedata import normalize
 import numpy as np
 
 from driftsieve.core.arrays import Array
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.errors import InputError, quote, warn
 from driftsieve.core.state import State, Stateful
 
@@ -112,7 +113,7 @@ class Vocabulary(Stateful):
     def __init__(self) -> None:
         self.labels: list[Any] = []
         self.from_text = True  # every label came from a text file, which has no types
-        self._index: dict[str, int] = {}
+        self._index: dict[str, int] = {}  # every name that a class has had, and -1 for those of a retired one
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -147,7 +148,7 @@ class Vocabulary(Stateful):
             if key in self._index:
                 continue
             twin = folded.setdefault(_folded(key), key)
-            if from_text and twin != key:
+            if from_text and twin != key and self._index[twin] >= 0:
                 same = len(key) > 2 or twin not in given or key.casefold() == "no"
                 verdict = "one class" if same else "two classes"
                 warn(f"The labels {quote(twin)} and {quote(key)} differ only in case; they are read as {verdict}.")
@@ -162,6 +163,33 @@ class Vocabulary(Stateful):
             self._index[key] = len(self)
             self.labels.append(label)
             self.from_text &= from_text
+
+    def are_retired(self, labels: Sequence[Any]) -> Array:
+        if -1 not in self._index.values():
+            return np.zeros(len(labels), bool)
+        return np.array([label is not None and self._index.get(_key(label)) == -1 for label in labels], bool)
+
+    def revive(self, label: Any) -> None:
+        """Let a retired name become a class again."""
+        if self.are_retired([label])[0]:
+            del self._index[_key(label)]
+
+    def is_name(self, label: Any) -> bool:
+        """Whether it is what some class is called now."""
+        return (index := self._lookup(label)) >= 0 and _key(self.labels[index]) == _key(label)
+
+    def rename(self, index: int, label: Any, from_text: bool) -> None:
+        """Its earlier names still find it."""
+        _to_json(label)
+        if from_text and type(self.labels[index]) is int and re.fullmatch(r"0|-?[1-9]\d*", label):
+            label = int(label)
+        self.labels[index], self._index[_key(label)] = label, index
+        self.from_text &= from_text
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        """A merged class takes the name of its largest part."""
+        self.labels = [self.labels[index] for index in mapping.largest]
+        self._index = dict(zip(self._index, mapping.labels(np.array([*self._index.values()])).tolist(), strict=True))
 
     def _note_merger(self, label: Any, first: Any) -> None:
         """A class that a file spelt may come from Python as a number or a boolean, and the other way round."""

@@ -3,6 +3,7 @@
 import copy
 from typing import Any, ClassVar, Self, TypeAlias
 
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 
 State: TypeAlias = dict[str, Any]
@@ -49,3 +50,9 @@ class Stateful:
         for part in self._parts().values():
             if isinstance(part, Stateful):
                 part.grow(n_classes, space)
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        """Merge and drop classes."""
+        for part in self._parts().values():
+            if isinstance(part, Stateful):
+                part.remap_classes(mapping)

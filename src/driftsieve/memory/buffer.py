@@ -6,6 +6,7 @@ import numpy as np
 
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.batch import Batch
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 
@@ -68,6 +69,11 @@ class Buffer(Stateful):
         self.y = self.y.copy()
         self.y[slots] = rows.y[order[np.searchsorted(rows.ids, self.ids[slots], sorter=order)]]
         return slots
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        """A retired class's rows leave."""
+        self.y = mapping.labels(self.y)
+        self.keep(self.y >= 0)
 
     def grow(self, n_classes: int, space: Space) -> None:
         if space.is_vector:

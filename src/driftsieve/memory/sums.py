@@ -7,6 +7,7 @@ from scipy.linalg import blas, lapack
 
 from driftsieve.core.arrays import Array, one_hot, widen
 from driftsieve.core.batch import Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.state import Stateful
 
 LEAST_WEIGHT = 1e-3
@@ -66,6 +67,9 @@ class RidgeSums(Stateful):
             self.gram = np.insert(np.insert(self.gram, added, 0, axis=0), added, 0, axis=1)
             self.noisy, self.trusted = (np.insert(sums, added, 0, axis=0) for sums in (self.noisy, self.trusted))
         self.noisy, self.trusted = widen(self.noisy, n_classes), widen(self.trusted, n_classes)
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        self.noisy, self.trusted = mapping.summed(self.noisy), mapping.summed(self.trusted)
 
     def _weighty(self, ids: Array, mass: Array | None) -> tuple[Array | slice, Array]:
         """The rows that are recent enough to be summed, and their weights, times any `mass` of their own."""

@@ -104,6 +104,11 @@ class MethodConfig(Config):
         return False
 
     @property
+    def remaps_classes(self) -> bool:
+        """Whether its `remap_classes` covers all its state. Otherwise it keeps its outputs, which the driver adds up."""
+        return False
+
+    @property
     def wants_noise_rate(self) -> bool:
         """Whether an experiment should tell the method its noise rate, as the option `noise_rate`."""
         return False

@@ -102,7 +102,7 @@ class Model:
         return MediaChoices(self.settings.encoder, self.settings.image_size, raw)
 
     def stored_rows(self) -> Batch:
-        return self.driver.method.stored()
+        return self.driver.stored()
 
     def noise(self, rows: slice | None = None) -> LabelNoise:
         """Of the labels as they were first given: the current estimate, or that for some `rows` of the ledger."""
@@ -135,7 +135,7 @@ class Model:
     def scores(self, rows: Encoded) -> Array:
         """The method's probabilities for encoded rows, with a column for each class in order of arrival."""
         with self._scoring:
-            return self.driver.method.scores_of(rows)
+            return self.driver.scores(rows)
 
     def probabilities(self, cells: Cells) -> Array:
         """`scores`, with the class weights."""
@@ -169,7 +169,7 @@ class Model:
     def label_shares(self, rows: Encoded) -> Array:
         """The chance of each observed label, for rows that were not learnt."""
         with self._scoring:
-            return self._held_out.shares(rows) if self._held_out else self.driver.method.scores_of(rows)
+            return self._held_out.shares(rows) if self._held_out else self.driver.scores(rows)
 
     def held_out_scores(self, batch: Batch, recorded: Array) -> Array:
         """The `recorded` scores of learnt rows, joined with what all other rows up to now say of them."""
@@ -180,7 +180,7 @@ class Model:
 
     def onnx(self, rows: "GraphRows", with_rows: bool) -> Exported:
         with self._scoring:
-            return self.driver.method.onnx_of(rows, with_rows)
+            return self.driver.onnx(rows, with_rows)
 
     # Changes
 
@@ -286,11 +286,12 @@ class Model:
         if self._driver is None:
             self._start(n_classes)
         context = self.driver.context
-        context.space, context.n_classes = self.encoder.space, max(n_classes, context.n_classes)
+        n_classes = max(n_classes, self.driver.n_classes)
+        context.space, context.n_classes = self.encoder.space, self.driver.outputs.count(n_classes)
         self.driver.make_room()
         for part in filter(None, (self.monitor, self._scorer)):
-            part.grow(context.n_classes, context.space)
-        self.counts = widen(self.counts, context.n_classes)
+            part.grow(n_classes, context.space)
+        self.counts = widen(self.counts, n_classes)
 
     def _start(self, n_classes: int) -> None:
         context = Context(self.encoder.space, n_classes, self.settings.seed, device=self.runtime.device)

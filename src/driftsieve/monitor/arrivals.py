@@ -3,6 +3,7 @@
 import numpy as np
 
 from driftsieve.core.arrays import Array, widen
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.monitor.observer import Labelled, Observer
 from driftsieve.ops.ranking import pr_auc
@@ -19,6 +20,10 @@ class Arrivals(Observer):
 
     def grow(self, n_classes: int, space: Space) -> None:
         self.scores = widen(self.scores, n_classes)
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        kept = (labels := mapping.labels(self.labels)) >= 0
+        self.scores, self.labels = mapping.shares(self.scores[kept]), labels[kept]
 
     def see_labelled(self, rows: Labelled) -> None:
         if rows.arrival is not None:

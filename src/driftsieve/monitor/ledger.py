@@ -1,12 +1,14 @@
 """A bounded record of the most recent rows and files."""
 
 from collections import defaultdict
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.batch import Batch, Encoded
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.core.state import State
 from driftsieve.monitor.observer import Identities, Labelled, Observer
@@ -70,6 +72,13 @@ class Ledger(Observer):
 
     def grow(self, n_classes: int, space: Space) -> None:
         self.entries = self.entries._replace(scores=widen(self.entries.scores, n_classes))
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        """A retired class's rows leave. A reviewed row that was only given that class counts as rightly labelled."""
+        given, label, guess = map(mapping.labels, (self.entries.given, self.entries.label, self.entries.guess))
+        changed = {"given": np.where(given < 0, label, given), "label": label, "guess": guess}
+        entries = self.entries._replace(scores=mapping.shares(self.entries.scores), **changed)
+        self.entries, self.ids = Entries(*(own[label >= 0] for own in entries)), list(compress(self.ids, label >= 0))
 
     def see_labelled(self, rows: Labelled) -> None:
         new = _entries(rows.step, rows.batch, rows.identities)

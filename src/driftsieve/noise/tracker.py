@@ -4,6 +4,7 @@ import numpy as np
 
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.batch import Batch
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 from driftsieve.memory.buffer import Window
@@ -47,7 +48,7 @@ class NoiseTracker(Stateful):
         """The mean T of the whole stream, which sums over all rows hold."""
         if not self.since:
             return self.transition
-        share = self.since / (self.recent.ids.max() + 1)
+        share = self.since / (self.recent.ids.max(initial=self.since) + 1)
         return share * _grown(self.earlier, len(self.transition)) + (1 - share) * self.transition
 
     @property
@@ -57,6 +58,12 @@ class NoiseTracker(Stateful):
     def grow(self, n_classes: int, space: Space) -> None:
         self.recent.notes = {name: widen(scores, n_classes) for name, scores in self.recent.notes.items()}
         self.transition = _grown(self.transition, n_classes)
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        self.recent.remap_classes(mapping)
+        self.recent.notes = {name: mapping.shares(scores) for name, scores in self.recent.notes.items()}
+        self.earlier = mapping.transition(_grown(self.earlier, len(self.transition))) if self.since else np.eye(0)
+        self.transition = mapping.transition(self.transition)
 
     def see(self, rows: Batch, scores: Array) -> None:
         """Keep scores that the rows' own labels had no part in."""

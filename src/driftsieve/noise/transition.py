@@ -13,6 +13,8 @@ from driftsieve.core.arrays import Array, by_class, class_chances, row_max
 
 MIN_ROWS, ROWS_PER_CLASS = 30, 10
 RARE = 0.05
+STRAY = 0.02
+"""A class with fewer labels than this share of the mean is left out of the estimate."""
 LEAST_SIGNAL = 0.3
 ANCHOR_SHARE = 0.9
 SIGNIFICANCE = 2.5
@@ -175,6 +177,15 @@ def _is_level(leaning: Noise, scores: Array, labels: Array, floor: float) -> boo
     return bool(wrong.mean() < MOST_WRONG and excess > SIGNIFICANCE * error and rise < MOST_RISE * excess + error)
 
 
+def _without_strays(scores: Array, labels: Array, is_common: Array) -> Noise:
+    """A label that is hardly ever given, such as a slip of the pen, would otherwise prove that none is random."""
+    rows, block = is_common[labels], np.ix_(is_common, is_common)
+    common = estimate_noise(scores[np.ix_(rows, is_common)], is_common.cumsum()[labels[rows]] - 1)
+    whole = Noise(np.eye(len(is_common)), np.eye(len(is_common)) * common.to_logits.diagonal().mean())
+    whole.transition[block], whole.to_logits[block] = common
+    return whole
+
+
 def estimate_noise(scores: Array, labels: Array) -> Noise:
     """Fit T to shares of the observed labels. A row's scores must not depend on its own label.
 
@@ -185,6 +196,9 @@ def estimate_noise(scores: Array, labels: Array) -> Noise:
     lean = np.eye(n_classes)
     if not can_judge(*scores.shape):
         return Noise(lean, lean)
+    counts = np.bincount(labels, minlength=n_classes)
+    if 2 <= (is_common := counts > STRAY * counts.mean()).sum() < n_classes:
+        return _without_strays(scores, labels, is_common)
     if minority(labels) < RARE * len(labels):  # hardly any label can be wrong, and too few rows show which
         return _add_symmetric_noise(scores, labels, lean, (0, 0))
     # With two classes the fit takes some overlap for noise. With more, it takes noise for rare classes' own rows.

@@ -23,6 +23,7 @@ def from_format_1(state: State) -> State:
     state |= {"counts": watch["counts"], "measures": watch["measures"]}
     state["scorer"] = ridge and {"ridge": ridge | _NO_RECENCY}
     state["encoder"]["coded"] = []
+    state["driver"]["outputs"] = {"owners": np.zeros(0, np.int64), "places": np.zeros(0, np.int64)}
     for kind, column in state["encoder"]["columns"]:
         if kind == "number":
             column |= {"decimal": state["settings"]["decimal"], "follows_file": True}

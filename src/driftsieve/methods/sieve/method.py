@@ -1,6 +1,6 @@
 """`sieve`: bias, shift and noise, each answered in closed form."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -9,6 +9,7 @@ from pydantic import Field
 
 from driftsieve.core.arrays import Array, as_shares, chunks, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.errors import InputError
 from driftsieve.core.space import Space
 from driftsieve.memory.buffer import Window
@@ -61,6 +62,10 @@ class SieveConfig(MethodConfig):
 
     @property
     def takes_weights(self) -> bool:
+        return True
+
+    @property
+    def remaps_classes(self) -> bool:
         return True
 
     @property
@@ -127,9 +132,32 @@ class Sieve(Method):
         for part in (self.experts, self.memory, self.recall):
             part.grow(n_classes, space)
         self.arrivals.capacity = min(CALIBRATION_ROWS, CALIBRATION_CELLS // n_classes)
-        notes = self.arrivals.notes
-        self.arrivals.notes = notes | {name: widen(notes[name], n_classes) for name in notes.keys() & {"mixed", "long"}}
+        self._change_scores(lambda scores: widen(scores, n_classes))
         self._enlist(self._mixed)
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        memory, fresh = self.memory, Experts(self.choose_experts())
+        for part in (memory, self.recall, self.arrivals):
+            part.remap_classes(mapping)
+        if not len(memory.buffer):
+            raise InputError("Every row that the model stores is of a class to retire. Learn rows of the others first.")
+        self._change_scores(mapping.shares)
+        self._refit_noise(forced=True)
+        fresh.grow(mapping.size, self.context.space)
+        kept = {expert.name for expert in self._mixed if expert.remap(mapping, memory)}
+        self.experts = Experts((self.experts if expert.name in kept else fresh)[expert.name] for expert in fresh)
+        self._enlist(expert for expert in self.experts if expert.name in kept)
+
+    def _change_scores(self, change: Callable[[Array], Array]) -> None:
+        notes = self.arrivals.notes
+        self.arrivals.notes = notes | {name: change(notes[name]) for name in notes.keys() & {"mixed", "long"}}
+
+    def _refit_noise(self, forced: bool = False) -> bool:
+        """Whether it was. Where there is no window, the long memory refits it as it sifts."""
+        noise = self.memory.noise
+        if due := self.windowed and self.config.correct_noise and (forced or noise.is_stale):
+            noise.refit()
+        return due
 
     def _enlist(self, experts: Iterable[Expert]) -> None:
         """Mix those of the experts that have opinions."""
@@ -168,8 +196,7 @@ class Sieve(Method):
             weight = ARRIVAL_WEIGHT if self.windowed else unknown
             left_out[tested] += weight * (on_arrival - left_out[tested])
         memory.noise.see(batch[fair := self._fair(batch)], left_out[fair])
-        if refitted := self.windowed and self.config.correct_noise and memory.noise.is_stale:
-            memory.noise.refit()
+        refitted = self._refit_noise()
         self.uncalibrated += len(batch)
         if len(self.arrivals):
             self._calibrate(refitted)

@@ -1,10 +1,12 @@
 """Answering from the long memory for classes that recent rows lack."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from driftsieve.core.arrays import Array, row_max, widen
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 
@@ -47,6 +49,10 @@ class Recall(Stateful):
     def grow(self, n_classes: int, space: Space) -> None:
         self.total, self.recent = widen(self.total, n_classes), widen(self.recent, n_classes)
         self.last_present = widen(self.last_present, n_classes, fill=self.rows)
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        self.total, self.recent = mapping.summed(self.total), mapping.summed(self.recent)
+        self.last_present = self.last_present[replace(mapping, counts=self.last_present).largest]
 
     def count(self, labels: Array, guesses: Array) -> None:
         agreed = np.bincount(labels[labels == guesses], minlength=len(self.total))

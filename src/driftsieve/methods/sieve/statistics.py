@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from driftsieve.core.arrays import Array, widen
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 from driftsieve.methods.sieve.tokens import scattered
@@ -34,6 +35,11 @@ class TargetStatistics(Stateful):
 
     def grow(self, n_classes: int, space: Space) -> None:
         self.counts = widen(self.counts, n_classes)
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        excess = mapping.summed(widen(self.table[:, 1:], len(mapping.targets))[:, : len(mapping.targets)])
+        self.table = np.hstack([self.table[:, :1], widen(excess, CLASSES)[:, :CLASSES]])
+        self.counts = mapping.summed(self.counts)
 
     @property
     def shares(self) -> Array:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.state import State, Stateful
 from driftsieve.methods.sieve.memory import Memory
 
@@ -48,6 +49,10 @@ class Expert(Stateful, ABC):
     @abstractmethod
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         """The same scores in an ONNX graph, shaped (rows, variants, classes)."""
+
+    def remap(self, mapping: ClassMap, memory: Memory) -> bool:
+        """Merge and drop classes, as `memory` has. An expert that returns False, since it cannot, starts afresh."""
+        return False
 
     @property
     def is_active(self) -> bool:

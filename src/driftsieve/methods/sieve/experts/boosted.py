@@ -6,6 +6,7 @@ import numpy as np
 
 from driftsieve.core.arrays import Array, class_chances, one_hot, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.memory.buffer import Window
 from driftsieve.methods.sieve.experts.base import Expert
@@ -81,6 +82,20 @@ class Boosted(Expert):
             self._remember(rows[added], memory, revision.trusted)
         self.statistics.add(rows.codes, memory.changes(revision), 0)
         self._boost(len(rows), memory)
+
+    def remap(self, mapping: ClassMap, memory: Memory) -> bool:
+        """The trees are grown anew."""
+        window = self.window
+        self.statistics.remap_classes(mapping)
+        window.capacity = len(window)
+        window.remap_classes(mapping)
+        if not len(window) or len(mapping.targets) > MAX_CLASSES:
+            return False
+        self.features, self.thresholds = self.features[:0], self.thresholds[:0]
+        self.values = mapping.summed(self.values[:0].transpose(0, 2, 1)).transpose(0, 2, 1)
+        window.notes = window.notes | {"logits": np.zeros((len(window), mapping.size), np.float32)}
+        self._boost(len(window), memory)
+        return True
 
     def _remember(self, batch: Batch, memory: Memory, trusted: bool) -> None:
         window, bins = self.window, self._binned(batch.inputs)

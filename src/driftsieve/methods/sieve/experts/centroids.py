@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.memory.features import MAX_LINEAR
 from driftsieve.methods.sieve.experts.base import Expert
@@ -16,7 +17,7 @@ from driftsieve.noise.transition import RARE, minority, through, unmixing
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
 
-LEAST_CLASSES = 3
+LEAST_CLASSES = 12
 SHRINKAGE = 0.1
 NEVER = -100.0
 
@@ -24,7 +25,7 @@ NEVER = -100.0
 class Centroids(Expert):
     """Least squares masks a class that lies between others, as most do when they are many. Means mask none.
 
-    With two classes it adds nothing to least squares, and sleeps, unless one is rare.
+    With few classes it adds little, and is sure of itself where inputs have moved. So it sleeps, unless one is rare.
     """
 
     name = "centroids"
@@ -65,6 +66,11 @@ class Centroids(Expert):
 
     def revise(self, revision: Revision, memory: Memory) -> None:
         self.learn(revision.rows, memory)
+
+    def remap(self, mapping: ClassMap, memory: Memory) -> bool:
+        self.head, self.bias = self.head[:, mapping.largest], self.bias[mapping.largest]
+        self.learn(memory.buffer.rows, memory)
+        return True
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
         return through(softmax(rows.x @ self.head + self.bias, axis=1), memory.transition)[None]

@@ -6,6 +6,7 @@ import numpy as np
 
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.compiled import compiled
 from driftsieve.core.space import Space
 from driftsieve.memory.buffer import latest_of_each
@@ -63,6 +64,11 @@ class Forest(Expert):
 
     def revise(self, revision: Revision, memory: Memory) -> None:
         self._refill(memory)
+
+    def remap(self, mapping: ClassMap, memory: Memory) -> bool:
+        self.values, self.leaves = mapping.summed(self.values), self.descend(memory.buffer.x)
+        self._refill(memory)
+        return True
 
     def descend(self, x: Array) -> Array:
         return descend(x, self.feature, self.threshold, self.children)

@@ -7,7 +7,9 @@ from scipy.special import softmax
 
 from driftsieve.core.arrays import Array, one_hot
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
+from driftsieve.memory.outputs import Outputs
 from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
 from driftsieve.methods.sieve.softmax import HashedSoftmax, Tokens
@@ -32,9 +34,10 @@ class Hashed(Expert):
 
     name = "hashed"
     variants = ("singles", "pairs")
-    saved = ("singles", "pairs")
+    saved = ("singles", "pairs", "outputs")
 
     def __init__(self) -> None:
+        self.outputs = Outputs()
         self.singles, self.pairs = HashedSoftmax(2**15), HashedSoftmax(2**16)
 
     @property
@@ -48,21 +51,26 @@ class Hashed(Expert):
     def revise(self, revision: Revision, memory: Memory) -> None:
         self._descend(revision.rows, memory.changes(revision), memory)
 
+    def remap(self, mapping: ClassMap, memory: Memory) -> bool:
+        self.outputs.remap_classes(mapping)
+        return True
+
     def _descend(self, batch: Batch, targets: Array, memory: Memory) -> None:
         singles, pairs = _tokens(batch.inputs, memory.context.space)
         order = memory.context.rng("hashed").permutation(len(batch))
-        kept = signal(memory.transition)
+        kept, targets = signal(memory.transition), self.outputs.spread(targets)
         logits = self.singles.learn(singles, targets, order, RATE * kept)
         self.pairs.learn(pairs, targets, order, PAIR_RATE * kept**1.5, logits)
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
         singles, pairs = _tokens(rows, memory.context.space)
-        logits = self.singles.logits(singles, memory.context.n_classes)
-        return softmax(np.stack([logits, logits + self.pairs.logits(pairs, logits.shape[1])]), axis=2)
+        logits = self.singles.logits(singles, self.outputs.count(memory.context.n_classes))
+        both = np.stack([logits, logits + self.pairs.logits(pairs, logits.shape[1])])
+        return self.outputs.chances(softmax(both, axis=2))
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         assert rows.codes is not None
-        graph, space, n_classes = rows.x.graph, memory.context.space, memory.context.n_classes
+        graph, space, n_classes = rows.x.graph, memory.context.space, self.outputs.count(memory.context.n_classes)
         codes, numbers = scattered(rows.codes, np.arange(rows.n_codes)), _numbers(space)
         bins = scattered((rows.x.columns(numbers) * BINS_PER_UNIT)("Round").cast(np.int64), 1000 + numbers)
         first, second = _paired(rows.n_codes)
@@ -75,7 +83,8 @@ class Hashed(Expert):
         singles = [self.singles.onnx(graph.constant(own), graph.constant(values), n_classes) for own, values in parts]
         logits, weights = graph("Sum", *singles), graph.constant(np.full((1, len(first)), WEIGHT))
         pairs = self.pairs.onnx(_pairs(codes.columns(first), codes.columns(second), first), weights, n_classes)
-        return graph("Concat", logits, logits + pairs, axis=1)("Softmax", axis=2)
+        chances = graph("Concat", logits, logits + pairs, axis=1)("Softmax", axis=2)
+        return self.outputs.chances_in_onnx(chances, memory.context.n_classes, 2)
 
 
 def _numbers(space: Space) -> Array:

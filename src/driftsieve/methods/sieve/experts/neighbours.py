@@ -6,6 +6,7 @@ import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.compiled import compiled
 from driftsieve.core.space import Space
 from driftsieve.methods.sieve.experts.base import MANY_CLASSES, Expert
@@ -48,6 +49,10 @@ class Neighbours(Expert):
 
     def revise(self, revision: Revision, memory: Memory) -> None:
         self._voters = []
+
+    def remap(self, mapping: ClassMap, memory: Memory) -> bool:
+        self.grow(mapping.size, memory.context.space)
+        return True
 
     def voters(self, memory: Memory) -> list["Voters"]:
         """The latest rows, in each space."""

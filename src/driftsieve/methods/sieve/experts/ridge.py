@@ -6,6 +6,7 @@ import numpy as np
 
 from driftsieve.core.arrays import Array, as_shares, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.memory.features import RandomFeatures
 from driftsieve.memory.sums import Factor, RidgeSums
@@ -72,6 +73,17 @@ class Ridge(Expert):
         memory.long = self.long
         self._refresh(memory)
 
+    def remap(self, mapping: ClassMap, memory: Memory) -> bool:
+        self.remap_classes(mapping)
+        memory.long = self.long
+        self._refresh(memory)
+        return True
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        for sums in self._sums():
+            sums.remap_classes(mapping)
+        self.heads = mapping.summed(self.heads)
+
     def _refresh(self, memory: Memory) -> list[Solution]:
         return self.solve(memory.transition, caution=signal(memory.transition) ** -2)
 
@@ -99,7 +111,7 @@ class Ridge(Expert):
             sums.revise(features, revision)
 
     def solve(self, transition: Array, refined: Array | None = None, caution: float = 1.0) -> list[Solution]:
-        """Refresh every head, with `refined` in W0's place. `caution` multiplies the ridge strengths.
+        """Refresh every head, with `refined` in W0's place. `caution` multiplies the greatest ridge strengths.
 
         Returns each memory with its main factor and its own solution, which no row's label reaches through W0.
         """
@@ -109,7 +121,7 @@ class Ridge(Expert):
             targets = sums.targets(transition)
             base = heads[0] if heads else np.zeros_like(targets)
             residual = targets - sums.gram @ base if heads else targets
-            factors = [sums.factor(strength * caution) for strength in MEMORIES[name][1]]
+            factors = [sums.factor(strength * (caution if strength > 1 else 1)) for strength in MEMORIES[name][1]]
             solved = [base + factor.solve(residual) for factor in factors]
             linear = widen(factors[0].solve(targets[: self.features.n_linear]), len(targets), axis=0)
             solutions.append((sums, factors[0], factors[0].solve(targets)))

@@ -7,6 +7,8 @@ from scipy.special import softmax
 
 from driftsieve.core.arrays import Array, one_hot
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
+from driftsieve.memory.outputs import Outputs
 from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
 from driftsieve.methods.sieve.softmax import HashedSoftmax, Tokens
@@ -24,10 +26,10 @@ class Terms(Expert):
 
     name = "terms"
     is_lasting = forgets_classes = True
-    saved = ("regression",)
+    saved = ("regression", "outputs")
 
     def __init__(self) -> None:
-        self.regression = HashedSoftmax(2**17)
+        self.regression, self.outputs = HashedSoftmax(2**17), Outputs()
 
     @property
     def is_active(self) -> bool:
@@ -40,19 +42,28 @@ class Terms(Expert):
     def revise(self, revision: Revision, memory: Memory) -> None:
         self._descend(revision.rows, memory.changes(revision), memory)
 
+    def remap(self, mapping: ClassMap, memory: Memory) -> bool:
+        self.outputs.remap_classes(mapping)
+        return True
+
     def _descend(self, batch: Batch, targets: Array, memory: Memory) -> None:
         order = memory.context.rng("terms").permutation(len(batch))
-        self.regression.learn(_tokens(batch.inputs), targets, order, RATE * signal(memory.transition))
+        self.regression.learn(
+            _tokens(batch.inputs), self.outputs.spread(targets), order, RATE * signal(memory.transition)
+        )
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
-        return softmax(self.regression.logits(_tokens(rows), memory.context.n_classes), axis=1)[None]
+        logits = self.regression.logits(_tokens(rows), self.outputs.count(memory.context.n_classes))
+        return self.outputs.chances(softmax(logits, axis=1))[None]
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         assert rows.terms is not None
         slots, values = rows.terms
-        logits = self.regression.onnx(scattered(slots, 0), values * WEIGHT, memory.context.n_classes)
+        logits = self.regression.onnx(
+            scattered(slots, 0), values * WEIGHT, self.outputs.count(memory.context.n_classes)
+        )
         one_a_row = (rows.x.columns([0]) * 0.0).reshape(0, 1, 1)
-        return (logits + one_a_row)("Softmax", axis=2)
+        return self.outputs.chances_in_onnx((logits + one_a_row)("Softmax", axis=2), memory.context.n_classes, 2)
 
 
 def _tokens(rows: Encoded) -> Tokens:
