@@ -10,7 +10,7 @@ from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.table import TableEncoder
 from driftsieve.monitor import categories
 from driftsieve.monitor.profile import KEPT_ROWS, Profile
-from driftsieve.monitor.readings import read
+from driftsieve.monitor.readings import Readings, read
 
 DEPOTS = np.array([f"d{number}" for number in range(12)])
 
@@ -144,3 +144,15 @@ def test_ever_new_values_keep_the_profile_bounded(monkeypatch):
         profile.add(number, readings(day(0, 200).with_columns(depot=pl.format(f"{number}-{{}}", pl.int_range(200)))))
     assert max(map(len, profile.categories.seen)) <= 300 and len(profile.latest) == KEPT_ROWS[1]
     assert len(profile.numbers.past) == 15 and len(profile.numbers.past.moves) == 30
+
+
+def test_a_rare_flag_may_come_and_go_but_a_constant_may_not_change():
+    def flags(ones, fee=5.0):
+        numbers = np.array([np.arange(500) < ones, np.full(500, fee)], float)
+        return Readings(numbers, np.zeros((0, 500), object), ["flag", "fee"], ["number"] * 2, [])
+
+    profile = Profile()
+    for number in range(1, 9):
+        profile.add(number, flags(28)[np.random.default_rng(number).permutation(500)])
+    assert profile.judge(flags(22)) == []
+    assert [alert["column"] for alert in profile.judge(flags(28, fee=5.1))] == ["fee"]

@@ -22,6 +22,8 @@ LEAST_SHIFT, LEAST_SPREAD, LEAST_SIZE = 0.4, np.log(1.3), 0.08
 """The least changes that count: of the centre in deviations, and of the two logs."""
 SPREAD_VARIETY = 0.25
 """Where fewer cells differ from the median, the quantiles say little of the spread."""
+TAIL_SPREAD = 3
+"""There the spread is about so many times the distance from the median to the centre."""
 SIZE_SPREADS = 0.2
 """The least change of size grows by so many deviations of the log size, which is wide in a column that spans zero."""
 LEAST_CELLS, LEAST_SIZE_VARIANCE = 8, 0.06
@@ -89,7 +91,9 @@ def _measure(readings: Readings, past: Movement) -> Reading:
     known = np.isfinite(spreads)
     unit = np.exp(np.where(known, spreads, 0).sum(0) / known.sum(0))
     lasting = np.minimum(spread, np.exp(spreads[-1])) if len(past) else np.nan  # a wider spread that has stayed
-    unit = np.fmax(np.where(unit > 0, unit, spread), lasting) + 1e-9 * np.abs(centre)
+    # Where few cells differ, one quantile more or less moves the centre, in whichever block it falls.
+    tails = np.fmax.reduce(np.abs(past.levels[:, :, CENTRE, 0] - past.levels[:, :, MEDIAN, 0]), initial=0)
+    unit = np.fmax(np.where(unit > 0, unit, np.fmax(spread, TAIL_SPREAD * tails)), lasting) + 1e-9 * np.abs(centre)
     root = present**-0.5
     error[GAPS], error[VARIETY:CENTRE], error[CENTRE] = 0.5 * rows**-0.5, 0.5 * root, unit * root
     error[SPREAD], error[SIZE] = root / np.sqrt(variety), size_spread / np.sqrt(n_sized)
