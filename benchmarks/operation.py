@@ -71,14 +71,14 @@ def walk(frame, truth, seed):
             size = max(peer_distances(past, changed, columns, numbers, level).values())
             broken.append({"what": what, "caught": bool(named & set(columns)), "peer": size})
         model.partial_fit(batch, truth[rows])
-    return untouched, broken
+    return untouched, broken, [event["kind"] for event in model.drift_events_]
 
 
 def checks(streams, seed):
     """The tuned peer also asks for a least change: with hindsight, the lowest that alarms on one batch in ten."""
-    alarms, catches, errors, kinds = {}, {}, {}, defaultdict(list)
+    alarms, catches, errors, kinds, events = {}, {}, {}, defaultdict(list), {}
     for stream, (frame, truth) in streams.items():
-        untouched, broken = walk(frame, truth, seed)
+        untouched, broken, events[stream] = walk(frame, truth, seed)
         least = np.quantile([batch["peer"] for batch in untouched], 0.9, method="higher")
         alarms[stream] = [(batch["alert"], batch["peer"] > 0, batch["peer"] > least) for batch in untouched]
         catches[stream] = [(case["caught"], case["peer"] > 0, case["peer"] > least) for case in broken]
@@ -106,6 +106,9 @@ def checks(streams, seed):
         off, bias = 100 * np.abs(own).mean(0), 100 * np.mean(own, axis=0)[0]
         lines.append([name, str(len(own)), f"{off[0]:.1f}", f"{bias:+.1f}", f"{off[1]:.1f}"])
     print_rows(["Expected accuracy", "Batches", "Off by", "Bias", "Last batch's true accuracy is off by"], lines)
+    names = ["inputs", "relation", "noise"]
+    counts = ([stream, *(str(own.count(name)) for name in names)] for stream, own in with_all(events))
+    print_rows(["Events while learning", *(f"`{name}`" for name in names)], counts)
 
 
 def planted(frame, kinds, rng):

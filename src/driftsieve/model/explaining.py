@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,9 @@ SCREENING_TRIALS = 3000
 """A table with too many columns to try in each row is first screened, by scoring so many rows in all."""
 MOST_RANKED_COLUMNS = 1500
 CHUNK_CELLS = 1_000_000
+
+_IMPORTANCE: WeakKeyDictionary[Model, dict[str, float]] = WeakKeyDictionary()
+"""Of read-only models, which cannot change. It takes longer than the rest of a check."""
 
 
 class Reasons(NamedTuple):
@@ -157,6 +161,14 @@ def importance(model: Model) -> dict[str, float]:
     """
     if not can_explain(model) or len(model.encoder.columns) > MOST_RANKED_COLUMNS:
         return {}
+    if not model.read_only:
+        return _importance(model)
+    if model not in _IMPORTANCE:
+        _IMPORTANCE[model] = _importance(model)
+    return dict(_IMPORTANCE[model])
+
+
+def _importance(model: Model) -> dict[str, float]:
     explainer = Explainer(model)
     cells = explainer.examples[np.unique(np.linspace(0, len(explainer.examples) - 1, RANKED_ROWS).astype(int))]
     scores = model.probabilities(cells)
