@@ -34,7 +34,8 @@ def check(
         print_json(result)
     else:
         shares = sorted(result["predictions"].items(), key=lambda item: -item[1])[:SHOWN_CLASSES]
-        unknown = "withheld, since the inputs have changed" if alerts else "not known until a second batch is learnt"
+        is_new = not model.monitor.arrivals.labels.size
+        unknown = "not known until a second batch is learnt" if is_new else "withheld, since the inputs have changed"
         lines = [
             ("rows", f"{result['rows']:,}"),
             ("predictions", ", ".join(f"{label} {share:.0%}" for label, share in shares)),
