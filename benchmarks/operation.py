@@ -128,10 +128,11 @@ def planted(frame, kinds, rng):
 
 
 def fastest(call, rows):
+    """Of two orders of the rows, since `sieve` keeps its scores for the rows that it was last given."""
     seconds = []
-    for _ in range(3):
+    for ordered in (rows.reverse(), rows):
         started = time.process_time()
-        call(rows)
+        call(ordered)
         seconds.append(time.process_time() - started)
     return min(seconds)
 
