@@ -1,3 +1,5 @@
+import base64
+import re
 import shutil
 from pathlib import Path
 
@@ -73,3 +75,15 @@ def test_suspect_images_have_thumbnails_and_one_batch_is_enough(browser, image_e
     page.click("#review summary")
     assert page.locator("#suspects img").count() >= 4
     assert sorted(page.locator("#suspects td:first-child").all_inner_texts()[:4]) == list("0123")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("spread", [0.3, 3.0])
+def test_an_exact_matrix_and_line_are_drawn_only_where_noise_is_told_from_overlap(spread, tmp_path):
+    x, y = blobs(2000, spread=spread)
+    model = StreamClassifier(options={"random_features": 16}).fit(x, flip(y, 0.1))
+    model.report(tmp_path / "report.html")
+    page, is_clear = (tmp_path / "report.html").read_text("utf-8"), spread < 1
+    chart = re.search(r'alt="Label noise over time" src="[^,]*,([^"]*)', page)[1]
+    assert model.status()["noise_is_clear"] == is_clear
+    assert (b'id="estimate"' in base64.b64decode(chart)) == ("background: rgba(" in page) == is_clear

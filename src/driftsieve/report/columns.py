@@ -33,7 +33,9 @@ def column_rows(model: Model) -> list[ColumnRow]:
     def row(name: str) -> ColumnRow:
         drawn = profile.pictures.get(name) or (picture(name, *halves) if name in watched else None)
         step = drawn["step"] if drawn else None
-        when = f"step {step}" + (f", {time}" if (time := timeline.start(step)) else "") if step else ""
+        when = (
+            f"step {step}" + (f", {time.replace('T', ' ')}" if (time := timeline.start(step)) else "") if step else ""
+        )
         gaps = profile.gaps.get(name, 0) / max(profile.counted, 1)
         return ColumnRow(name, kinds[name], weights.get(name), gaps, drawn, when)
 
