@@ -1,4 +1,6 @@
-"""The stream of `driftsieve demo`."""
+"""The stream of `driftsieve demo`, and a model of it."""
+
+from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import rotate
@@ -7,10 +9,15 @@ from sklearn.datasets import load_digits
 from driftsieve.bench.corruption import symmetric
 from driftsieve.bench.evaluate import Trial
 from driftsieve.data.frames import from_array
+from driftsieve.model.model import Model
+from driftsieve.model.settings import Settings
+from driftsieve.service import FolderService
 
 FINAL_ANGLE = 60
 NOISE_RATE = 0.3
 BATCH_SIZE = 100
+SIDE = 8
+"""A digit is a square of so many pixels a side."""
 
 
 def turning_digits(seed: int) -> Trial:
@@ -25,3 +32,10 @@ def turning_digits(seed: int) -> Trial:
     return Trial(
         from_array(np.reshape(images, (len(order), -1))), symmetric(truth, 10, NOISE_RATE, rng), truth, BATCH_SIZE
     )
+
+
+def learn_digits(trial: Trial, folder: Path) -> None:
+    """A model of the default method, from the labels as they were given."""
+    settings = Settings(target="label", batch_size=trial.batch_size)
+    with FolderService(folder).learning(lambda: Model(settings), files=["the demo"]) as update:
+        update.add_table(trial.inputs, trial.observed.tolist(), None)

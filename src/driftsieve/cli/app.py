@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from driftsieve.cli import bench, check, experiments, inspect, learn, predict, review
+from driftsieve.cli import bench, check, experiments, inspect, learn, predict, review, serve
 from driftsieve.cli.options import reads_files
 from driftsieve.cli.terminal import note, progress_bars, write_utf8
 from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
@@ -23,6 +23,7 @@ for command in (
     inspect.status,
     reads_files(review.correct),
     inspect.report,
+    serve.serve,
     review.rollback,
     predict.export,
     reads_files(experiments.evaluate),

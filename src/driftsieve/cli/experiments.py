@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from driftsieve.cli import options as opt
+from driftsieve.cli.serve import HOST, PORT, Port, announce, require_server
 from driftsieve.cli.terminal import note, print_json, print_table
 from driftsieve.core.progress import progress
 
@@ -15,16 +16,45 @@ if TYPE_CHECKING:
     from driftsieve.model.settings import Runtime, Settings
 
 
-def demo() -> None:
+def demo(
+    serve: Annotated[bool, Option("--serve", help="Instead, open the review page on a model of the digits.")] = False,
+    port: Port = PORT,
+) -> None:
     """Compare four methods on handwritten digits with drift and wrong labels. Needs no network."""
     from driftsieve.bench.demo import BATCH_SIZE, FINAL_ANGLE, NOISE_RATE, turning_digits
     from driftsieve.model.settings import Runtime, Settings
 
     trial = turning_digits(seed=0)
     note(f"{len(trial.truth):,} digits turn by {FINAL_ANGLE} degrees, and {NOISE_RATE:.0%} of their labels are wrong.")
+    if serve:
+        _serve_demo(trial, port)
+        return
     note(f"Each batch of {BATCH_SIZE} is predicted, scored against the true labels, and then learnt.")
     runs = [Settings.parse({"method": name}, "demo") for name in ("sieve", "cnldd", "er", "finetune")]
     _report(_results(trial, runs, Runtime()), as_json=False)
+
+
+def _serve_demo(trial: "Trial", port: int) -> None:
+    require_server()
+    import sys
+    import tempfile
+    import threading
+    import webbrowser
+    from pathlib import Path
+
+    from driftsieve.bench.demo import SIDE, learn_digits
+    from driftsieve.server import running
+    from driftsieve.server.live import LiveService
+
+    def on_ready(url: str) -> None:
+        announce(url)
+        if sys.stderr.isatty():
+            threading.Thread(target=webbrowser.open, args=[f"{url}/review"], daemon=True).start()
+
+    with running.listen(HOST, port, has_token=False) as listener, tempfile.TemporaryDirectory() as scratch:
+        note("Learning them, into a model that is removed when the server stops.")
+        learn_digits(trial, folder := Path(scratch, "digits"))
+        running.serve(LiveService(folder), listener, on_ready, pixels=SIDE)
 
 
 def evaluate(

@@ -1,0 +1,89 @@
+"""The application: the routes that only read, and all the parts put together."""
+
+from functools import partial
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.requests import ClientDisconnect
+from starlette.responses import HTMLResponse
+from starlette.types import ASGIApp
+
+from driftsieve.core.errors import DriftsieveError, HeldBackError, ModelError
+from driftsieve.server import schemas
+from driftsieve.server.api import Api
+from driftsieve.server.guards import Access, Guards
+from driftsieve.server.live import LiveService
+from driftsieve.server.metrics import Metrics, Timing
+from driftsieve.server.reviewing import Reviewing
+from driftsieve.server.templates import live_report
+from driftsieve.server.work import Lanes, as_json, run_in
+
+STATUSES = {DriftsieveError: 422, HeldBackError: 409, ModelError: 503, OSError: 503, ClientDisconnect: 400}
+COOKIE_SECONDS = 30 * 86_400
+
+
+class Overview:
+    """The routes that tell of the model as a whole."""
+
+    def __init__(self, service: LiveService, metrics: Metrics, lanes: Lanes, title: str) -> None:
+        self.service, self.figures, self.lanes, self.title = service, metrics, lanes, title
+        self._report: tuple[object, bytes] = None, b""  # with the model that it shows
+
+    def add_routes(self, app: FastAPI) -> None:
+        app.get("/health", responses={200: {"model": schemas.Health}}, openapi_extra={"security": []})(self.health)
+        app.get("/status")(self.status)
+        app.get("/metrics", response_class=Response)(self.metrics)
+        app.get("/", include_in_schema=False)(self.report)
+
+    async def health(self) -> Response:
+        """Degraded if the newest commit cannot be used. The status is 200 even so, since `commit` still answers."""
+        problem, path = self.service.problem, self.service.folder.path
+        problem = problem and problem.replace(str(path), path.name)  # anyone may ask
+        commit = self.service.snapshot().commit
+        return as_json({"status": "degraded" if problem else "ok", "commit": commit, "problem": problem})
+
+    async def status(self) -> Response:
+        """The object of status --json, and the `commit` in use."""
+        return await run_in(self.lanes.summing_up, lambda: as_json(self.service.status()))
+
+    async def metrics(self) -> Response:
+        """For Prometheus."""
+        return Response(await run_in(self.lanes.summing_up, self.figures.text), media_type=CONTENT_TYPE_LATEST)
+
+    async def report(self) -> Response:
+        return HTMLResponse(await run_in(self.lanes.summing_up, self._drawn))
+
+    def _drawn(self) -> bytes:
+        if (model := self.service.snapshot()) is not self._report[0]:
+            self._report = model, live_report(model, self.title)
+        return self._report[1]
+
+
+async def _refuse(status: int, request: Request, error: Exception) -> Response:
+    return as_json({"detail": getattr(error, "strerror", None) or str(error)}, status)
+
+
+def create_app(service: LiveService, access: Access, title: str, pixels: int = 0) -> ASGIApp:
+    """With `pixels`, the review page draws the columns x0, x1, ... as a grey square of that side."""
+    # FastAPI's own documentation pages are off, since they load scripts from other hosts.
+    app = FastAPI(title="driftsieve", docs_url=None, redoc_url=None, redirect_slashes=False)
+    metrics, lanes = Metrics(service), Lanes()
+    Api(service, metrics, lanes, access.read_only).add_routes(app)
+    Overview(service, metrics, lanes, title).add_routes(app)
+    Reviewing(service, lanes, title, access.read_only, pixels).add_routes(app)
+    for kind, status in STATUSES.items():
+        app.add_exception_handler(kind, partial(_refuse, status))
+
+    @app.post("/login", include_in_schema=False)
+    async def login(request: Request) -> Response:
+        """The guards have checked the token."""
+        answer, is_secure = Response(status_code=204), request.headers.get("origin", "").startswith("https:")
+        answer.set_cookie(*access.cookie, max_age=COOKIE_SECONDS, httponly=True, samesite="lax", secure=is_secure)
+        return answer
+
+    if access.token:
+        description: dict[str, Any] = app.openapi()
+        description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        description["security"] = [{"token": []}]
+    return Timing(Guards(app, access), metrics, [getattr(route, "path", "") for route in app.routes])

@@ -1,0 +1,42 @@
+"""The pages as responses. Each carries its own style and script, and may run no other script."""
+
+import base64
+import hashlib
+import tempfile
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.responses import HTMLResponse
+
+from driftsieve.model.model import Model
+
+_TEMPLATES = Environment(loader=PackageLoader(__package__, "pages"), autoescape=True, undefined=StrictUndefined)
+
+
+@cache
+def _script(name: str) -> tuple[str, str]:
+    """A script, and the part of a content security policy that lets it run and call this server."""
+    script = files(__package__).joinpath("pages", f"{name}.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return script, f"connect-src 'self'; script-src 'sha256-{digest}'"
+
+
+def page(name: str, status: int = 200, **values: object) -> HTMLResponse:
+    script, allowed = _script(name)
+    policy = f"default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' data:; style-src 'unsafe-inline'; {allowed}"
+    html = _TEMPLATES.get_template(f"{name}.html").render(script=script, **values)
+    return HTMLResponse(html.encode(errors="replace"), status, {"content-security-policy": policy})
+
+
+def live_report(model: Model, title: str) -> bytes:
+    """The page of the report command, with the server's bar above it and a script that follows new commits."""
+    from driftsieve.report.page import write_report  # matplotlib takes a second to import
+
+    with tempfile.TemporaryDirectory() as folder:
+        write_report(model, path := Path(folder, "report.html"), title)
+        html = path.read_text("utf-8")
+    script, allowed = _script("report")
+    bar = _TEMPLATES.get_template("report.html").render(script=script, commit=model.commit)
+    return html.replace("script-src", allowed, 1).replace("<body>", f"<body>{bar}", 1).encode()
