@@ -49,8 +49,9 @@ def test_predictions_and_their_options_are_those_of_the_command(shop, cli):
     assert shop.post("/predict", rows[7:8])["predictions"] == answer["predictions"][7:8]
     assert shop.post("/predict", [])["predictions"] == []
 
-    options = {"threshold": {"late": 0.3}, "min_confidence": 0.8, "class_weight": {"late": 2}, "keep": ["city"]}
-    flags = ["--threshold", "late=0.3", "--min-confidence", 0.8, "--class-weight", "late=2", "--keep", "city"]
+    sure = sorted(own["confidence"] for own in answer["predictions"])[30]
+    options = {"threshold": {"late": 0.3}, "min_confidence": sure, "class_weight": {"late": 2}, "keep": ["city"]}
+    flags = ["--threshold", "late=0.3", "--min-confidence", sure, "--class-weight", "late=2", "--keep", "city"]
     answer = shop.post("/predict", rows, explain=True, **options)
     assert_equal(answer, cli("predict", shop.folder, "new.csv", "--proba", "--explain", *flags))
     assert {own["prediction"] for own in answer["predictions"]} == {"fine", "late", None}

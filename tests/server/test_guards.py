@@ -63,7 +63,6 @@ def test_another_sites_page_can_neither_read_nor_write(shop, headers):
         ('{"rows": [{}, 3]}', 422, "row 1"),
         ('{"rows": [{"other": 1, "label": "fine"}]}', 422, "columns"),
         (json.dumps({"rows": [ROW | {"amount": {"a": [1]}}]}), 422, 'row 0: column "amount"'),
-        (json.dumps({"rows": [ROW | {"scan": "/some/file.PNG "}]}), 422, "never reads"),
         (json.dumps({"rows": [ROW], "encoder": "/some/folder"}), 422, "no option"),
         (json.dumps({"rows": [{}] * (MAX_ROWS + 1)}), 413, "10,000 rows"),
         (json.dumps({"rows": [{f"c{row}": 1} for row in range(2000)]}), 413, "cells"),
@@ -80,6 +79,14 @@ def test_a_bad_body_is_refused_with_its_cause(shop, body, status, words):
         answer = shop.client.post(path, content=body, headers=JSON)
         assert answer.status_code == status and words in answer.json()["detail"], answer.text
     assert shop.get("/health")["commit"] == commit
+
+
+@pytest.mark.slow
+def test_a_column_that_is_empty_so_far_cannot_be_made_one_of_paths(shop):
+    rows = [ROW | {"scan": "some/file.PNG "}]
+    assert "never reads" in shop.post("/learn", rows, 422)["detail"]
+    assert "never reads" in shop.post("/predict", rows, 422, track=True)["detail"]
+    assert shop.post("/predict", rows) == shop.post("/predict", [ROW])
 
 
 @pytest.mark.slow

@@ -81,7 +81,7 @@ class Api:
             if isinstance(weights := choices.get("class_weight"), dict):
                 known_classes(model, weights, "class_weight")
             rows = flat_rows(model, content.get("rows")) if uploads is None else _image_rows(decider, uploads)
-            table = as_table(model, rows)
+            table = as_table(model, rows, may_be_learnt=wishes.track)
             table = replace(table, own_ids=[name for name, _ in uploads]) if uploads else table
             predictions = _predictions(decider, table) if rows else []
         self.metrics.see(rows, predictions)

@@ -83,7 +83,7 @@ class Metrics(Collector):
         if len(rows) < GROSS_ROWS:
             return None
         try:
-            return check_tables(model, [as_table(model, rows)])
+            return check_tables(model, [as_table(model, rows, may_be_learnt=False)])
         except (DriftsieveError, HTTPException):  # they do not make one table that this model reads
             return None
 

@@ -46,7 +46,7 @@ def flat_rows(model: Model, given: Any) -> list[Row]:
     return rows
 
 
-def as_table(model: Model, rows: Sequence[Row]) -> Table:
+def as_table(model: Model, rows: Sequence[Row], may_be_learnt: bool = True) -> Table:
     names = dict.fromkeys(name for row in rows for name in row)
     check_width(len(names), SOURCE)
     check_size(len(rows), max(len(names), len(model.encoder.columns), len(model.classes)))
@@ -56,7 +56,7 @@ def as_table(model: Model, rows: Sequence[Row]) -> Table:
         cells = [row.get(name) for row in rows]
         # The encoder finds a column whatever its case and spacing, and takes "3" for "x3".
         kinds = {risky[own] for own in (fold(name), f"x{name}") if own in risky} if risky else ()
-        if None in kinds:
+        if None in kinds and may_be_learnt:
             _refuse_paths(model, name, cells)
         if "image" in kinds:
             columns[name] = pl.Series([_image(value, row, name) for row, value in enumerate(cells)], dtype=pl.Binary)

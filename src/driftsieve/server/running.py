@@ -20,7 +20,7 @@ from driftsieve.server.live import LiveService
 from driftsieve.server.work import show_warning
 
 SWITCH_SECONDS = 0.0002
-"""A prediction gives up the interpreter dozens of times. With Python's 5 ms, each would wait that long for a learner."""
+"""A prediction gives up the interpreter dozens of times, and by default would each time wait 5 ms for a learner."""
 KEEP_ALIVE_SECONDS = 75
 """Longer than the minute after which proxies close an idle connection, so that it is never closed under one."""
 

@@ -12,6 +12,7 @@ from starlette.responses import HTMLResponse
 
 from driftsieve.model.model import Model
 
+POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' data:; style-src 'unsafe-inline'"
 _TEMPLATES = Environment(loader=PackageLoader(__package__, "pages"), autoescape=True, undefined=StrictUndefined)
 
 
@@ -25,9 +26,8 @@ def _script(name: str) -> tuple[str, str]:
 
 def page(name: str, status: int = 200, **values: object) -> HTMLResponse:
     script, allowed = _script(name)
-    policy = f"default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' data:; style-src 'unsafe-inline'; {allowed}"
     html = _TEMPLATES.get_template(f"{name}.html").render(script=script, **values)
-    return HTMLResponse(html.encode(errors="replace"), status, {"content-security-policy": policy})
+    return HTMLResponse(html.encode(errors="replace"), status, {"content-security-policy": f"{POLICY}; {allowed}"})
 
 
 def live_report(model: Model, title: str) -> bytes:
