@@ -163,7 +163,7 @@ def main():
     parser.add_argument("--requests", type=int, default=20_000, help="At least; more until the last commit is in.")
     parser.add_argument("--commits", type=int, default=20)
     args = parser.parse_args()
-    frame = pl.read_csv(args.data / "hotel_bookings" / "hotel_bookings.csv.gz", infer_schema=False)
+    frame = pl.read_csv(args.data / "electricity" / "electricity.csv.gz", infer_schema=False)
     days = [frame.slice(FIRST_ROWS + COMMIT_ROWS * day, COMMIT_ROWS) for day in range(args.commits)]
     probes = frame.slice(FIRST_ROWS + COMMIT_ROWS * args.commits, PROBES).drop("label")
     bodies = [json.dumps({"rows": [row]}).encode() for row in probes.to_dicts()]
