@@ -115,8 +115,8 @@ def test_a_round_by_keyboard_survives_a_reload_and_a_restart_and_corrects_the_mo
         expect(page.locator("#outcome")).to_contain_text(f"replaced {replaced} label")
         after = cli("status", folder, "--json").json
         assert (before["reviewed_rows"], after["reviewed_rows"]) == (0, 3)
-        shown = page.locator("#moves tbody tr").first.locator("b").all_inner_texts()
-        assert shown == [f"{status['noise_rate']:.1%}" for status in (before, after)]
+        shown = page.locator("#moves tbody tr").first.locator("small").all_inner_texts()
+        assert shown == ["{:.1%} to {:.1%}".format(*status["noise_interval"]) for status in (before, after)]
         page.keyboard.press("Enter")
         expect(page.locator("#place")).to_have_text("Row 1 of 21")
         assert page.title() == "Review model · driftsieve"

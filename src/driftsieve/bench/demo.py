@@ -36,6 +36,6 @@ def turning_digits(seed: int) -> Trial:
 
 def learn_digits(trial: Trial, folder: Path) -> None:
     """A model of the default method, from the labels as they were given."""
-    settings = Settings(target="label", batch_size=trial.batch_size)
+    settings = Settings.parse({"target": "label", "batch_size": trial.batch_size}, "demo")
     with FolderService(folder).learning(lambda: Model(settings), files=["the demo"]) as update:
         update.add_table(trial.inputs, trial.observed.tolist(), None)

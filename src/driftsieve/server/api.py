@@ -69,7 +69,7 @@ class Api:
         asked = _options(schemas.Predict, content).model_dump(exclude={"rows"}, exclude_none=True)
         if asked["track"] and self.read_only:
             raise HTTPException(403, READ_ONLY)
-        choices = {name: asked.pop(name) for name in ("id", "class_weight") if name in asked}
+        choices: dict[str, Any] = {name: asked.pop(name) for name in ("id", "class_weight") if name in asked}
         return Wishes.parse(asked | {"proba": True}, SOURCE), choices
 
     def _predict(

@@ -24,7 +24,7 @@ MAX_ROUNDS = 100
 SHOWN_LENGTH = 20_000
 ESTIMATES = (
     "noise_rate", "noise_interval", "clean_accuracy", "clean_accuracy_interval", "reviewed_rows",
-    "estimates_from_reviews",
+    "estimates_from_reviews", "noise_is_clear",
 )  # fmt: skip
 
 Reviewer = Annotated[str, Query(pattern=r"^\w{8,64}$")]
@@ -145,7 +145,7 @@ def _drawn(sheet: dict[str, list[Any]]) -> list[Drawn]:
     named = ("ticket", "id", "given", "suggested", "reviewed")
     return [
         Drawn(
-            ticket=row["ticket"], id=row["id"] or "", given=row["given"], suggested=row["suggested"],
+            ticket=row["ticket"] or "", id=row["id"] or "", given=row["given"], suggested=row["suggested"],
             cells={name: cell for name, cell in row.items() if name not in named},
         )
         for row in rows

@@ -46,7 +46,7 @@ def as_json(content: Any, status: int = 200) -> Response:
 
 
 def with_warnings(work: Callable[..., dict[str, Any]], *arguments: Any) -> Response:
-    token = _heard.set(heard := {})
+    token = _heard.set(heard := dict[str, None]())
     try:
         return as_json(work(*arguments) | {"warnings": list(heard)})
     finally:

@@ -108,7 +108,7 @@ function showRound() {
   $("tally").textContent = last() ? `${kept} kept · ${changed} changed · ${skipped} skipped` : "What is this row's true class?";
   $("steps").replaceChildren(...rows.map((own) => element("i", { className: own === row ? "current" : stateOf(own) })));
   Object.assign($("steps"), { ariaValueNow: kept + changed + skipped, ariaValueMax: rows.length });
-  $("save").firstChild.textContent = kept + changed ? `Save ${count(kept + changed, "answer")}` : "Save";
+  $("save").firstChild.textContent = kept + changed ? `Save (${kept + changed})` : "Save";
   $("save").disabled = $("undo").disabled = !last();
   if (row) {
     showRow(row);
@@ -129,11 +129,14 @@ function showRow(row) {
       parts.push(element("span", { className: "caption" }, name), element("p", { className: "text", dir: "auto" }, cell));
     } else if (cell || round.kinds[name] !== "image") {
       const value = element("dd", { className: cell ? "" : "gap", dir: "auto" }, cell || "empty");
-      list.append(element("div", { className: cell?.length > LONG_CELL ? "long" : "" }, element("dt", {}, name), value));
+      list.append(element("div", { className: cell?.length > LONG_CELL ? "long" : "" }, term(name), value));
     }
   }
   $("row").replaceChildren(...parts, list);
 }
+
+// A long name may break after an underscore or a dot.
+const term = (name) => element("dt", {}, ...name.split(/(?<=[_.])/).flatMap((part) => [part, element("wbr")]));
 
 function picture(row, column) {
   const image = element("img", { alt: column, src: `review/picture?${new URLSearchParams({ ticket: row.ticket, column })}` });
@@ -153,7 +156,7 @@ function square(cells, side) {
 
 function showChoices(row) {
   const suggested = row.suggested ?? row.given;
-  $("accept").querySelector("small").textContent = suggested === row.given ? "Accept: given and suggested" : "Accept the suggestion";
+  $("accept").querySelector("small").textContent = suggested === row.given ? "Accept: given and suggested" : "Accept suggested";
   $("suggested").textContent = suggested;
   $("given").textContent = row.given;
   $("keep").hidden = suggested === row.given || row.given === null;
@@ -208,8 +211,10 @@ function showSaved({ outcome, before, after }) {
     const [low, high] = estimates[interval];
     const range = element("i");
     Object.assign(range.style, { left: percent(low), width: percent(high - low) });
+    const isKnown = estimates.noise_is_clear || estimates.estimates_from_reviews; // or else status too gives a range alone
+    const figure = element("b", {}, isKnown ? percent(estimates[name]) : "–");
     const ends = element("small", {}, `${percent(low)} to ${percent(high)}`);
-    return element("td", {}, element("b", {}, percent(estimates[name])), ends, element("div", { className: "range" }, range));
+    return element("td", {}, figure, ends, element("div", { className: "range" }, range));
   };
   const line = (title, ...names) => element("tr", {}, element("th", {}, title), cell(before, ...names), cell(after, ...names));
   $("moves").tBodies[0].replaceChildren(
