@@ -31,11 +31,12 @@ def accuracy(run, classes=(0, 1, 2)):
 
 
 def test_it_learns_separated_classes_through_noise_and_gives_probabilities(method):
-    run = feed(driver(method, **({} if method == "sieve" else {"epochs": 6, "lr": 0.03})), range(5), n=100)
+    # ContinualCRUST trains on its medoids alone, wrong labels among them, and would memorise those at the raised rate.
+    rate = None if method == "continual-crust" else 0.03
+    run = feed(driver(method, **({} if method == "sieve" else {"epochs": 6, "lr": rate})), range(5), n=100)
     scores = run.method.scores(blobs(20)[0])
     assert scores.shape == (20, 3) and (scores >= 0).all() and scores.sum(1) == pytest.approx(1)
-    # ContinualCRUST's medoids also cover wrong labels. Which ones varies with the seed and the processor's rounding.
-    assert accuracy(run) >= (0.7 if method == "continual-crust" else 0.9)
+    assert accuracy(run) >= 0.9
 
 
 def test_a_run_resumed_from_disk_equals_an_unbroken_one(method, tmp_path):
