@@ -88,12 +88,22 @@ def test_wsc_has_the_published_contrastive_value_and_first_matrix():
     assert matrix.sum(1) == pytest.approx(1) and np.diag(matrix) == pytest.approx(0.227, abs=1e-3)
 
 
-def test_wsc_learns_its_matrix_and_projector_and_sees_labels_only_through_the_matrix(monkeypatch):
-    run, (x, y) = driver("wsc", epochs=8, lr=0.02, matrix_lr=0.5), blobs(200)
-    untrained = run.method.projector.state()
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("turn", [1, -1])
+def test_wsc_learns_which_way_labels_are_flipped(turn, seed):
+    run, (x, y), classes = driver("wsc", seed=seed, epochs=8, lr=0.02, matrix_lr=0.5), blobs(200), np.arange(3)
     for step in range(2):
-        run.learn(x, flip(y, 0.3, seed=step, pair=True))
-    assert run.method.confusion[0, 1] > run.method.confusion[0, 2] + 0.2
+        run.learn(x, (y + turn * (flip(y, 0.3, seed=step) != y)) % 3)
+    taken, untaken = (run.method.confusion[classes, (classes + way) % 3] for way in (turn, -turn))
+    assert (taken - untaken).mean() > 0.3  # 0 by symmetry if nothing is learnt; 0.46 to 0.73 over six seeds
+
+
+def test_wsc_learns_its_projector_and_sees_labels_only_through_the_matrix(monkeypatch):
+    run, (x, y) = driver("wsc"), blobs(200)
+    untrained = run.method.projector.state()
+    for _ in range(2):  # the contrastive term has no weight in the first timestep
+        run.learn(x, y)
     assert not np.array_equal(
         untrained["weights"]["head.weight"], run.method.projector.state()["weights"]["head.weight"]
     )
