@@ -1,16 +1,15 @@
 """Plain and augmented views of stored rows, as the tensors that a network takes."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.extras import require
 from driftsieve.core.space import Space
+from driftsieve.nn import augment, policies
 
 
 class Views:
@@ -69,7 +68,7 @@ class TokenViews(Views):
 
 
 class PixelViews(Views):
-    """RGB in [0, 1]. `weak` shifts by up to an eighth and may mirror; the others add a torchvision policy to it."""
+    """RGB in [0, 1]. `weak` shifts by up to an eighth and may mirror; the others add a published policy to it."""
 
     default = "weak"
 
@@ -77,45 +76,26 @@ class PixelViews(Views):
         super().__init__(device)
         self.mirror = mirror
 
-    @cached_property
-    def _transforms(self) -> Any:
-        return require("torchvision.transforms.v2", "vision", "Augmenting images")
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_transforms"}
-
     def plain(self, x: Array) -> Tensor:
         return self.tensor(x).float() / 255
 
-    def _augmented(self, x: Array, policy: Callable[[Tensor], Tensor] = lambda image: image) -> Tensor:
-        size = x.shape[-1]
-        margin = -(-size // 8)
-        padded = functional.pad(torch.as_tensor(x), (margin,) * 4)
-        corners = torch.randint(2 * margin + 1, (len(x), 2)).tolist()
-        mirrored = (torch.rand(len(x)) < 0.5 * self.mirror).tolist()
-        crops = (
-            image[:, top : top + size, left : left + size] for image, (top, left) in zip(padded, corners, strict=True)
-        )
-        images = [policy(crop.flip(-1) if flip else crop) for crop, flip in zip(crops, mirrored, strict=True)]
-        return torch.stack(images).to(self.device).float() / 255
-
     def weak(self, x: Array) -> Tensor:
-        return self._augmented(x)
+        margin = -(-x.shape[-1] // 8)
+        corners, mirrored = torch.randint(2 * margin + 1, (len(x), 2)), torch.rand(len(x)) < 0.5 * self.mirror
+        return augment.shifted(self.tensor(x), margin, corners, mirrored).float().div_(255)
 
     def strong(self, x: Array) -> Tensor:
-        return self._augmented(x, self._transforms.AutoAugment(self._transforms.AutoAugmentPolicy.CIFAR10))
+        return policies.auto_augment(self.weak(x))
 
     def augmix(self, x: Array) -> Tensor:
-        return self._augmented(x, self._transforms.AugMix())
+        return policies.augmix(self.weak(x))
 
     def contrastive(self, x: Array) -> Tensor:
-        v2 = self._transforms
-        crop, jitter = v2.RandomResizedCrop(x.shape[-1], scale=(0.3, 1)), v2.ColorJitter(0.4, 0.4, 0.4, 0.1)
-        return self._augmented(x, v2.Compose([crop, v2.RandomApply([jitter], 0.8)]))
+        return policies.simclr(self.weak(x))
 
     def random_domain(self, inputs: Tensor) -> Callable[[Tensor], Tensor]:
         """Two of nine operations, each at a random strength."""
-        ops = self._transforms.functional
+        ops = require("torchvision.transforms.v2.functional", "vision", "Augmenting images")
         choices: list[Callable[[Tensor, float], Tensor]] = [
             lambda x, level: ops.adjust_brightness(x, 0.2 + 1.6 * level),
             lambda x, level: ops.adjust_saturation(x, 0.2 + 1.6 * level),
