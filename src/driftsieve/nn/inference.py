@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import ModelError
 from driftsieve.core.extras import require
+from driftsieve.nn.device import repeatable
 
 
 def as_onnx(module: nn.Module, example: Tensor, opset: int | None = None) -> Any:
@@ -38,7 +39,7 @@ def as_onnx(module: nn.Module, example: Tensor, opset: int | None = None) -> Any
 def in_pytorch(body: nn.Module, pixels: Array, half: bool = False) -> Array:
     """The features of 8-bit images. `half` computes them in bfloat16."""
     device = next(body.parameters()).device
-    with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=half):
+    with torch.inference_mode(), repeatable(device), torch.autocast(device.type, torch.bfloat16, enabled=half):
         return body(torch.as_tensor(pixels, device=device) / 255).float().cpu().numpy()
 
 

@@ -16,7 +16,7 @@ from driftsieve.core.batch import Batch
 from driftsieve.core.errors import ModelError
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
-from driftsieve.nn.device import mixed_precision
+from driftsieve.nn.device import mixed_precision, repeatable
 from driftsieve.nn.networks import Classifier
 from driftsieve.nn.views import Views
 
@@ -141,10 +141,10 @@ class Net(Stateful):
     @torch.no_grad()
     def outputs(self, x: Array) -> Outputs:
         self.module.eval()
-        features = torch.cat(
-            [self.features(self.views.plain(x[rows])) for rows in chunks(len(x), 64 if self.heavy else 8192)]
-        )
-        logits = self.module.classify(features)
+        with repeatable(self.views.device):
+            passes = chunks(len(x), 64 if self.heavy else 8192)
+            features = torch.cat([self.features(self.views.plain(x[rows])) for rows in passes])
+            logits = self.module.classify(features)
         self.module.train()
         return Outputs(features.cpu().numpy(), logits.cpu().numpy())
 
