@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import Field
 
 from driftsieve.bench.corruption import NoiseSpec, corrupt, symmetric_exactly
-from driftsieve.bench.sets import cifar, digits, drifting, ntu, webvision
-from driftsieve.bench.sets.base import DataSet, Split
+from driftsieve.bench.sets import cifar, digits, drifting, ntu, pacs, webvision
+from driftsieve.bench.sets.base import DataSet, sample, spread
 from driftsieve.core.arrays import Array, chunks, unit_rows
 from driftsieve.core.config import Config
 from driftsieve.core.errors import InputError, alternatives, quote
@@ -23,7 +23,9 @@ from driftsieve.encoders import backbone
 from driftsieve.encoders.media import TOKENS, centred
 
 LOADERS: dict[str, Callable[[Path], DataSet]] = {
-    "pacs": drifting.pacs,
+    "pacs": pacs.pacs,
+    "pacs-rare": pacs.pacs_rare,
+    "pacs-swap": pacs.pacs_swap,
     "digits-p1": partial(digits.digits, reverse=False),
     "digits-p2": partial(digits.digits, reverse=True),
     "yearbook": drifting.yearbook,
@@ -47,7 +49,7 @@ class StreamConfig(Config):
     batch_size: int | None = Field(None, ge=1)
     """The rows of a timestep; None for a domain or a task. A task method always gets whole tasks."""
     train_rows: int | None = Field(None, ge=1)
-    """Use only the first so many training rows of each domain."""
+    """Use only so many training rows of each domain: a random subset, the same for every seed."""
     test_rows: int | None = Field(None, ge=1)
     """Use only so many test rows of each domain, evenly spread."""
     shuffle: bool = False
@@ -74,13 +76,24 @@ class Scenario:
         if name not in LOADERS:
             raise InputError(f"There is no scenario {quote(name)}. {alternatives(name, LOADERS)}")
         self.config, self.device, self.data = config, device, LOADERS[name](folder)
-        self.train = _limited(self.data.train, config.train_rows, spread=False)
-        self.test = _limited(self.data.test, config.test_rows, spread=True)
+        self.train = sample(self.data.train, config.train_rows)
+        self.test = spread(self.data.test, config.test_rows)
         digest = backbone.text_digest if self.data.modality == "text" else images.digest
         self.items = [*self.train.items, *self.test.items]
-        self.digests = [digest(item) for item in self.items]
+        self.digests = self._each(digest)
         labels = np.concatenate([self.train.labels, self.test.labels, *self.train.human.values()])
         self.data_hash = hashlib.sha256(b"".join(self.digests) + labels.astype("<i8").tobytes()).hexdigest()[:16]
+
+    def _each(self, read: Callable[[Any], Any]) -> list[Any]:
+        return self._whole([backbone.readable(read, item) for item in self.items])
+
+    def _whole(self, results: list[Any]) -> list[Any]:
+        """What was read of each item, if none of them is a broken image."""
+        for item, result in zip(self.items, results, strict=True):
+            if isinstance(result, Exception):
+                name = item if isinstance(item, Path) else "An image of the data set"
+                raise InputError(f"{name} cannot be read: {result}. Download the data set again.")
+        return results
 
     @cached_property
     def encoder(self) -> str | None:
@@ -92,10 +105,7 @@ class Scenario:
         if self.data.modality == "skeleton":
             raise InputError("No pretrained encoder takes skeletons. Use the preset cpu or paper.")
         frozen = backbone.Backbone.named(self.data.modality, self.encoder, self.config.image_size)
-        features = frozen.embed(self.items, self.digests, self.device)
-        if broken := next((error for error in features if isinstance(error, Exception)), None):
-            raise InputError(f"An image of the data set cannot be read: {broken}.")
-        return np.array(features)
+        return np.array(self._whole(frozen.embed(self.items, self.digests, self.device)))
 
     @cached_property
     def _raw(self) -> Array:
@@ -103,7 +113,7 @@ class Scenario:
             return backbone.load("text", self.encoder or "")[0].tokens(self.items, TOKENS)
         if self.data.modality == "skeleton":
             return np.array(self.items)
-        return np.array([images.pixels(item, self.config.image_size) for item in self.items])
+        return np.array(self._each(partial(images.pixels, size=self.config.image_size)))
 
     @property
     def space(self) -> Space:
@@ -156,15 +166,6 @@ class Scenario:
             for start, stop in zip([0, *stream.stages], stream.stages, strict=False)
             for part in chunks(stop - start, size if size and not whole_tasks else max(stop - start, 1))
         ]
-
-
-def _limited(split: Split, limit: int | None, spread: bool) -> Split:
-    if limit is None:
-        return split
-    domains = (np.flatnonzero(split.domains == domain) for domain in np.unique(split.domains))
-    return split.take(
-        np.concatenate([rows[:: max(len(rows) // limit, 1) if spread else 1][:limit] for rows in domains])
-    )
 
 
 load_scenario = lru_cache(maxsize=1)(Scenario)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
-from driftsieve.bench.sets.base import DataSet, Split, locate, search
+from driftsieve.bench.sets.base import DataSet, Split, check_count, locate, reading, search
 from driftsieve.core.arrays import Array
 from driftsieve.core.random import random_stream
 
@@ -17,9 +17,10 @@ MATLAB_FILES = {"syn": "synth_{}_32x32.mat", "svhn": "{}_32x32.mat"}
 
 def _domain(folder: Path, name: str, part: str) -> tuple[Sequence[Any], Array]:
     if name in MATLAB_FILES:
-        file = loadmat(locate(folder, MATLAB_FILES[name].format(part)))
-        return list(np.moveaxis(file["X"], -1, 0)), file["y"].ravel() % 10  # SVHN calls zero 10
-    with np.load(locate(folder, f"{name}.npz")) as archive:
+        with reading(path := locate(folder, MATLAB_FILES[name].format(part)), "a MATLAB file of digits"):
+            file = loadmat(path)
+            return list(np.moveaxis(file["X"], -1, 0)), file["y"].ravel() % 10  # SVHN calls zero 10
+    with reading(path := locate(folder, f"{name}.npz"), "a NumPy archive of digits"), np.load(path) as archive:
         return list(archive[f"x_{part}"]), archive[f"y_{part}"]
 
 
@@ -28,6 +29,8 @@ def _split(folder: Path, names: list[str], part: str) -> Split:
     for position, name in enumerate(names):
         images, digits = _domain(folder, name, part)
         rows = random_stream(0, name).permutation(len(digits))[: ROWS[part]]
+        if name in ("mnist", "mnist_m", *MATLAB_FILES):
+            check_count(f"The {part} part of {name}", len(rows), ROWS[part])
         items += [images[row] for row in rows]
         labels += digits[rows].tolist()
         domains += [position] * len(rows)

@@ -1,60 +1,55 @@
-"""The streams of the CNLDD paper, other than digits, and AG News with its human labels."""
+"""The real streams of the CNLDD paper, as Wild-Time prepares them, and AG News with its human labels."""
 
-import zipfile
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
 import polars as pl
 
-from driftsieve.bench.sets.base import DataSet, Split, codes, hold_out, locate, one_domain
+from driftsieve.bench.sets.base import DataSet, by_domain_name, check_count, codes, locate, one_domain, reading
 from driftsieve.data import images
 
-PACS_STYLES = ["sketch", "cartoon", "art_painting", "photo"]
-FMOW_CLASSES = 10
-
-
-def _images_by_domain(items: list[Any], labels: list[str], domains: list[Any], order: list[Any]) -> DataSet:
-    classes = sorted(set(labels))
-    train, test = hold_out(Split(items, codes(labels, classes), codes(domains, order)))
-    return DataSet("image", classes, [str(domain) for domain in order], train, test)
-
-
-def pacs(folder: Path) -> DataSet:
-    """`style/class/image` files, in a zip or a folder."""
-    found = locate(folder, "pacs*.zip", "art_painting")
-    items: list[Any]
-    if found.is_dir():
-        items = [path for style in sorted(PACS_STYLES) for path in images.files_under(found.parent / style)]
-        names = [path.parts for path in items]
-    else:
-        with zipfile.ZipFile(found) as archive:
-            members = sorted(name for name in archive.namelist() if name.lower().endswith(images.SUFFIXES))
-            items, names = [archive.read(name) for name in members], [PurePosixPath(name).parts for name in members]
-    return _images_by_domain(items, [name[-2] for name in names], [name[-3] for name in names], PACS_STYLES)
+YEARBOOK_ROWS = 33_431
+FMOW_CLASSES, FMOW_TRAIN_ROWS, FMOW_TEST_ROWS = 10, 51_946, 6_432
+FMOW_YEARS = {"train": (2002, 2012), "val": (2013, 2015), "test": (2016, 2017)}
+"""The years in which WILDS uses each of the original splits. Wild-Time pools these three, and leaves out the rest."""
 
 
 def yearbook(folder: Path) -> DataSet:
     """The portraits of Ginosar et al. as `F/YEAR_….png` and `M/YEAR_….png`, from 1930 on, a year a domain."""
     root = locate(folder, "F/[12][0-9][0-9][0-9]_*").parent.parent
-    paths = [path for label in "FM" for path in images.files_under(root / label) if int(path.name[:4]) >= 1930]
+    named = (path for label in "FM" for path in images.files_under(root / label) if path.name[:4].isdigit())
+    paths = [path for path in named if int(path.name[:4]) >= 1930]
+    check_count("Yearbook", len(paths), YEARBOOK_ROWS)
     years = [int(path.name[:4]) for path in paths]
-    return _images_by_domain(paths, [path.parent.name for path in paths], years, sorted(set(years)))
+    return by_domain_name(paths, [path.parent.name for path in paths], years, sorted(set(years)))
 
 
 def fmow(folder: Path) -> DataSet:
-    """WILDS' `rgb_metadata.csv` and `images/rgb_img_ROW.png`: the ten largest classes, a year a domain."""
-    table = locate(folder, "rgb_metadata.csv")
-    rows = pl.read_csv(table, infer_schema=False).with_row_index("row").filter(pl.col("split") != "seq")
-    sizes = rows["category"].value_counts().sort(["count", "category"], descending=[True, False])
+    """WILDS' `rgb_metadata.csv` and `images/rgb_img_ROW.png`: the ten largest classes, a year a domain.
+
+    As in Wild-Time, a tenth of each year is held out.
+    """
+    table, year = locate(folder, "rgb_metadata.csv"), pl.col("timestamp").str.head(4).cast(pl.Int64)
+    used = pl.any_horizontal((pl.col("split") == name) & year.is_between(*span) for name, span in FMOW_YEARS.items())
+    with reading(table, "WILDS' table of FMoW"):
+        rows = pl.read_csv(table, infer_schema=False).with_row_index("row").filter(used).with_columns(year=year)
+        sizes = rows["category"].value_counts().sort(["count", "category"], descending=[True, False])
     rows = rows.filter(pl.col("category").is_in(sizes["category"].head(FMOW_CLASSES).to_list()))
-    paths = [table.parent / "images" / f"rgb_img_{row}.png" for row in rows["row"]]
-    years = rows["timestamp"].str.head(4).to_list()
-    return _images_by_domain(paths, rows["category"].to_list(), years, sorted(set(years)))
+    paths, years = [table.parent / "images" / f"rgb_img_{row}.png" for row in rows["row"]], rows["year"].to_list()
+    data = by_domain_name(paths, rows["category"].to_list(), years, sorted(set(years)), kept=0.9)
+    check_count("FMoW's training set", len(data.train), FMOW_TRAIN_ROWS)
+    check_count("FMoW's test set", len(data.test), FMOW_TEST_ROWS)
+    return data
+
+
+def _news(path: Path, *columns: str) -> pl.DataFrame:
+    with reading(path, "a table of texts and labels"):
+        return pl.read_csv(path).select("text", "clean_label", *columns)
 
 
 def ag_news(folder: Path) -> DataSet:
     root = folder if folder.name == "noisy_ag_news" else locate(folder, "noisy_ag_news")
-    train, test = (pl.read_csv(locate(root, f"{part}.csv.gz")) for part in ("train", "test"))
+    train = _news(locate(root, "train.csv.gz"), "noisy_label")
+    test = _news(locate(root, "test.csv.gz"))
     classes = sorted(train["clean_label"].unique())
     human = {"noisy_label": codes(train["noisy_label"].to_list(), classes)}
     return DataSet(
