@@ -33,10 +33,10 @@ REVISION_STEPS = 20
 
 
 class NeuralConfig(MethodConfig):
-    network: Literal["auto", "linear", "mlp", "encoder", "resnet18", "resnet34", "skeleton"] = "auto"
+    network: Literal["auto", "linear", "mlp", "encoder", "convnet", "resnet18", "resnet34", "skeleton"] = "auto"
     """`auto` is `mlp` on a table, and `linear` on a pretrained encoder's output. `encoder` trains that encoder too."""
     width: int | None = Field(None, ge=2, le=65536)
-    """The hidden units of `mlp` (256), or the first stage's channels of a ResNet (64) or of `skeleton` (32)."""
+    """The hidden units of `mlp` (256), or the first channels of `convnet` (16), a ResNet (64) or `skeleton` (32)."""
     protocol: Literal["drift", "task"] = "drift"
     """`drift`: every method takes the same number of steps a batch. `task`: a file is a task, passed over in epochs."""
     epochs: int = Field(5, ge=1)

@@ -31,6 +31,15 @@ class Classifier(nn.Module):
         return self.classify(self.body(inputs))
 
 
+def convnet(size: int, width: int) -> nn.Module:
+    """Two convolutions of stride 2 and one hidden layer, for images as small as digits."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in ((3, width), (width, 2 * width)):
+        layers += [nn.Conv2d(inputs, outputs, 3, stride=2, padding=1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()]
+    side = -(-size // 4)
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(2 * width * side**2, 4 * width), nn.ReLU())
+
+
 def build_body(name: str, space: Space, width: int | None, encoder: str | None) -> nn.Module:
     """The body that the option `network` names."""
     if name == "auto":
@@ -39,6 +48,8 @@ def build_body(name: str, space: Space, width: int | None, encoder: str | None) 
         return nn.Identity()
     if name == "mlp" and space.is_vector:
         return nn.Sequential(nn.Linear(space.width, width or 256), nn.ReLU())
+    if name == "convnet" and space.kind == "pixels":
+        return convnet(space.shape[-1], width or 16)
     if name in resnet.BLOCKS and space.kind == "pixels":
         return resnet.resnet(name, space.shape[-1], width or 64)
     if name == "encoder" and encoder and space.kind in ("pixels", "tokens"):
