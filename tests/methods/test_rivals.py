@@ -212,23 +212,29 @@ def zeros_and_ones(data):
     return Batch(np.array([images.pixels(train.items[row], 12) for row in rows]), train.labels[rows], rows)
 
 
+STAGE = {"fit_epochs": 7, "fit_warm_up": 4, "fit_minibatch": 16, "fit_lr": 0.01, "buffer_size": 150}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "options"),
     [
-        ("aer", {"end_stage": "mixmatch"}),
-        ("gdumb", {"robust": "dividemix", "fit_minibatch": 16, "fit_lr": 0.005, "fit_warm_up": 5, "buffer_size": 150}),
-        ("gdumb", {"fit_lr": 0.01, "fit_epochs": 15}),
-        ("wsc", {"epochs": 4}),
+        ("aer", STAGE | {"end_stage": "mixmatch", "epochs": 8, "fit_epochs": 3}),
+        ("gdumb", STAGE | {"robust": "dividemix"}),
+        ("gdumb", STAGE),
+        ("wsc", {"epochs": 6}),
         ("meta-dr", {"epochs": 4}),
-        ("dividermix", {"epochs": 3}),
-        ("puridiver-me", {"fit_lr": 0.01, "fit_epochs": 15}),
-        ("spr", {"epochs": 1, "expert_epochs": 2, "base_epochs": 2, "fit_epochs": 10}),
-        ("cnll", {"epochs": 1, "lr": 0.005, "fit_lr": 0.005, "fit_minibatch": 16}),
+        ("dividermix", {"epochs": 10, "minibatch": 8}),
+        ("puridiver-me", STAGE | {"epochs": 6, "fit_epochs": 3}),
+        ("spr", {"epochs": 1, "fit_epochs": 15}),
+        ("cnll", {"epochs": 1, "lr": 0.005, "fit_lr": 0.005, "fit_minibatch": 16, "fit_epochs": 7}),
     ],
 )
 def test_methods_that_rely_on_augmentation_learn_real_pixels(method, options, zeros_and_ones):
-    stage = {} if method in ("spr", "wsc", "meta-dr") else {"fit_epochs": 7, "fit_warm_up": 3}
-    run = driver(method, 2, Space.of("pixels", 3, 12, 12), width=8, **stage | options)
-    train, test = zeros_and_ones[:150], zeros_and_ones[150:]
-    run.learn(train.x, flip(train.y, 0.15, 2))
-    assert (run.method.scores(test.x).argmax(1) == test.y).mean() > 0.8
+    """Over three seeds they are right more often than the labels that they learn from, of which 15% are wrong."""
+    train, test, right = zeros_and_ones[:150], zeros_and_ones[150:], []
+    for seed in range(3):
+        run = driver(method, 2, Space.of("pixels", 3, 12, 12), seed, network="convnet", width=8, **options)
+        run.learn(train.x, flip(train.y, 0.15, 2))
+        right.append(run.method.scores(test.x).argmax(1) == test.y)
+    assert np.mean(right) > 0.85
