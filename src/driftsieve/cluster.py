@@ -28,13 +28,16 @@ class Cluster:
         """Each call's position and its result or exception, as they finish.
 
         A call whose worker dies is made again elsewhere. Only a few calls a core are sent ahead, to bound memory.
+        Each call reserves a GPU under `cuda`, and under `auto` if the cluster has one.
         """
-        gpus, total = int(device.startswith("cuda")), self.ray.cluster_resources()
-        if gpus and not total.get("GPU"):
+        has_gpu = bool(self.ray.cluster_resources().get("GPU"))
+        gpus = int(device.startswith("cuda") or (device == "auto" and has_gpu))
+        if gpus and not has_gpu:
             raise InputError("The Ray cluster has no GPU. Use --device cpu, or add a node with one.")
         if threads > max(node["Resources"].get("CPU", 0) for node in self.ray.nodes()) > 0:
             raise InputError(f"No node of the Ray cluster has {threads} cores. Ask for fewer threads.")
-        remote = self.ray.remote(num_cpus=threads, num_gpus=gpus, max_retries=RETRIES)(function)
+        # Without `max_calls`, Ray ends a GPU worker after each call, and the next must load its encoder and data anew.
+        remote = self.ray.remote(num_cpus=threads, num_gpus=gpus, max_retries=RETRIES, max_calls=0)(function)
         waiting, running = enumerate(calls), dict[Any, int]()
         while True:
             room = max(2 * int(self.ray.cluster_resources().get("CPU", 1)) - len(running), 0)
