@@ -1,10 +1,15 @@
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from support import blobs, driver, flip
 from torch.nn.functional import cross_entropy
 
+from driftsieve import StreamClassifier
+from driftsieve.bench.corruption import NoiseSpec, corrupt
+from driftsieve.core.arrays import chunks
 from driftsieve.methods.cnldd import minibatch_loss, row_weights
+from driftsieve.ops.density import locked_out
 
 
 def test_the_mean_minibatch_gradient_is_that_of_equation_17():
@@ -81,3 +86,48 @@ def test_methods_take_the_same_number_of_steps(method):
     for step in range(3):
         run.learn(*blobs(50, seed=step))
     assert run.state()["method"]["net"]["moments"]["0"]["step"] == 3 * (4 + 7 + 7)  # for 50, 100 and 110 rows
+
+
+def test_only_a_common_label_with_next_to_no_weight_counts_as_locked_out():
+    labels = np.array([0] * 5 + [1] * 4 + [2])
+    ratio = np.array([0, 0, 0, 0.2, 1, 0, 0, 1, 1, 0])
+    assert locked_out(ratio, labels, 3).tolist() == [True] * 5 + [False] * 5
+
+
+def test_a_class_that_moves_to_where_another_was_is_learnt_there():
+    run = driver("cnldd", epochs=6, lr=0.03, buffer_size=100)
+    for step in range(3):
+        x, y = blobs(200, seed=step)
+        run.learn(x, flip(y, 0.2, seed=step))
+    for step in range(3, 5):
+        x, y = blobs(200, (0,), seed=step)
+        run.learn(x, flip(y + 1, 0.2, seed=step))
+    assert (run.method.scores(blobs(100, (0,), 9)[0]).argmax(1) == 1).mean() > 0.9
+
+
+@pytest.mark.slow
+def test_no_batch_of_a_long_run_of_one_insect_is_lost(data):
+    """Without the guard, three batches of this seed score under 5%."""
+    frame = pl.read_csv(data / "insects_gradual" / "insects_gradual.csv.gz").head(15_000)
+    x, truth = frame.drop("label").to_numpy(), np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
+    observed, model = corrupt(truth, 6, NoiseSpec.parse("sym:0.2"), np.random.default_rng(0)), StreamClassifier("cnldd")
+    right = []
+    for rows in chunks(len(x), 500):
+        if rows.start:
+            right.append(model.score(x[rows], truth[rows]))
+        model.partial_fit(x[rows], observed[rows])
+    assert np.mean(right) >= 0.74
+
+
+def test_the_filtered_cover_keeps_wrong_labels_out_of_the_buffer():
+    def purity(filter_cover):
+        run, (x, truth) = driver("cnldd", epochs=4, lr=0.01, filter_cover=filter_cover), blobs(1200)
+        for rows in chunks(len(x), 150):
+            run.learn(x[rows], flip(truth, 0.4)[rows])
+        return np.mean(run.method.buffer.y == truth[run.method.buffer.ids])
+
+    assert purity(True) > max(0.85, purity(False) + 0.1)
+
+
+def test_the_control_gives_every_cluster_the_same_discrepancy():
+    assert contradicted(constant_discrepancy=0.25)["cluster_discrepancy"] == [0.25, 0.25]

@@ -46,6 +46,10 @@ class Context:
     """The pretrained network that `network=encoder` starts from."""
     rare_share: float = 0.0
     """The part of a reservoir that is set aside, in equal shares, for each class. Published methods have none."""
+    future_classes: int = 0
+    """How many of the last classes belong to tasks that are yet to come. Only an experiment can know of any."""
+    row_measures: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+    """The ids of rows and a value for each, which an experiment sets against the true labels. They are not stored."""
     seconds: dict[str, float] = field(default_factory=dict)
     """The time that each stage of this timestep took."""
     measures: dict[str, Any] = field(default_factory=dict)
@@ -53,7 +57,7 @@ class Context:
     _streams: dict[str, np.random.Generator] = field(default_factory=dict)
 
     def begin(self, step: int) -> None:
-        self.step, self.seconds, self.measures, self._streams = step, {}, {}, {}
+        self.step, self.seconds, self.measures, self.row_measures, self._streams = step, {}, {}, {}, {}
 
     def rng(self, name: str) -> np.random.Generator:
         """This timestep's random stream of that name. Calls within a timestep continue it."""
@@ -173,3 +177,7 @@ class Method(Stateful, ABC):
         twin.grow(context.n_classes, context.space)
         twin.restore(self.state())
         return twin
+
+    def labelled(self) -> Batch:
+        """The stored rows whose labels the method trains on."""
+        return self.stored()

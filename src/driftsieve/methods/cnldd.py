@@ -23,7 +23,7 @@ from driftsieve.nn.hoc_moments import fit_by_moments
 from driftsieve.nn.net import cross_entropies
 from driftsieve.ops import hoc
 from driftsieve.ops.cover import covering_radius, two_step_cover
-from driftsieve.ops.density import density_ratio
+from driftsieve.ops.density import density_ratio, locked_out
 from driftsieve.ops.discrepancy import cluster_discrepancies
 from driftsieve.ops.simplex import step_example_weights
 
@@ -61,6 +61,10 @@ class CNLDDConfig(NeuralConfig):
     """Recompute β after each round, from the logits of that round."""
     cover: bool = True
     """Off, a reservoir replaces the two-step cover (ablation I)."""
+    filter_cover: bool = False
+    """Our extension: a new row competes for the buffer only if its label looked right before it was trained on."""
+    constant_discrepancy: float | None = Field(None, ge=0)
+    """A control: this value stands for the discrepancy of every cluster."""
     selective_transfer: bool = True
     """Off, q stays uniform (ablation II)."""
     reweight: bool = True
@@ -72,6 +76,16 @@ def row_weights(q: Array, n_old: int, new_data_weight: float) -> Array:
     if not n_old:
         return q
     return new_data_weight * q + (1 - new_data_weight) / n_old * (np.arange(len(q)) < n_old)
+
+
+def plausible_labels(logits: Array, labels: Array, likelihood: Array, n_new: int) -> Array:
+    """Which of the last `n_new` labels are likelier right than wrong, or at least likelier than the median of them.
+
+    The chance that a label is right is β·T[ỹ, ỹ]. The median keeps half of a batch from a domain that is yet unknown.
+    """
+    logits, labels, likelihood = logits[-n_new:], labels[-n_new:], likelihood[-n_new:]
+    chances = density_ratio(softmax(logits, axis=1), labels, likelihood) * likelihood[np.arange(n_new), labels]
+    return chances >= min(0.5, np.median(chances))
 
 
 def minibatch_loss(logits: Tensor, labels: Tensor, weights: Tensor, n_rows: int) -> Tensor:
@@ -94,14 +108,13 @@ class CNLDD(NeuralMethod):
             likelihood = self._label_likelihoods(features, pool.y)
         with timed("density"):
             ratio = self._ratio(logits, pool.y, likelihood, rounds_done=0)
+            plausible = plausible_labels(logits, pool.y, likelihood, len(batch))
         with timed("clusters"):
             clusters = self._cluster(features[: len(self.buffer)])
         with timed("discrepancy"):
-            gaps = np.zeros(0)
-            if len(clusters):
-                gaps = cluster_discrepancies(features, pool.y, ratio, clusters, self.config.head_radius)
+            gaps = self._discrepancies(features, pool.y, ratio, clusters)
         self._minimise_bound(pool, ratio, likelihood, clusters, gaps)
-        self._update_buffer(pool, batch)
+        self._update_buffer(pool, batch, plausible)
 
     def _label_likelihoods(self, features: Array, labels: Array) -> Array:
         config, n_classes = self.config, self.context.n_classes
@@ -113,9 +126,17 @@ class CNLDD(NeuralMethod):
         return (1 - config.identity_blend) * estimated + config.identity_blend * certain
 
     def _ratio(self, logits: Array, labels: Array, likelihood: Array, rounds_done: int) -> Array:
-        """β. A class that the network has not met has p ≈ 0, so without a warm-up it would never be learnt."""
-        ratio = density_ratio(softmax(logits, axis=1), labels, likelihood)
+        """β, but 1 for a class that the network has not met or has lost: it has p ≈ 0, and would never be learnt."""
+        ratio, new = density_ratio(softmax(logits, axis=1), labels, likelihood), slice(len(self.buffer), None)
+        ratio[new][locked_out(ratio[new], labels[new], self.context.n_classes)] = 1
         return np.where(np.isin(labels, self.buffer.y) | (rounds_done >= self.config.warm_up), ratio, 1)
+
+    def _discrepancies(self, features: Array, labels: Array, ratio: Array, clusters: Array) -> Array:
+        if not len(clusters):
+            return np.zeros(0)
+        if self.config.constant_discrepancy is not None:
+            return np.full(clusters.max() + 1, self.config.constant_discrepancy)
+        return cluster_discrepancies(features, labels, ratio, clusters, self.config.head_radius)
 
     def _cluster(self, features: Array) -> Array:
         if not len(features):
@@ -145,6 +166,7 @@ class CNLDD(NeuralMethod):
                         np.isin(pool.y, self.buffer.y), ratio, self._ratio(logits, pool.y, likelihood, done)
                     )
         weighted = row_weights(q, n_old, config.new_data_weight) * losses
+        self.context.row_measures["ratio"] = pool.ids[n_old:], ratio[n_old:]
         self.context.measures |= {
             "buffer_loss": float(weighted[:n_old].sum()),
             "new_loss": float(weighted[n_old:].sum()),
@@ -167,13 +189,15 @@ class CNLDD(NeuralMethod):
             seen.append(logits.detach())
         return torch.cat(seen).cpu().numpy()[np.argsort(order)]
 
-    def _update_buffer(self, pool: Batch, batch: Batch) -> None:
+    def _update_buffer(self, pool: Batch, batch: Batch, plausible: Array) -> None:
         config = self.config
         with self.context.timed("buffer"):
             features = self.net.outputs(pool.x).features
             if not config.cover or len(pool) <= config.buffer_size:
                 self.buffer.offer(batch, self.context.rng("buffer"), floor=self.floor)
             else:
-                self.buffer.hold(pool[two_step_cover(features, len(batch), config.buffer_size, config.new_share)])
+                eligible = plausible if config.filter_cover else None
+                kept = two_step_cover(features, len(batch), config.buffer_size, config.new_share, eligible)
+                self.buffer.hold(pool[kept])
         kept = np.isin(pool.ids, self.buffer.ids)
         self.context.measures["covering_radius"] = covering_radius(features, features[kept])

@@ -29,15 +29,16 @@ def greedy_cover(points: Array, size: int) -> Array:
     return chosen
 
 
-def two_step_cover(points: Array, n_new: int, capacity: int, new_share: float) -> Array:
+def two_step_cover(points: Array, n_new: int, capacity: int, new_share: float, eligible: Array | None = None) -> Array:
     """Indices of the rows to keep, of which the last `n_new` are new (Algorithm 2, steps 13 and 14).
 
     First cover the new rows by the share ρ of them, or by more if the buffer would otherwise stay short. Then cover
-    those and the buffer by `capacity` rows.
+    those and the buffer by `capacity` rows. With the mask `eligible`, the other new rows take no part.
     """
     n_old = len(points) - n_new
-    admitted = greedy_cover(points[n_old:], max(round(new_share * n_new), capacity - n_old, 1))
-    candidates = np.concatenate([np.arange(n_old), n_old + admitted])
+    new = n_old + (np.arange(n_new) if eligible is None else np.flatnonzero(eligible))
+    admitted = new[greedy_cover(points[new], max(round(new_share * n_new), capacity - n_old, 1))]
+    candidates = np.concatenate([np.arange(n_old), admitted])
     return np.sort(candidates[greedy_cover(points[candidates], capacity)])
 
 
