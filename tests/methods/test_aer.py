@@ -68,6 +68,24 @@ def test_new_rows_put_no_gradient_on_the_head_rows_of_past_classes(method, optio
     assert np.array_equal(before[:2], after[:2]) == spared and not np.array_equal(before[2:], after[2:])
 
 
+def test_future_classes_stay_in_the_softmax_and_past_ones_do_not():
+    run = driver("aer", 6, optimiser="sgd", epochs=1, aer=False)
+    run.context.future_classes = 2
+    before = run.state()["method"]["net"]["weights"]["head.bias"]
+    run.learn(*blobs(16, (2, 3)))
+    change = run.state()["method"]["net"]["weights"]["head.bias"] - before
+    assert (change[:2] == 0).all() and (change[4:] < 0).all()
+
+
+@pytest.mark.parametrize("alternate", [False, True])
+@pytest.mark.parametrize("rollback", [None, False, True])
+def test_the_rollback_is_independent_of_alternation_and_follows_it_by_default(alternate, rollback):
+    method = driver("aer", epochs=4, aer=alternate, rollback=rollback).method
+    before = method.net.state()["weights"]
+    method.train_epoch(batch(32), 2)
+    assert same(method.net.state()["weights"], before) == (alternate if rollback is None else rollback)
+
+
 def after_two_noisy_tasks(**options):
     run, (x, truth) = driver("aer", 2, epochs=6, buffer_size=100, minibatch=32, **options), blobs(1200, range(4))
     order = np.argsort((noisy := flip(truth, 0.4, 4)) // 2, kind="stable")

@@ -25,6 +25,8 @@ class AERConfig(TaskConfig, StageConfig):
     """α: the share of each minibatch, highest loss first, that is not offered to the buffer."""
     aer: bool = True
     """Alternate forgetting and learning epochs. Off, every epoch replays and inserts."""
+    rollback: bool | None = None
+    """Undo each even epoch's changes to the weights. By default only with `aer`; the authors' code always does."""
     eviction: Literal["abs", "lass", "reservoir"] = "abs"
     """The victim is drawn by asymmetric balanced sampling, by loss alone, or uniformly."""
     end_stage: Literal["none", "fit", "mixmatch", "puridiver"] = "none"
@@ -48,18 +50,23 @@ class AER(NeuralMethod):
     config: AERConfig
 
     def train(self, batch: Batch) -> None:
-        config = self.config
-        hidden = self.absent_from(batch) & config.ace
-        for epoch in range(config.epochs):
-            forgetting = config.aer and epoch % 2 == 0
-            kept = not forgetting or not (self.seen or epoch)  # the run's first epoch has nothing to go back to
-            weights = None if kept else copy.deepcopy(self.net.module.state_dict())
-            for rows in self.shuffled(batch, config.minibatch):
-                self.step(rows, hidden, replay=not forgetting, insert=forgetting or not config.aer)
-            if weights is not None:
-                self.net.module.load_state_dict(weights)
-        if config.end_stage != "none":
-            consolidation.STAGES[config.end_stage](self, self.buffer.rows, config)
+        for epoch in range(self.config.epochs):
+            self.train_epoch(batch, epoch)
+
+    def train_epoch(self, batch: Batch, epoch: int) -> None:
+        """One pass over a task, and after the last the end stage."""
+        config, even, last = self.config, epoch % 2 == 0, epoch == self.config.epochs - 1
+        hidden, forgetting = self.absent_from(batch) & config.ace, config.aer and even
+        first = not (self.seen or epoch)  # it has nothing to go back to
+        undone = (config.aer if config.rollback is None else config.rollback) and even and not (first or last)
+        weights = copy.deepcopy(self.net.module.state_dict()) if undone else None
+        for rows in self.shuffled(batch, config.minibatch):
+            self.step(rows, hidden, replay=not forgetting, insert=forgetting or not config.aer)
+        if weights is not None:
+            self.net.module.load_state_dict(weights)
+        if last and config.end_stage != "none":
+            with self.context.timed("end_stage"):
+                consolidation.STAGES[config.end_stage](self, self.buffer.rows, config)
 
     def step(self, rows: Batch, hidden: Tensor, replay: bool, insert: bool) -> None:
         slots = self.buffer.draw(self.config.minibatch, self.context.rng("replay"))

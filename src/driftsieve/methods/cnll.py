@@ -27,8 +27,8 @@ class CNLLConfig(TaskConfig, StageConfig):
     """Passes of a timestep's rows through the delayed store."""
     delay_size: int = Field(500, ge=1)
     """The rows that are sorted together, and the clean rows that set off a fine-tuning."""
-    lr: float | None = Field(5e-4, ge=0)
-    """SGD's rate in the warm-up on each fill of the delayed store."""
+    lr: float | None = Field(0.03, ge=0)
+    """SGD's rate in the warm-up on each fill of the delayed store. The original's 0.0005 needs a long stream."""
     fit_epochs: int = Field(10, ge=1)
     """The epochs of each fine-tuning."""
     fit_lr: float = Field(0.025, ge=0)
@@ -105,7 +105,9 @@ class CNLL(NeuralMethod):
                         targets += [sharpen(mean_of_views(net.guess(views.weak(twice)), 2))] * 2
                     shares = self.context.rng("mixing").beta(4, 4, 1)
                     terms = mix_match(net, torch.cat(inputs), torch.cat(targets), 2 * len(rows), shares, head)
-                    net.step(terms.labelled + weight * terms.unlabelled + uniform_prior(terms.logits))
+                    net.step(
+                        terms.labelled + weight * terms.unlabelled + uniform_prior(terms.logits[:, : self.n_known])
+                    )
                     head.apply_gradients()
 
     def relabel(self, revision: Revision) -> None:
@@ -114,3 +116,6 @@ class CNLL(NeuralMethod):
 
     def stored(self) -> Batch:
         return self.buffer.rows + self.noisy.rows
+
+    def labelled(self) -> Batch:
+        return self.buffer.rows

@@ -24,10 +24,11 @@ class ExperienceReplay(Replay):
 
     def train(self, batch: Batch) -> None:
         super().train(batch)
-        if self.peer:
-            fit_robustly(self, self.nets, self.config)
-        elif self.config.buffer_fit:
-            consolidation.fit(self, self.buffer.rows, self.config)
+        with self.context.timed("end_stage"):
+            if self.peer:
+                fit_robustly(self, self.nets, self.config)
+            elif self.config.buffer_fit:
+                consolidation.fit(self, self.buffer.rows, self.config)
 
     def step(self, rows: Batch) -> None:
         joined = self.replay() + rows

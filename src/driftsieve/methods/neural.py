@@ -179,9 +179,15 @@ class NeuralMethod(Method):
     def one_hot(self, rows: Batch) -> Tensor:
         return one_hot(self.labels(rows), self.context.n_classes).float()
 
+    @property
+    def n_known(self) -> int:
+        """The classes of the tasks so far. They come first in the head."""
+        return self.context.n_classes - self.context.future_classes
+
     def absent_from(self, batch: Batch) -> Tensor:
-        """A mask of the known classes that the batch lacks."""
-        return self.views.tensor(~np.isin(np.arange(self.context.n_classes), batch.y))
+        """A mask of the known classes that the batch lacks. Future classes are not among them."""
+        classes = np.arange(self.context.n_classes)
+        return self.views.tensor(~np.isin(classes, batch.y) & (classes < self.n_known))
 
     def loss_of(self, net: Net, rows: Batch) -> Tensor:
         """The mean cross-entropy of the rows' training view."""

@@ -22,6 +22,8 @@ class PuriDivERConfig(TaskConfig, StageConfig):
     """a0: the weight of diversity against purity, reached once the training loss is below 1."""
     augment_stream: bool = True
     """Whether new rows are augmented. The original, which makes one pass (`epochs=1`), leaves them plain."""
+    copies: bool = False
+    """Store a row anew in each epoch, as the AER paper's baseline does. Copies of easy rows then crowd out the rest."""
 
     def make_optimiser(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         if self.optimiser == "sgd":
@@ -41,7 +43,8 @@ class PuriDivER(NeuralMethod):
             if self._edits_buffer(epoch):
                 with self.context.timed("buffer"):
                     self.update_buffer(rows, self.config.diversity / max(loss, 1))
-        consolidation.puridiver(self, self.buffer.rows, self.config)
+        with self.context.timed("end_stage"):
+            consolidation.puridiver(self, self.buffer.rows, self.config)
 
     def _edits_buffer(self, epoch: int) -> bool:
         return True
@@ -57,6 +60,8 @@ class PuriDivER(NeuralMethod):
 
     def update_buffer(self, rows: Batch, diversity: float) -> None:
         """Add all the rows, then drop the worst of the largest class until they fit."""
+        if not self.config.copies:
+            rows = rows[~np.isin(rows.ids, self.buffer.ids)]
         pool, rng = self.buffer.rows + rows, self.context.rng("buffer")
         sizes = np.bincount(pool.y)
         excess = np.zeros_like(sizes)

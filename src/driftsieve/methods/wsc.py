@@ -85,7 +85,7 @@ class WSC(Replay):
         weak, strong = self.net.module.classify(features).tensor_split([len(rows)])
         guesses, matrix = weak.detach().softmax(1), transition(confusion)
         loss = forward_corrected(weak, matrix, self.labels(rows)) + 1e-4 * matrix.slogdet().logabsdet
-        loss = loss + 2 * cross_entropy(strong, guesses.repeat(2, 1)) + 0.1 * uniform_prior(weak)
+        loss = loss + 2 * cross_entropy(strong, guesses.repeat(2, 1)) + 0.1 * uniform_prior(weak[:, : self.n_known])
         if self.projector and len(rows) > 1:
             projections = normalize(batch_norm(self.projector(features[len(rows) :]), None, None, training=True))
             first, second = projections.chunk(2)

@@ -51,7 +51,7 @@ def train_on_split(
         if len(unlabelled):
             targets += [sharpen(mean_of_views(guesses[cut:] + other.guess(inputs[cut:]), 2) / 2)] * 2
         terms = mix_match(net, inputs, torch.cat(targets), cut, method.context.rng("mixing").beta(4, 4, 1))
-        net.step(terms.labelled + weight * terms.unlabelled + uniform_prior(terms.logits))
+        net.step(terms.labelled + weight * terms.unlabelled + uniform_prior(terms.logits[:, : method.n_known]))
 
 
 def epoch(
