@@ -1,14 +1,17 @@
 import dataclasses
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import METHODS, quick, same
+from support import METHODS, blobs, driver, quick, same
 
 from driftsieve.bench import metrics, runner
 from driftsieve.bench.corruption import NoiseSpec
+from driftsieve.bench.gallery import stream_figure
 from driftsieve.bench.plans import PRESETS, make_plans
 from driftsieve.bench.scenarios import LOADERS, Scenario, StreamConfig
+from driftsieve.core.errors import DriftsieveError
 from driftsieve.methods.driver import Driver
 
 SMALL = {"stream.train_rows": 150, "stream.test_rows": 50, "stream.batch_size": 100, "stream.image_size": 12}
@@ -57,6 +60,8 @@ def test_an_end_to_end_run_records_its_setup_and_the_bounds_terms_and_resumes(cl
     assert cnldd["best_of_last_five"] >= cnldd["accuracy"] == pytest.approx(np.mean(cnldd["stage_accuracy"]))
     assert min(cnldd["accuracy"], er["accuracy"]) > 0.3
     assert all(cnldd["history"][-1][term] > 0 for term in ("buffer_loss", "new_loss", "discrepancy"))
+    assert sum(cnldd["buffer_rows"]) == 600 and er["buffer_rows"] == [150] * 4
+    assert cnldd["ratio_right"] > cnldd["ratio_wrong"] and er["ratio_right"] is None
     assert {"noise", "density", "clusters", "discrepancy", "network", "weights", "buffer"} <= set(
         cnldd["stage_seconds"]
     )
@@ -91,3 +96,63 @@ def test_only_co_teaching_is_told_the_noise_rate_and_the_paper_preset_follows_th
     assert options("sym:0.4", robust="co-teaching")["noise_rate"] == 0.4
     assert options("sym:0.4", robust="dividemix")["noise_rate"] is None
     assert [options(noise, robust="co-teaching")["lr"] for noise in ("sym:0.2", "sym:0.4")] == [0.1, 0.03]
+
+
+def test_a_run_whose_scores_are_not_finite_fails(scenario):
+    (plan,) = make_plans("digits-p1", "frozen", ["er"], "none", [0], quick("er"))
+    stream = scenario.stream(NoiseSpec.parse("none"), 0)
+    stream.x[0] = np.nan
+    with pytest.raises(DriftsieveError, match="not finite"):
+        runner.play(plan, scenario, stream, "cpu")
+
+
+def test_cnlls_purity_leaves_out_its_noisy_store(scenario, monkeypatch):
+    drivers = []
+    monkeypatch.setattr(runner, "Driver", lambda *arguments: drivers.append(Driver(*arguments)) or drivers[-1])
+    (plan,) = make_plans("digits-p1", "frozen", ["cnll"], "sym:0.4", [0], quick("cnll"))
+    stream = scenario.stream(NoiseSpec.parse("sym:0.4"), 0)
+    result, method = runner.play(plan, scenario, stream, "cpu"), drivers[0].method
+    assert len(method.noisy) and sum(result["buffer_rows"]) == len(method.buffer)
+    assert result["purity"] == np.mean(method.buffer.y == stream.truth[method.buffer.ids])
+
+
+def test_buffer_rows_are_counted_by_the_domain_that_their_position_falls_in():
+    assert metrics.rows_by_stage(np.array([0, 9, 10, 39, 39]), [10, 20, 30, 40]) == [2, 1, 0, 2]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_spr_passes_once_over_a_drifting_batch(preset):
+    plans = [make_plans(name, preset, ["spr"], "none", [0], {})[0] for name in ("pacs", "digits-p1", "fmow")]
+    assert {plan.options["epochs"] for plan in plans} == {1}
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_presets_run_the_published_algorithms(preset):
+    assert not make_plans("pacs", preset, ["cnldd"], "none", [0], {})[0].options["filter_cover"]
+    assert make_plans("seq-cifar10", preset, ["aer"], "none", [0], {"aer": False})[0].options["rollback"]
+
+
+def test_a_task_method_has_a_row_for_every_class_and_predicts_only_those_so_far():
+    scenario = SimpleNamespace(data=SimpleNamespace(classes=list("abcdef"), classes_per_task=2))
+    run = driver("aer", 6)
+    runner.announce_classes(run.context, scenario, np.array([0, 1, 3]), run.method.config)
+    assert (run.context.n_classes, run.context.future_classes) == (6, 2)
+    run.method.net.module.head.bias.data[5] = 100
+    assert runner.predictions(run, blobs(20)[0]).max() < 4
+
+
+def test_a_drawn_stream_marks_wrong_labels_in_red_and_names_its_domains(cli, data):
+    def titles(noise):
+        figure = stream_figure(make_plans("digits-p1", "cpu", ["er"], noise, [0], SMALL)[0], data)
+        assert [axes.get_xlabel().split()[-1] for axes in figure.axes[-12::3]] == [
+            "mnist",
+            "mnist_m",
+            "usps",
+            "optdigits",
+        ]
+        return [axes.title.get_color() for axes in figure.axes]
+
+    assert set(titles("none")) == {"black"} and 6 <= titles("sym:0.4").count("red") <= 24
+    cli("bench", "digits-p1", "--data", data, *SMALL_FLAGS, "--draw", "stream.png")
+    assert Path("stream.png").read_bytes().startswith(b"\x89PNG")
+    assert "images" in cli("bench", "ag-news", "--data", data, "--draw", "stream.png", expect=2).err

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -12,7 +13,7 @@ from PIL import Image
 from support import pictures
 
 from driftsieve import cluster
-from driftsieve.bench.results import read_results
+from driftsieve.bench.results import figure, read_results
 from driftsieve.bench.sweep.grid import read_sweep
 
 SWEEP = """
@@ -84,6 +85,21 @@ def test_a_killed_sweep_goes_on_and_writes_tables_and_plots(serial):
     assert all(np.asarray(Image.open(serial / name)).std() > 0 for name in ("accuracy.png", "sensitivity.png"))
 
 
+def test_flags_choose_rows_and_are_merged_into_the_files_options(cli, sweep, serial, data):
+    flags = ["--method", "er epochs=2", "--set", "lr=0.1", "--out", shutil.copytree(serial, "copy")]
+    again = cli("sweep", sweep, "--data", data, *flags)
+    assert "0 runs made, 2 kept" in again.err and again.out.count("| `er") == 1
+
+
+def test_further_columns_hold_shares_lists_and_a_stages_milliseconds():
+    runs = [
+        {"stage_mean": 0.5, "buffer_rows": [10, 0], "ratio_wrong": 0.1, "stage_seconds": {"buffer": 0.002}},
+        {"stage_mean": 0.7, "buffer_rows": [20, 4], "ratio_wrong": 0.2, "stage_seconds": {"buffer": 0.004}},
+    ]
+    columns = [figure(runs, name) for name in ("stage_mean", "buffer_rows", "ratio_wrong", "buffer_ms", "noise_ms")]
+    assert columns == ["60.0 ± 14.1", "15 / 2", "0.15", "3", "–"]
+
+
 def test_failed_runs_are_listed_and_marked(cli, sweep, data):
     failed = cli("sweep", sweep, "--data", data, "--noise", "human:absent", "--seeds", 1, expect=1)
     assert failed.err.count("has no human labels") == 2 and failed.out.count("| failed |") == 2
@@ -150,3 +166,21 @@ def test_images_encoded_by_local_ray_give_the_same_model(cli, image_encoder, mon
 def test_an_address_without_a_port_is_refused(cli):
     Path("rows.csv").write_text("x,label\n1,a\n2,b\n")
     assert "HOST:PORT" in cli("learn", "model", "rows.csv", "--target", "label", "--ray", "localhost", expect=2).err
+
+
+@pytest.mark.slow
+def test_auto_reserves_a_gpu_whose_worker_lives_on_between_calls():
+    """The node only declares a GPU. Ray hands it out by name, and no call touches it."""
+
+    def where():
+        import os
+
+        return os.getpid(), os.environ.get("CUDA_VISIBLE_DEVICES")
+
+    with cluster.private_ray() as ray:
+        ray.init("local", num_cpus=1, log_to_driver=False, **cluster.node_resources(gpus=1))
+        try:
+            places = [place for _, place in cluster.Cluster(ray).spread(where, [()] * 3, device="auto")]
+        finally:
+            ray.shutdown()
+    assert len(set(places)) == 1 and places[0][1] == "0"

@@ -1,5 +1,7 @@
 """Measures of a run."""
 
+from typing import Any
+
 import numpy as np
 
 from driftsieve.core.arrays import Array
@@ -17,7 +19,19 @@ def final_forgetting(accuracies: Array) -> float:
     `accuracies[t, j]` is that of stage j after stage t. The result can be negative (AER supplement, Eq. 1).
     """
     drops = [accuracies[j:-1, j].max() - accuracies[-1, j] for j in range(len(accuracies) - 1)]
-    return float(np.nanmean(drops)) if drops else 0.0
+    drops = [drop for drop in drops if not np.isnan(drop)]
+    return float(np.mean(drops)) if drops else 0.0
+
+
+def rows_by_stage(ids: Array, stages: list[int]) -> list[int]:
+    """How many of the rows came from each domain or task. `stages` holds the position at which each ends."""
+    return np.bincount(np.searchsorted(stages, ids, side="right"), minlength=len(stages)).tolist()
+
+
+def mean(values: Array | list[Any]) -> float | None:
+    """Of the values that are not None; None if there are none."""
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None
 
 
 def purity(labels: Array, ids: Array, truth: Array) -> float | None:

@@ -49,7 +49,7 @@ def _sections(preset: str, scenario: str, noise: str) -> list[Mapping[str, Any]]
 def _preset_options(sections: list[Mapping[str, Any]], method: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Common `options` are for the neural methods. A method's own may depend on a choice: `"er robust=dividemix"`."""
     fields, options = registry.load(method).Options.model_fields, dict[str, Any]()
-    variants = [method, *(f"{method} {name}={value}" for name, value in chosen.items())]
+    variants = [method, *(f"{method} {name}={str(value).lower()}" for name, value in chosen.items())]
     for section in sections:
         if "network" in fields:
             options |= {name: value for name, value in section.get("options", {}).items() if name in fields}

@@ -10,6 +10,9 @@ from typing import Any
 from driftsieve.bench.plans import Plan
 
 SHARES = ("accuracy", "best_of_last_five", "forgetting", "purity")
+STAGE_SHARES = ("stage_mean", "during_last_stage")
+SMALL = ("ratio_right", "ratio_wrong", "weight_shift", "step_seconds", "epoch_seconds")
+"""The measures that are given to two decimals."""
 
 
 def read_results(path: Path, failed: bool = False) -> dict[str, dict[str, Any]]:
@@ -44,11 +47,21 @@ def run_all(plans: Sequence[Plan], data: Path, device: str, path: Path | None) -
         yield result
 
 
+def measured(run: dict[str, Any], measure: str) -> Any:
+    """A field of a result, or None. `STAGE_ms` is that stage's mean time in a timestep."""
+    if measure.endswith("_ms"):
+        seconds = run["stage_seconds"].get(measure.removesuffix("_ms"))
+        return None if seconds is None else 1000 * seconds
+    return run.get(measure)
+
+
 def figure(runs: Sequence[dict[str, Any]], measure: str) -> str:
     """A share as percent with its deviation over the runs, and anything else as a rounded mean."""
-    values = [run[measure] for run in runs if run[measure] is not None]
+    values = [value for run in runs if (value := measured(run, measure)) is not None]
     if not values:
         return "–"
-    if measure not in SHARES:
-        return f"{mean(values):.0f}"
+    if isinstance(values[0], list):
+        return " / ".join(f"{mean(part):.0f}" for part in zip(*values, strict=False))
+    if measure not in (*SHARES, *STAGE_SHARES):
+        return f"{mean(values):.{2 if measure in SMALL else 0}f}"
     return f"{100 * mean(values):.1f}" + (f" ± {100 * stdev(values):.1f}" if len(values) > 1 else "")

@@ -81,6 +81,7 @@ class Scenario:
         digest = backbone.text_digest if self.data.modality == "text" else images.digest
         self.items = [*self.train.items, *self.test.items]
         self.digests = self._each(digest)
+        self._observed: dict[tuple[str, int], Array] = {}
         labels = np.concatenate([self.train.labels, self.test.labels, *self.train.human.values()])
         self.data_hash = hashlib.sha256(b"".join(self.digests) + labels.astype("<i8").tobytes()).hexdigest()[:16]
 
@@ -124,6 +125,11 @@ class Scenario:
 
     def observed(self, noise: NoiseSpec, seed: int) -> Array:
         """The training labels after noise, which depend on the seed and on nothing about the method."""
+        if (key := (str(noise), seed)) not in self._observed:  # instance noise reads every pixel
+            self._observed[key] = self._corrupted(noise, seed)
+        return self._observed[key]
+
+    def _corrupted(self, noise: NoiseSpec, seed: int) -> Array:
         train, data, rng = self.train, self.data, random_stream(seed, "noise")
         if noise.kind == "human":
             if noise.column not in train.human:

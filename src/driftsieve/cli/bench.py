@@ -11,7 +11,9 @@ from driftsieve.core.errors import InputError
 
 
 def bench(
-    scenario: Annotated[str, Argument(help="pacs, digits-p1, digits-p2, yearbook, fmow, ag-news or a seq-… scenario.")],
+    scenario: Annotated[
+        str, Argument(help="pacs, pacs-rare, pacs-swap, digits-p1, digits-p2, yearbook, fmow, ag-news or seq-….")
+    ],
     data: Annotated[Path, Option(metavar="DIR", help="The folder that holds the data set.")],
     methods: opt.Methods = "sieve",
     noise: opt.Noise = "none",
@@ -21,6 +23,9 @@ def bench(
     encoder: opt.Encoder = None,
     device: opt.Device = "cpu",
     results: Annotated[Path | None, Option(metavar="FILE", help="Keep results here, and skip the runs it has.")] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="PNG", help="Draw the stream under the first noise, and run nothing.")
+    ] = None,
     as_json: opt.AsJson = False,
 ) -> None:
     """Run methods on a published scenario. --noise takes a list, and --set stream.KEY=VALUE changes the stream."""
@@ -35,6 +40,12 @@ def bench(
         for kind in opt.names(noise)
         for plan in make_plans(scenario, preset, opt.names(methods), kind, range(seeds), chosen)
     ]
+    if draw:
+        from driftsieve.bench.gallery import draw_stream
+
+        draw_stream(plans[0], data, draw)
+        note(f"Drew {scenario} under {plans[0].noise} in {draw}.")
+        return
     groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for result in run_all(plans, data, device, results):
         if result["note"] and not groups:
@@ -60,6 +71,10 @@ def sweep(
     preset: Annotated[str | None, Option(metavar="P", help="Use this preset instead of the file's.")] = None,
     seeds: Annotated[int | None, Option(metavar="N", min=1, help="Use N seeds instead of the file's.")] = None,
     noise: Annotated[str | None, Option(metavar="KIND:RATE,…", help="Use these instead of the file's.")] = None,
+    methods: Annotated[
+        str | None, Option("--method", metavar="A,B", help="Use these, each with any options, instead of the file's.")
+    ] = None,
+    sets: opt.Sets = None,
     device: opt.Device = "cpu",
 ) -> None:
     """Make the runs of a grid that are not yet finished, and write its tables and plots. Status 1 if any run fails."""
@@ -68,8 +83,9 @@ def sweep(
     from driftsieve.model.settings import Runtime
 
     Runtime.parse({"device": device}, "sweep")
-    overrides = {"preset": preset, "seeds": seeds, "noise": noise and opt.names(noise)}
-    overrides["scenarios"] = scenario and opt.names(scenario)
+    overrides: dict[str, Any] = {"preset": preset, "seeds": seeds, "noise": noise and opt.names(noise)}
+    overrides |= {"scenarios": scenario and opt.names(scenario), "methods": methods and opt.names(methods)}
+    overrides["options"] = opt.method_options(sets)
     asked = grid.read_sweep(file, {name: value for name, value in overrides.items() if value})
     data = data or (file.parent / asked.header.data if asked.header.data else None)
     if data is None or (ray in (None, "local") and not data.is_dir()):

@@ -14,7 +14,12 @@ from driftsieve.bench.plans import Plan, make_plans
 from driftsieve.core.config import Config
 from driftsieve.core.errors import InputError, quote
 
-Measure = Literal["accuracy", "best_of_last_five", "forgetting", "purity", "seconds", "cpu_seconds", "peak_memory_mb"]
+Measure = Literal[
+    "accuracy", "best_of_last_five", "stage_mean", "during_last_stage", "forgetting",
+    "purity", "buffer_rows", "ratio_right", "ratio_wrong", "weight_shift",
+    "seconds", "cpu_seconds", "step_seconds", "epoch_seconds", "peak_memory_mb",
+    "features_ms", "noise_ms", "density_ms", "clusters_ms", "discrepancy_ms", "network_ms", "weights_ms", "buffer_ms",
+]  # fmt: skip
 
 
 class Grid(Config):
@@ -35,6 +40,8 @@ class Header(Config):
     """The folder of the data sets, from the sweep file's own."""
     threads: int = Field(1, ge=1)
     """Threads a run."""
+    score: Measure = "accuracy"
+    """What the column of each noise holds."""
     details: list[Measure] = Field([])
     """Further columns, of the runs under the last noise."""
     published: dict[str, dict[str, list[float | Literal["-"]]]] = Field({})
@@ -114,7 +121,7 @@ def _published(header: Header, noises: list[str]) -> dict[tuple[str, str, str], 
 
 
 def read_sweep(path: Path, overrides: Mapping[str, Any]) -> Sweep:
-    """Each `[[grid]]` inherits what the top of the file says, and `overrides` replace both."""
+    """Each `[[grid]]` inherits what the top of the file says, and `overrides` replace both. Options are merged."""
     try:
         raw = path.read_bytes()
         values = tomllib.loads(raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
@@ -126,7 +133,8 @@ def read_sweep(path: Path, overrides: Mapping[str, Any]) -> Sweep:
         raise InputError(f"{path}: start each grid with a line [[grid]].")
     cells: list[Cell] = []
     for position, part in enumerate(parts):
-        grid = Grid.parse(values | part | dict(overrides), str(path))
+        grid = Grid.parse(values | part | {name: overrides[name] for name in overrides if name != "options"}, str(path))
         inherited = _flat(values["options"]) if isinstance(values.get("options"), dict) else {}
-        cells += _cells(grid.model_copy(update={"options": inherited | _flat(grid.options)}), position)
+        options = inherited | _flat(grid.options) | overrides.get("options", {})
+        cells += _cells(grid.model_copy(update={"options": options}), position)
     return Sweep(header, cells, _published(header, values.get("noise", ["none"])))

@@ -26,7 +26,7 @@ def _entry(cell: Cell | None, sweep: Sweep, results: Results) -> str:
     if cell is None:
         return "–"
     runs = runs_of(cell, results)
-    text = figure(runs, "accuracy") if runs else "failed"
+    text = figure(runs, sweep.header.score) if runs else "failed"
     if 0 < len(runs) < len(cell.plans):
         text += f" [{len(cell.plans) - len(runs)} failed]"
     published = sweep.published.get((cell.scenario, cell.label, cell.noise))
