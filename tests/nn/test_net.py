@@ -5,6 +5,7 @@ from support import blobs, driver, pictures
 
 from driftsieve import InputError, StreamClassifier
 from driftsieve.core.space import Space
+from driftsieve.nn import device
 from driftsieve.nn.views import views_for
 
 
@@ -36,9 +37,23 @@ def test_asking_for_a_missing_gpu_is_a_clear_error():
         StreamClassifier("er", device="cuda").fit(*blobs(20))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("method", ["er", "cnldd"])
-def test_a_network_trained_on_a_gpu_opens_on_a_cpu(method, tmp_path):
-    options = {"network": "resnet18", "width": 8, "epochs": 10}
-    StreamClassifier(method, options=options, device="cuda").fit(*pictures(200)).save(tmp_path)
-    assert StreamClassifier.load(tmp_path).score(*pictures(40, seed=1)) > 0.9
+def test_only_passes_that_train_use_bfloat16(monkeypatch):
+    monkeypatch.setattr(device, "has_bfloat16", lambda _: True)
+    net = driver("er", space=Space.of("pixels", 3, 8, 8), network="convnet").method.net
+    types = []
+    net.module.body.register_forward_hook(lambda module, inputs, output: types.append(output.dtype))
+    net(torch.rand(4, 3, 8, 8))
+    net.outputs(np.zeros((4, 3, 8, 8), np.uint8))
+    net.guess(torch.rand(4, 3, 8, 8))
+    assert types == [torch.bfloat16, torch.float32, torch.float32]
+
+
+def test_a_gpu_gets_repeatable_kernels_and_the_users_settings_come_back():
+    def settings():
+        cudnn = torch.backends.cudnn
+        return torch.are_deterministic_algorithms_enabled(), cudnn.deterministic, not cudnn.allow_tf32
+
+    before = settings()
+    with device.repeatable(torch.device("cuda")):
+        assert all(settings())
+    assert settings() == before == (False, False, False)
