@@ -71,15 +71,11 @@ def test_an_end_to_end_run_records_its_setup_and_the_bounds_terms_and_resumes(cl
     assert again[0] == cnldd and again[1]["accuracy"] == er["accuracy"] and again[1]["seconds"] != er["seconds"]
 
 
-def test_tasks_are_cut_by_the_noisy_label_and_aer_keeps_a_purer_buffer_than_er(data, image_encoder):
-    sets = {
-        "stream.train_rows": 1500,
-        "stream.test_rows": 200,
-        "stream.encoder": image_encoder,
-        "stream.image_size": 16,
-    }
+@pytest.mark.slow
+def test_tasks_are_cut_by_the_noisy_label_and_aer_keeps_a_purer_buffer_than_er(data):
+    sets = {"stream.train_rows": 1500, "stream.test_rows": 200, "stream.image_size": 8, "network": "convnet"}
     plans = make_plans(
-        "seq-cifar10", "frozen", ["aer", "er"], "sym:0.4", [0], sets | {"buffer_size": 200, "fit_epochs": 1}
+        "seq-cifar10", "cpu", ["aer", "er"], "sym:0.4", [0], sets | {"buffer_size": 200, "fit_epochs": 1}
     )
     aer, er = (runner.run(plan, data) for plan in plans)
     assert aer["purity"] > er["purity"] + 0.03 and len(aer["stage_accuracy"]) == len(aer["history"]) == 5
