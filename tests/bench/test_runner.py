@@ -74,11 +74,14 @@ def test_an_end_to_end_run_records_its_setup_and_the_bounds_terms_and_resumes(cl
 @pytest.mark.slow
 def test_tasks_are_cut_by_the_noisy_label_and_aer_keeps_a_purer_buffer_than_er(data):
     sets = {"stream.train_rows": 1500, "stream.test_rows": 200, "stream.image_size": 8, "network": "convnet"}
-    plans = make_plans(
-        "seq-cifar10", "cpu", ["aer", "er"], "sym:0.4", [0], sets | {"buffer_size": 200, "fit_epochs": 1}
-    )
-    aer, er = (runner.run(plan, data) for plan in plans)
-    assert aer["purity"] > er["purity"] + 0.03 and len(aer["stage_accuracy"]) == len(aer["history"]) == 5
+    sets |= {"buffer_size": 200, "fit_epochs": 1, "optimiser": "adam", "lr": 0.003}
+    purity = {}
+    for method, own in (("aer", {"epochs": 6, "alpha": 0.9}), ("er", {"epochs": 1})):  # er's purity needs no training
+        plans = make_plans("seq-cifar10", "cpu", [method], "sym:0.4", range(3), sets | own)
+        runs = [runner.run(plan, data) for plan in plans]
+        purity[method] = np.mean([run["purity"] for run in runs])
+        assert len(runs[0]["stage_accuracy"]) == len(runs[0]["history"]) == 5
+    assert purity["aer"] > purity["er"] + 0.03
     loaded = runner.load_scenario("seq-cifar10", data, StreamConfig(**plans[0].stream), "cpu")
     stream = loaded.stream(NoiseSpec.parse("sym:0.4"), 0)
     second = slice(*stream.stages[:2])

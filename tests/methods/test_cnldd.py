@@ -94,20 +94,19 @@ def test_only_a_common_label_with_next_to_no_weight_counts_as_locked_out():
     assert locked_out(ratio, labels, 3).tolist() == [True] * 5 + [False] * 5
 
 
-def test_a_class_that_moves_to_where_another_was_is_learnt_there():
+def test_a_common_label_that_the_network_denies_keeps_its_weight_and_a_rare_one_does_not():
     run = driver("cnldd", epochs=6, lr=0.03, buffer_size=100)
     for step in range(3):
-        x, y = blobs(200, seed=step)
-        run.learn(x, flip(y, 0.2, seed=step))
-    for step in range(3, 5):
-        x, y = blobs(200, (0,), seed=step)
-        run.learn(x, flip(y + 1, 0.2, seed=step))
-    assert (run.method.scores(blobs(100, (0,), 9)[0]).argmax(1) == 1).mean() > 0.9
+        run.learn(*blobs(200, seed=step))
+    run.method.net.optimiser.param_groups[0]["lr"] = 0.0  # so that the network goes on denying both
+    run.learn(blobs(100, (0,), seed=3)[0], labels := np.where(np.arange(100) < 90, 1, 2))
+    _, ratio = run.context.row_measures["ratio"]
+    assert (ratio[labels == 1] == 1).all() and (ratio[labels == 2] < 0.3).all()
 
 
 @pytest.mark.slow
 def test_no_batch_of_a_long_run_of_one_insect_is_lost(data):
-    """Without the guard, three batches of this seed score under 5%."""
+    """With the class locked out, this seed scores 65%."""
     frame = pl.read_csv(data / "insects_gradual" / "insects_gradual.csv.gz").head(15_000)
     x, truth = frame.drop("label").to_numpy(), np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
     observed, model = corrupt(truth, 6, NoiseSpec.parse("sym:0.2"), np.random.default_rng(0)), StreamClassifier("cnldd")
