@@ -129,13 +129,14 @@ def test_digits_take_svhn_and_syn_from_matlab_files(tmp_path):
     assert sorted(zip(shades(loaded.train)[4:], loaded.train.labels[4:], strict=True)) == [(10, 0)] * 2 + [(70, 7)] * 2
 
 
-def test_yearbook_is_a_domain_a_year_from_1930(tmp_path):
+def test_yearbook_is_nine_tenths_of_each_year_from_1930_with_a_fifth_of_those_held_out(tmp_path):
     for year in (1905, 1930, 2013):
-        for index in range(5):
+        for index in range(14):
             for label, shade in (("F", 0), ("M", 100)):
                 save(tmp_path / "faces" / label / f"{year}_Ohio_Akron_Central_{index}-1.png", shade)
-    loaded = drifting.yearbook(tmp_path)
-    assert (loaded.domains, len(loaded.train), len(loaded.test)) == (["1930", "2013"], 16, 4)
+    with pytest.warns(DriftsieveWarning, match="50 rows here and 33,431"):
+        loaded = drifting.yearbook(tmp_path)
+    assert (loaded.domains, len(loaded.train), len(loaded.test)) == (["1930", "2013"], 40, 10)
     assert shades(loaded.train) == (100 * loaded.train.labels).tolist()
 
 

@@ -2,11 +2,24 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from driftsieve.bench.sets.base import DataSet, by_domain_name, check_count, codes, locate, one_domain, reading
+from driftsieve.bench.sets.base import (
+    DataSet,
+    Split,
+    by_domain_name,
+    check_count,
+    codes,
+    hold_out,
+    locate,
+    one_domain,
+    reading,
+)
 from driftsieve.data import images
 
+WILD_TIME_SHARE = 0.9
+"""The share of each year that Wild-Time gives out for training."""
 YEARBOOK_ROWS = 33_431
 FMOW_CLASSES, FMOW_TRAIN_ROWS, FMOW_TEST_ROWS = 10, 51_946, 6_432
 FMOW_YEARS = {"train": (2002, 2012), "val": (2013, 2015), "test": (2016, 2017)}
@@ -14,12 +27,18 @@ FMOW_YEARS = {"train": (2002, 2012), "val": (2013, 2015), "test": (2016, 2017)}
 
 
 def yearbook(folder: Path) -> DataSet:
-    """The portraits of Ginosar et al. as `F/YEAR_….png` and `M/YEAR_….png`, from 1930 on, a year a domain."""
+    """The portraits of Ginosar et al. as `F/YEAR_….png` and `M/YEAR_….png`, from 1930 on, a year a domain.
+
+    Those are 37,189. The paper's count is nine tenths of each year, which is Wild-Time's training part. So that part
+    is taken, and a fifth of it is held out.
+    """
     root = locate(folder, "F/[12][0-9][0-9][0-9]_*").parent.parent
     named = (path for label in "FM" for path in images.files_under(root / label) if path.name[:4].isdigit())
     paths = [path for path in named if int(path.name[:4]) >= 1930]
-    check_count("Yearbook", len(paths), YEARBOOK_ROWS)
-    years = [int(path.name[:4]) for path in paths]
+    everything = Split(paths, np.zeros(len(paths), np.int64), np.array([int(path.name[:4]) for path in paths]))
+    part, _ = hold_out(everything, WILD_TIME_SHARE)
+    check_count("Yearbook", len(part), YEARBOOK_ROWS)
+    paths, years = list(part.items), part.domains.tolist()
     return by_domain_name(paths, [path.parent.name for path in paths], years, sorted(set(years)))
 
 
@@ -35,7 +54,7 @@ def fmow(folder: Path) -> DataSet:
         sizes = rows["category"].value_counts().sort(["count", "category"], descending=[True, False])
     rows = rows.filter(pl.col("category").is_in(sizes["category"].head(FMOW_CLASSES).to_list()))
     paths, years = [table.parent / "images" / f"rgb_img_{row}.png" for row in rows["row"]], rows["year"].to_list()
-    data = by_domain_name(paths, rows["category"].to_list(), years, sorted(set(years)), kept=0.9)
+    data = by_domain_name(paths, rows["category"].to_list(), years, sorted(set(years)), WILD_TIME_SHARE)
     check_count("FMoW's training set", len(data.train), FMOW_TRAIN_ROWS)
     check_count("FMoW's test set", len(data.test), FMOW_TEST_ROWS)
     return data
