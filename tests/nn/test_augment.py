@@ -7,6 +7,7 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as reference
 
 from driftsieve.nn import augment, policies
+from driftsieve.nn.views import PixelViews
 
 SIZE = 24
 
@@ -72,3 +73,11 @@ def test_a_policy_makes_few_calls_and_reads_nothing_back_from_the_device(policy)
     with Calls() as calls:
         assert policy(torch.empty((500, 3, 224, 224), device="meta")).shape == (500, 3, 224, 224)
     assert calls.count < 1000
+
+
+def test_large_images_keep_their_order_when_a_cpu_augments_a_few_at_a_time(monkeypatch):
+    sizes, shades = [], torch.arange(12, dtype=torch.uint8)
+    monkeypatch.setattr(policies, "augmix", lambda images: sizes.append(len(images)) or images)
+    x = shades.view(-1, 1, 1, 1).repeat(1, 3, 224, 224).numpy()
+    viewed = PixelViews(torch.device("cpu"), mirror=True).augmix(x)
+    assert sizes == [5, 5, 2] and torch.equal((255 * viewed[:, 0, 112, 112]).round().byte(), shades)

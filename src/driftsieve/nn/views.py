@@ -11,6 +11,9 @@ from driftsieve.core.extras import require
 from driftsieve.core.space import Space
 from driftsieve.nn import augment, policies
 
+CPU_PIXELS = 2**18
+"""The most pixels that a CPU gives AugMix at once. Far more overflow its caches, and take twice as long each."""
+
 
 class Views:
     """Views of vectors and skeletons: `weak` adds a little noise, and `strong` also drops features."""
@@ -88,7 +91,8 @@ class PixelViews(Views):
         return policies.auto_augment(self.weak(x))
 
     def augmix(self, x: Array) -> Tensor:
-        return policies.augmix(self.weak(x))
+        rows = max(CPU_PIXELS // x.shape[-1] ** 2 if self.device.type == "cpu" else len(x), 1)
+        return torch.cat([policies.augmix(part) for part in self.weak(x).split(rows)])
 
     def contrastive(self, x: Array) -> Tensor:
         return policies.simclr(self.weak(x))
