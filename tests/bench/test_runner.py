@@ -35,6 +35,7 @@ def scenario(data, image_encoder):
     return Scenario("digits-p1", data, config, "cpu")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_scrambling_the_truth_and_the_test_set_changes_no_methods_state(method, scenario, monkeypatch):
     drivers = []
@@ -49,6 +50,7 @@ def test_scrambling_the_truth_and_the_test_set_changes_no_methods_state(method, 
     assert results[0]["history"] != results[1]["history"]
 
 
+@pytest.mark.slow
 def test_an_end_to_end_run_records_its_setup_and_the_bounds_terms_and_resumes(cli, data):
     command = ["bench", "digits-p1", "--data", data, "--preset", "cpu", "--noise", "inst:0.2", *SMALL_FLAGS]
     command += ["--set", "epochs=4", "--method", "cnldd,er", "--results", "runs.jsonl", "--json"]
@@ -140,6 +142,7 @@ def test_a_task_method_has_a_row_for_every_class_and_predicts_only_those_so_far(
     assert runner.predictions(run, blobs(20)[0]).max() < 4
 
 
+@pytest.mark.slow
 def test_a_drawn_stream_marks_wrong_labels_in_red_and_names_its_domains(cli, data):
     def titles(noise):
         figure = stream_figure(make_plans("digits-p1", "cpu", ["er"], noise, [0], SMALL)[0], data)

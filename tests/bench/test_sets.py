@@ -33,12 +33,14 @@ def whole_pacs(data):
     return pacs.pacs(data)
 
 
+@pytest.mark.slow
 def test_pacs_has_forty_timesteps_from_sketches_to_photos(whole_pacs):
     assert whole_pacs.domains == ["sketch", "cartoon", "art_painting", "photo"] and len(whole_pacs.classes) == 7
     assert np.bincount(whole_pacs.train.domains).tolist() == [3143, 1875, 1638, 1336]
     assert len(whole_pacs.train) + len(whole_pacs.test) == 9991
 
 
+@pytest.mark.slow
 def test_a_subset_of_data_sorted_by_class_has_every_class_in_every_domain_and_is_always_the_same(whole_pacs):
     subset = base.sample(whole_pacs.train, 200)
     assert np.bincount(subset.domains).tolist() == [200] * 4
@@ -46,6 +48,7 @@ def test_a_subset_of_data_sorted_by_class_has_every_class_in_every_domain_and_is
     assert subset.items == base.sample(whole_pacs.train, 200).items
 
 
+@pytest.mark.slow
 def test_the_rare_stream_ends_in_sketches_and_the_swapped_one_renames_two_pairs_halfway(whole_pacs, monkeypatch):
     monkeypatch.setattr(pacs, "pacs", lambda folder: whole_pacs)
     rare, swap = pacs.pacs_rare(Path()), pacs.pacs_swap(Path())
@@ -99,12 +102,14 @@ def test_a_web_page_in_place_of_a_download_gets_one_line(cli, scenario, names):
     assert "Download it again" in message and message.count("\n") == 1
 
 
+@pytest.mark.slow
 def test_human_labels_have_their_published_error_rates(data):
     news, tiny = drifting.ag_news(data).train, cifar.cifar10(data).train
     assert (news.human["noisy_label"] != news.labels).mean() == pytest.approx(0.1975)
     assert (tiny.human["worse_label"] != tiny.labels).mean() == pytest.approx(0.4021, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_cifar100_tasks_are_whole_superclasses_and_confusions_stay_inside_one(data):
     loaded = cifar.cifar100(data)
     assert loaded.classes[:5] == ["beaver", "dolphin", "otter", "seal", "whale"]
@@ -254,6 +259,8 @@ def test_ntu_leaves_out_the_listed_files_and_frames_with_nan(tmp_path):
     assert np.isfinite(loaded.train.items[0]).all() and loaded.train.items[0][1, -1, 1, 0] == 2
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.* so files with incomplete skeletons")
 def test_the_graph_network_learns_actions_split_by_performer(tmp_path, cli):
     for performer in (1, 2, 3):
         for take in range(6):

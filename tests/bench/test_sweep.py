@@ -77,6 +77,7 @@ def test_each_committed_sweep_is_valid_and_its_published_figures_have_cells(path
     assert set(asked.published) <= {(cell.scenario, cell.label, cell.noise) for cell in asked.cells} and asked.plans
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_goes_on_and_writes_tables_and_plots(serial):
     assert len(outcomes(serial)) == 4
     row = (serial / "table.md").read_text().splitlines()[-1]
@@ -85,6 +86,7 @@ def test_a_killed_sweep_goes_on_and_writes_tables_and_plots(serial):
     assert all(np.asarray(Image.open(serial / name)).std() > 0 for name in ("accuracy.png", "sensitivity.png"))
 
 
+@pytest.mark.slow
 def test_flags_choose_rows_and_are_merged_into_the_files_options(cli, sweep, serial, data):
     flags = ["--method", "er epochs=2", "--set", "lr=0.1", "--out", shutil.copytree(serial, "copy")]
     again = cli("sweep", sweep, "--data", data, *flags)
@@ -100,6 +102,7 @@ def test_further_columns_hold_shares_lists_and_a_stages_milliseconds():
     assert columns == ["60.0 ± 14.1", "15 / 2", "0.15", "3", "–"]
 
 
+@pytest.mark.slow
 def test_failed_runs_are_listed_and_marked(cli, sweep, data):
     failed = cli("sweep", sweep, "--data", data, "--noise", "human:absent", "--seeds", 1, expect=1)
     assert failed.err.count("has no human labels") == 2 and failed.out.count("| failed |") == 2
@@ -133,6 +136,7 @@ def head_on_loopback():
             nodes.shutdown()
 
 
+@pytest.mark.slow
 def test_a_cluster_whose_worker_is_killed_gives_the_serial_results(sweep, serial, data, tmp_path):
     with head_on_loopback() as nodes:
         worker = nodes.add_node(num_cpus=1, **cluster.node_resources())
@@ -148,6 +152,7 @@ def test_a_cluster_whose_worker_is_killed_gives_the_serial_results(sweep, serial
     assert outcomes(tmp_path) == outcomes(serial)
 
 
+@pytest.mark.slow
 def test_images_encoded_by_local_ray_give_the_same_model(cli, image_encoder, monkeypatch):
     monkeypatch.setenv("DRIFTSIEVE_CACHE", "")
     for number, (image, label) in enumerate(zip(*pictures(70), strict=True)):

@@ -71,6 +71,7 @@ def test_the_cover_keeps_a_rare_region_that_a_reservoir_loses():
     assert radius(True) < 5 < radius(False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"refresh_ratio": False}, {"hoc_fit": "moments", "local_noise": False}])
 def test_a_late_class_is_learnt_under_the_other_settings(options):
     run = driver("cnldd", 2, epochs=6, lr=0.03, **options)
@@ -118,6 +119,7 @@ def test_no_batch_of_a_long_run_of_one_insect_is_lost(data):
     assert np.mean(right) >= 0.74
 
 
+@pytest.mark.slow
 def test_the_filtered_cover_keeps_wrong_labels_out_of_the_buffer():
     def purity(filter_cover):
         run, (x, truth) = driver("cnldd", epochs=4, lr=0.01, filter_cover=filter_cover), blobs(1200)

@@ -30,6 +30,7 @@ def accuracy(run, classes=(0, 1, 2)):
     return (run.method.scores(x).argmax(1) == y).mean()
 
 
+@pytest.mark.slow
 def test_it_learns_separated_classes_through_noise_and_gives_probabilities(method):
     # ContinualCRUST trains on its medoids alone, wrong labels among them, and would memorise those at the raised rate.
     rate = None if method == "continual-crust" else 0.03
@@ -47,6 +48,7 @@ def test_a_run_resumed_from_disk_equals_an_unbroken_one(method, tmp_path):
     assert same(feed(resumed, (2, 3)).state(), feed(unbroken, (2, 3)).state())
 
 
+@pytest.mark.slow
 def test_it_grows_classes_and_features(method):
     run = driver(method, 2, Space.of("table", 2), **({} if method == "sieve" else {"epochs": 6, "lr": 0.03}))
     x, y = blobs(80, (0, 1))
