@@ -12,6 +12,7 @@ import time
 import numpy as np
 import torch
 from common import print_rows
+from torchvision.transforms import v2
 
 from driftsieve.nn.device import resolve_device, seeded
 from driftsieve.nn.views import PixelViews
@@ -25,26 +26,40 @@ STEPS = [
 """A step of the `paper` preset: its view, rows, pixels a side, and views of each row."""
 
 
-def milliseconds(device, view, rows, size, count):
+def torchvision_view(view, size):
+    """The peer: the same policy from torchvision, which takes an image at a time on the CPU."""
+    crop, jitter = v2.RandomResizedCrop(size, scale=(0.3, 1)), v2.ColorJitter(0.4, 0.4, 0.4, 0.1)
+    policy = {
+        "augmix": v2.AugMix(),
+        "strong": v2.AutoAugment(v2.AutoAugmentPolicy.CIFAR10),
+        "contrastive": v2.Compose([crop, v2.RandomApply([jitter], 0.8)]),
+    }[view]
+    whole = v2.Compose([v2.RandomCrop(size, padding=size // 8), v2.RandomHorizontalFlip(), policy])
+    return lambda x: torch.stack([whole(image) for image in torch.as_tensor(x)]).float() / 255
+
+
+def milliseconds(augment, device, rows, size, count):
+    # Processor time leaves out other programs' turns. On a GPU, waiting for the device must count.
+    clock = time.thread_time if device.type == "cpu" else time.perf_counter
     x, times = np.random.default_rng(0).integers(256, size=(rows, 3, size, size), dtype=np.uint8), []
     with seeded(np.random.default_rng(0), device):
         for _ in range(9):
-            started = time.perf_counter()
+            started = clock()
             for _ in range(count):
-                getattr(PixelViews(device, mirror=True), view)(x)
-            times.append(time.perf_counter() - started)
+                augment(x)
+            times.append(clock() - started)
             if device.type == "cuda":
                 torch.cuda.synchronize(device)
     return f"{1000 * np.median(times):.1f}"
 
 
 def report(name):
-    device = resolve_device(name)
-    lines = [
-        [step, f"`{view}`", *(milliseconds(device, view, rows, side, count) for side in (4, size))]
-        for step, view, rows, size, count in STEPS
-    ]
-    print_rows(["Step", "View", "The calls alone, ms", f"At full size on {device.type}, ms"], lines)
+    device, lines = resolve_device(name), []
+    for step, view, rows, size, count in STEPS:
+        ours = getattr(PixelViews(device, mirror=True), view)
+        cases = [(ours, device, 4), (ours, device, size), (torchvision_view(view, size), torch.device("cpu"), size)]
+        lines.append([step, f"`{view}`", *(milliseconds(call, on, rows, side, count) for call, on, side in cases)])
+    print_rows(["Step", "View", "The calls alone, ms", f"At full size on {device.type}, ms", "torchvision, ms"], lines)
 
 
 if __name__ == "__main__":
