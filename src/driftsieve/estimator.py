@@ -1,7 +1,7 @@
 """The scikit-learn face of driftsieve."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -20,19 +20,23 @@ from driftsieve.core.errors import InputError, warn
 from driftsieve.core.labels import warn_of_odd_target
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
-from driftsieve.data.frames import as_table, labels_of
+from driftsieve.data.frames import as_table, labels_of, with_extras
 from driftsieve.data.table import Table, as_labels
 from driftsieve.data.typed import column_name
 from driftsieve.export.model import write_onnx
+from driftsieve.model import classes as class_changes
 from driftsieve.model.checking import check_tables, watched_probabilities
 from driftsieve.model.deciding import Wishes
 from driftsieve.model.feeding import row_ids
 from driftsieve.model.late import with_plain_names
 from driftsieve.model.model import Model
+from driftsieve.model.reviewed import Reviewed
 from driftsieve.model.settings import Runtime, Settings
 from driftsieve.model.update import Update
+from driftsieve.noise.estimate import LabelNoise
 from driftsieve.review.audit import Audit, as_frame, queued_suspects
-from driftsieve.review.correction import Corrected, correct
+from driftsieve.review.correction import correct, correcting
+from driftsieve.review.fixes import apply_fixes
 from driftsieve.service import MemoryService
 from driftsieve.store.folder import ModelFolder
 
@@ -57,6 +61,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     time : the column that says when each row is from. It puts each input in order, and dates events and charts.
     bad_cells : `gap` reads a cell that its column cannot read as an empty one, with a warning. `refuse` raises.
     track_rows : the most rows that `decide` keeps for late labels. None means 200,000, or fewer if they are wide.
+    review_pool : how many of the latest rows are kept, with their cells, for `review`. None means 5,000.
     keep_commits : how many commits `save` leaves in a folder. None means 20.
     device : `cpu`, `cuda`, `cuda:N` or `auto`.
     random_state : the seed. None is 0, so that a run can always be repeated.
@@ -88,6 +93,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         time: str | None = None,
         bad_cells: str = "refuse",
         track_rows: int | None = None,
+        review_pool: int | None = None,
         keep_commits: int | None = None,
         device: str = "cpu",
         random_state: int | np.random.RandomState | None = None,
@@ -106,6 +112,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         self.time = time
         self.bad_cells = bad_cells
         self.track_rows = track_rows
+        self.review_pool = review_pool
         self.keep_commits = keep_commits
         self.device = device
         self.random_state = random_state
@@ -141,6 +148,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             "gate": self.gate,
             "time": None if self.time is None else column_name(self.time),
             "track_rows": self.track_rows,
+            "review_pool": self.review_pool,
             "keep_commits": self.keep_commits,
             "class_weight": {str(key): weights[key] for key in weights} if isinstance(weights, Mapping) else weights,
         }
@@ -188,30 +196,49 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
         return self._service.snapshot()
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, ids: Sequence[Any] | None = None, sources: Any = None
+    ) -> Self:
         """Forget everything, then learn the rows in their order."""
-        return self._learn(X, y, afresh=True)
+        return self._learn(X, y, {"weight": sample_weight, "source": sources}, ids=ids, afresh=True)
 
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, *, ids: Sequence[Any] | None = None, force: bool = False
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        *,
+        ids: Sequence[Any] | None = None,
+        sample_weight: Any = None,
+        sources: Any = None,
+        force: bool = False,
     ) -> Self:
         """Learn more rows. Rows whose label is None or NaN are passed over.
 
         Classes need not be declared; any in `classes` join `classes_` at once. A row whose id and content were both
-        learnt recently is skipped. `force` learns it again, and opens the gate.
+        learnt recently is not learnt again, but a new label replaces its old one. `force` learns it again, and opens
+        the gate. `sources` name who gave each label: then all labels under one id are votes. A row of `sample_weight` 2
+        counts as two rows.
 
         With X None, the rows are those that `decide` has tracked under these `ids`.
         """
-        return self._learn(X, y, classes, ids, force)
+        return self._learn(X, y, {"weight": sample_weight, "source": sources}, classes, ids, force)
 
     def _learn(
-        self, X: Any, y: Any, classes: Any = None, ids: Any = None, force: bool = False, afresh: bool = False
+        self,
+        X: Any,
+        y: Any,
+        extras: Mapping[str, Any],
+        classes: Any = None,
+        ids: Any = None,
+        force: bool = False,
+        afresh: bool = False,
     ) -> Self:
         with self._updating(afresh) as update:
             model = update.model
             is_late = X is None and ids is not None and model.is_fitted
             table = with_plain_names(model, Table({}, np.arange(len(ids))) if is_late else self._table(X))
-            labels = labels_of(y, len(table))
+            table, labels = with_extras(table, **extras), labels_of(y, len(table))
             if not model.is_fitted and all(label is None for label in labels):
                 raise InputError("Found 0 sample(s) with a label, while a minimum of 1 is required.")
             if not model.is_fitted:
@@ -219,7 +246,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             update.add_table(table, labels, _ids(model, table, ids), force)
             if not model.is_fitted:
                 raise InputError(
-                    "Every row is empty or has an image that cannot be read, so there is nothing to learn."
+                    "Every row is empty, or has a weight of zero or a broken image, so there is nothing to learn."
                 )
             if classes is not None:
                 model.declare(as_labels(list(classes)))
@@ -287,21 +314,59 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         """A frame of id, given, suggested, score and flagged, most suspect first. The model is not changed.
 
         It is a polars frame if X is one or pandas is not installed, and otherwise a pandas frame. Without `ids`,
-        a row's id is its number.
+        a row's id is its number. Each row of a pandas frame or series keeps its index.
         """
         model, table = self.learner_, self._table(X)
         judge, own_ids = Audit(model), _ids(model, table, ids)
         judge.add(
             table, labels_of(y, len(table)), list(ids) if ids is not None else own_ids or range(len(table)), own_ids
         )
-        return _frame(X, judge.columns())
+        frame = _frame(X, judge.columns())
+        if type(X).__module__.startswith("pandas"):
+            frame.index = X.index[judge.rows[judge.order]]
+        return frame
 
-    def correct(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None) -> Self:
-        """Replace the labels of these rows by the reviewed ones in `y`, and trust them. Unknown rows are added."""
+    def review(self, n: int = 200, *, random_state: int | None = None) -> Any:
+        """Draw the `n` rows most worth a person's time, as a frame. Fill its column `reviewed` for `correct`.
+
+        It is a pandas frame if pandas is installed, and otherwise a polars one. No row is drawn twice. The draw
+        follows the model's seed, unless `random_state` gives another.
+        """
+        check_is_fitted(self)
+        return _frame(None, self._service.review(n, random_state))
+
+    def correct(self, X: Any, y: Any = None, *, ids: Sequence[Any] | None = None) -> Self:
+        """Take back a sheet from `review`, or replace the labels of the rows X by the reviewed ones in `y`.
+
+        Reviewed labels are trusted, and teach how the others are wrong. Unknown rows are added.
+        """
         check_is_fitted(self)
         with self._updating() as update:
-            model, table = update.model, replace(self._table(X), bad_cells=update.bad_cells)
-            correct(model, table, labels_of(y, len(table)), _ids(model, table, ids), Corrected())
+            model = update.model
+            if y is None:
+                apply_fixes(model, replace(self._table(X), bad_cells=update.bad_cells), None, None)
+            else:
+                table = replace(self._table(X), bad_cells=update.bad_cells)
+                with correcting(model) as outcome:
+                    correct(model, table, labels_of(y, len(table)), _ids(model, table, ids), outcome)
+        return self
+
+    def rename_class(self, old: Any, new: Any) -> Self:
+        """If a class is already called `new`, the two are merged. The old name follows in later rows."""
+        return self._change_classes(class_changes.rename_classes, [(old, new)])
+
+    def retire_class(self, name: Any) -> Self:
+        """It is never predicted again, and later rows with this label are passed over."""
+        return self._change_classes(class_changes.retire_class, name)
+
+    def add_class(self, name: Any) -> Self:
+        """Add a class that has no rows yet, or bring a retired name back."""
+        return self._change_classes(class_changes.add_class, name)
+
+    def _change_classes(self, change: Callable[[Model, Any], None], argument: Any) -> Self:
+        check_is_fitted(self)
+        with self._updating() as update:
+            change(update.model, argument)
         return self
 
     def status(self) -> dict[str, Any]:
@@ -336,11 +401,11 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     def noise_matrix_(self) -> Array:
         model = self.learner_
         order = model.classes.sorted_order()
-        return model.noise().transition[np.ix_(order, order)]
+        return _noise(model).transition[np.ix_(order, order)]
 
     @property
     def noise_rate_(self) -> float:
-        return self.learner_.noise().rate
+        return _noise(self.learner_).rate
 
     @property
     def n_features_in_(self) -> int:
@@ -379,6 +444,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             gate=settings.gate,
             time=settings.time,
             track_rows=settings.track_rows,
+            review_pool=settings.review_pool,
             keep_commits=settings.keep_commits,
             device=device,
             random_state=settings.seed,
@@ -395,6 +461,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
 def _classes(model: Model) -> Array:
     return model.classes.as_array()[model.classes.sorted_order()]
+
+
+def _noise(model: Model) -> LabelNoise:
+    return Reviewed(model.monitor).noise() or model.noise()
 
 
 def _frame(X: Any, columns: dict[str, list[Any]]) -> Any:

@@ -18,6 +18,7 @@ from driftsieve.model.model import Model
 from driftsieve.model.settings import Runtime
 from driftsieve.model.status import summarise
 from driftsieve.model.update import Update
+from driftsieve.review.sheet import draw
 from driftsieve.store.folder import ModelFolder
 from driftsieve.store.migrations import FORMAT, migrated
 
@@ -89,6 +90,11 @@ class Service(ABC):
         with self.tracked.adding(tracking_limit(model)) if wishes.track else nullcontext() as track:
             yield (decider := Decider(model, wishes, track))
             decider.finish()
+
+    def review(self, count: int, seed: int | None = None) -> dict[str, list[Any]]:
+        """The columns of a sheet. The draw is a change, so that no row is offered twice."""
+        with self.transaction(files=["a draw for review"]) as model:
+            return draw(model, count, seed)
 
     def status(self) -> dict[str, Any]:
         """The object of `status --json`."""

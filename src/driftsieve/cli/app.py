@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from driftsieve.cli import bench, check, experiments, inspect, learn, predict, review, serve
+from driftsieve.cli import bench, check, classes, experiments, inspect, learn, predict, review, serve
 from driftsieve.cli.options import reads_files
 from driftsieve.cli.terminal import note, progress_bars, write_utf8
 from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
@@ -21,7 +21,10 @@ for command in (
     reads_files(predict.predict),
     reads_files(review.audit),
     inspect.status,
+    review.review,
     reads_files(review.correct),
+    reads_files(review.score),
+    classes.classes,
     inspect.report,
     serve.serve,
     review.rollback,

@@ -1,11 +1,12 @@
 """`driftsieve status`, `report` and `methods`."""
 
+import textwrap
 from typing import Annotated, cast
 
 from typer import Argument
 
 from driftsieve.cli import options as opt
-from driftsieve.cli.status import print_commits, print_decisions, print_events, print_gaps
+from driftsieve.cli.status import print_commits, print_decisions, print_events, print_gaps, print_sources
 from driftsieve.cli.terminal import note, print_json, print_table
 from driftsieve.methods import registry
 
@@ -25,9 +26,9 @@ def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
         [("tracked rows", f"{known['tracked_rows']:,}")] * bool(known["tracked_rows"]),
     )
     print_table(None, [*headline(summary), *tracked, ("commits", ", ".join(map(str, known["commits"])))])
-    print()
+    print(textwrap.fill(summary["basis"], 100), end="\n\n")
     classes = summary["classes"]
-    matrix = len(classes) <= SHOWN_CLASSES and summary["noise_is_clear"]
+    matrix = len(classes) <= SHOWN_CLASSES and (summary["noise_is_clear"] or summary["estimates_from_reviews"])
     by_class = zip(classes, summary["class_counts"], summary["recall"], summary["noise_matrix"], strict=True)
     rows = [
         [
@@ -41,6 +42,7 @@ def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
     print_table(["class", "labels", "recall", *(f"given {label}" for label in classes if matrix)], rows)
     if len(classes) > SHOWN_CLASSES:
         print(f"and {len(classes) - SHOWN_CLASSES} more; --json lists all")
+    print_sources(summary)
     print_decisions(summary)
     print_gaps(summary)
     print_events(summary)

@@ -21,6 +21,8 @@ def learn(
     target: Annotated[str | None, Option(metavar="COL", help="The label column. Needed once, for a table.")] = None,
     id_column: opt.Id = None,
     time: opt.Time = None,
+    source: Annotated[str | None, Option(metavar="COL", help="The column that says who gave each label.")] = None,
+    weight: Annotated[str | None, Option(metavar="COL", help="The column of row weights.")] = None,
     ignore: opt.Ignore = None,
     batch_size: opt.BatchSize = None,
     method: Annotated[str | None, Option(metavar="NAME", help="The method. [default: sieve]")] = None,
@@ -40,6 +42,9 @@ def learn(
     track_rows: Annotated[
         int | None, Option(metavar="N", help="The most rows that predict --track keeps. [default: 200,000]")
     ] = None,
+    review_pool: Annotated[
+        int | None, Option(metavar="N", help="The latest rows to keep for review. 0 keeps none. [default: 5,000]")
+    ] = None,
     keep_commits: Annotated[int | None, Option(metavar="N", help="The commits to keep. [default: 20]")] = None,
     as_json: opt.AsJson = False,
 ) -> None:
@@ -55,7 +60,7 @@ def learn(
         target=target, id=id_column, ignore=ignore, batch_size=batch_size, method=method, seed=seed, decimal=decimal,
         options=opt.method_options(sets, buffer_size), types=opt.pairs(types, "--type"), encoder=encoder,
         image_size=image_size, class_weight=opt.class_weights(class_weight), gate=gate, time=time,
-        track_rows=track_rows, keep_commits=keep_commits,
+        track_rows=track_rows, keep_commits=keep_commits, source=source, weight=weight, review_pool=review_pool,
     )  # fmt: skip
     service = opt.open_service(folder, device)
 
@@ -95,6 +100,10 @@ def _tell(update: "Update") -> None:
         note(f"{start} {event['step']}{time}: {event['message']}.")
     if total.unlabelled:
         note(f"Passed over {count(total.unlabelled, 'row')} without a label.")
+    if total.weightless:
+        note(f"Passed over {count(total.weightless, 'row')} of weight 0.")
+    if total.further_votes:
+        note(f"Counted {count(total.further_votes, 'further vote')} on rows that another source has labelled.")
     if total.broken:
         note(f"Skipped {count(total.broken, 'broken image')}.")
     if total.repeated:

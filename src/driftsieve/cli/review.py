@@ -1,4 +1,4 @@
-"""`driftsieve audit`, `correct` and `rollback`."""
+"""`driftsieve audit`, `review`, `correct`, `score` and `rollback`."""
 
 from contextlib import nullcontext
 from typing import Annotated, Any
@@ -6,10 +6,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from driftsieve.cli import options as opt
-from driftsieve.cli.terminal import count, note
+from driftsieve.cli.status import print_score
+from driftsieve.cli.terminal import count, note, print_json
+from driftsieve.core.errors import InputError
 from driftsieve.core.progress import progress
 
 _QUEUE_COLUMNS = ("id", "given", "suggested", "score", "flagged", "source")
+Target = Annotated[str | None, Option(metavar="COL", help="The label column, if it has another name.")]
 
 
 def audit(
@@ -18,7 +21,7 @@ def audit(
         str | None, Argument(help="Labelled rows. Without them, the suspects that learn has queued.")
     ] = None,
     output: opt.Output = None,
-    target: Annotated[str | None, Option(metavar="COL", help="The label column, if it has another name.")] = None,
+    target: Target = None,
     types: opt.Types = None,
     decimal: opt.Decimal = None,
     encoder: opt.Encoder = None,
@@ -46,7 +49,7 @@ def audit(
         columns = judge.columns()
         if judge.passed_over:
             note(f"Passed over {count(judge.passed_over, 'row')} with no label or a broken image.")
-    for name in {"flagged", "memorised"} & set(columns):
+    for name in {"flagged", "was_reviewed", "memorised"} & set(columns):
         columns[name] = [str(value).lower() for value in columns[name]]
     write_csv(output, list(columns), zip(*columns.values(), strict=True))
     note(f"Flagged {columns['flagged'].count('true'):,} of {count(len(columns['id']), 'row')}.")
@@ -54,9 +57,26 @@ def audit(
         note(f"The model may have memorised {count(marked, 'row')}, whose scores may be too low: see the last column.")
 
 
+def review(
+    folder: opt.Folder,
+    rows: Annotated[int, Option("-n", "--rows", metavar="N", help="How many rows to draw.")] = 200,
+    output: opt.Output = None,
+) -> None:
+    """Draw the rows most worth a reviewer's time, as CSV. Fill the column reviewed, and give the file to correct."""
+    from driftsieve.data.output import write_csv
+    from driftsieve.review.sheet import draw
+
+    if output and output.is_file() and output.stat().st_size:
+        raise InputError(f"{output} exists, and may hold a reviewer's work. Write to another file, or delete it first.")
+    with opt.open_service(folder).transaction(files=["a draw for review"]) as model:  # a failed write draws nothing
+        sheet = draw(model, rows)
+        write_csv(output, list(sheet), zip(*sheet.values(), strict=True))
+    note(f"Drew {count(len(sheet['id']), 'row')}. Fill the column reviewed from the top, as far as there is time.")
+
+
 def correct(
     folder: opt.Folder,
-    fixes: Annotated[str, Argument(help="An edited audit file, a file of id and label, or whole reviewed rows.")],
+    fixes: Annotated[str, Argument(help="A sheet, an edited audit file, a file of id and label, or whole rows.")],
     data: Annotated[str | None, Option(metavar="FILE", help="The rows that the ids refer to.")] = None,
     column: Annotated[str | None, Option(metavar="COL", help="The column of FIXES with the reviewed labels.")] = None,
     types: opt.Types = None,
@@ -87,9 +107,35 @@ def correct(
     )
 
 
+def score(
+    folder: opt.Folder,
+    data: Annotated[str, Argument(help="Rows whose labels are right, and which the model has not learnt.")],
+    target: Target = None,
+    types: opt.Types = None,
+    decimal: opt.Decimal = None,
+    encoder: opt.Encoder = None,
+    device: opt.Device = "cpu",
+    as_json: opt.AsJson = False,
+) -> None:
+    """Judge the model on labels that you trust. The model is not changed."""
+    from driftsieve.model.feeding import tables_of
+    from driftsieve.review import scoring
+
+    model = opt.open_service(folder, device).snapshot(opt.reading(encoder, decimal, types, target=target))
+    target = model.settings.target
+    with opt.open_source(data, [target, *model.encoder.kinds], decimal) as source, progress("Scoring") as advance:
+        found = scoring.score(model, ((table, table.targets(target)) for table in tables_of(model, source, advance)))
+    if found["passed_over"]:
+        note(f"Passed over {count(found['passed_over'], 'row')} with no label, a retired class or a broken image.")
+    if as_json:
+        print_json(found)
+    else:
+        print_score(found)
+
+
 def rollback(
     folder: opt.Folder,
     to: Annotated[int | None, Option(metavar="COMMIT", help="A commit that status lists.")] = None,
 ) -> None:
-    """Undo the last learn or correct, or go back to a commit. The undone commit is kept for a while too."""
+    """Undo the last change, or go back to a commit. The undone commit is kept for a while too."""
     print(f"The model is as it was at commit {opt.open_service(folder).folder.roll_back(to)}.")

@@ -1,4 +1,4 @@
-"""The tables that `driftsieve status` prints below the headline, beside that of the classes."""
+"""The tables that `driftsieve status` prints below the headline, beside that of the classes, and `score`'s."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -7,11 +7,12 @@ from driftsieve.cli.terminal import print_table
 
 if TYPE_CHECKING:
     from driftsieve.model.status import Status
+    from driftsieve.review.scoring import Score
     from driftsieve.store.folder import Logged
 
 SHOWN_GAPS, SHOWN_EVENTS, SHOWN_COMMITS, SHOWN_FILES = 10, 10, 5, 3
 SHOWN_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)
-BAR = 20
+BAR, SHOWN_SOURCES, SHOWN_CLASSES = 20, 10, 30
 
 
 def _section(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -50,6 +51,43 @@ def print_decisions(summary: "Status") -> None:
     )
     if not curves["noise_undone"]:
         print("These three are against the given labels, wrong ones included.")
+
+
+def print_sources(summary: "Status") -> None:
+    """The best and the worst."""
+    rows = [
+        [
+            own["source"],
+            f"{own['labels']:,}",
+            "{:.0%} ({:.0%} to {:.0%})".format(own["accuracy"], *own["accuracy_interval"]),
+        ]
+        for own in summary["sources"]
+    ]
+    if (more := len(rows) - 2 * SHOWN_SOURCES) > 1:
+        rows[SHOWN_SOURCES:-SHOWN_SOURCES] = [[f"({more:,} more; --json lists all)", "", ""]]
+    _section(["source", "labels", "right"], rows)
+
+
+def print_score(score: "Score") -> None:
+    lines = [
+        ("rows", f"{score['rows']:,}"),
+        ("accuracy", "{:.1%} ({:.1%} to {:.1%})".format(score["accuracy"], *score["accuracy_interval"])),
+        ("balanced accuracy", f"{score['balanced_accuracy']:.1%}"),
+        ("log loss", f"{score['log_loss']:.3f}"),
+        ("majority baseline", f"{score['majority_baseline']:.1%}"),
+    ]
+    print_table(None, lines)
+    rows = [
+        [
+            own["label"],
+            f"{own['rows']:,}",
+            *("–" if x is None else f"{x:.0%}" for x in (own["recall"], own["precision"])),
+        ]
+        for own in score["classes"]
+    ]
+    _section(["class", "rows", "recall", "precision"], rows[:SHOWN_CLASSES])
+    if len(rows) > SHOWN_CLASSES:
+        print(f"and {len(rows) - SHOWN_CLASSES} more; --json lists all")
 
 
 def print_gaps(summary: "Status") -> None:

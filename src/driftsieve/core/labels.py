@@ -123,10 +123,15 @@ class Vocabulary(Stateful):
         twin.labels, twin._index = list(self.labels), dict(self._index)
         return twin
 
-    def find(self, labels: Sequence[Any]) -> Array:
-        """Class indices, and -1 for an empty or unknown label."""
+    def find(self, labels: Sequence[Any], any_case: bool = False) -> Array:
+        """Class indices, and -1 for an empty or unknown label. With `any_case`, it may fit one class but for that."""
         labels = _apart(labels)
         known = {label: self._lookup(label) for label in set(labels)}
+        if any_case and (unknown := [label for label, index in known.items() if index < 0 and label is not None]):
+            folded: dict[str, int] = {}
+            for key, index in self._index.items():
+                folded[_folded(key)] = index if folded.get(_folded(key), index) == index else -1
+            known |= {label: folded.get(_folded(_key(label)), -1) for label in unknown}
         return np.array([known[label] for label in labels], dtype=np.int64)
 
     def _lookup(self, label: Any) -> int:
@@ -181,7 +186,7 @@ class Vocabulary(Stateful):
     def rename(self, index: int, label: Any, from_text: bool) -> None:
         """Its earlier names still find it."""
         _to_json(label)
-        if from_text and type(self.labels[index]) is int and re.fullmatch(r"0|-?[1-9]\d*", label):
+        if from_text and type(self.labels[index]) is int and re.fullmatch(r"0|-?[1-9]\d*", str(label)):
             label = int(label)
         self.labels[index], self._index[_key(label)] = label, index
         self.from_text &= from_text

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -152,3 +153,18 @@ def labels_of(y: Any, n_rows: int) -> list[Any]:
             "Unknown label type: continuous. The labels look like measurements; put them in classes first."
         )
     return labels
+
+
+def with_extras(table: Table, weight: Any, source: Any) -> Table:
+    """With a weight and a source for each row, either of which may be None, or one value for all rows."""
+    extras = {}
+    for role, values in (("weight", weight), ("source", source)):
+        if values is not None:
+            array = np.asarray(values).astype(object) if role == "weight" else np.asarray(values, object)
+            if array.ndim and array.shape != (len(table),):
+                raise InputError(f"There are {len(table)} rows, but the {role}s have the shape {array.shape}.")
+            cells = as_labels(np.broadcast_to(array, len(table)).tolist())
+            is_number = role == "weight" and all(isinstance(cell, int | float) for cell in cells)
+            texts = (None if cell is None else str(cell) for cell in cells)
+            extras[role] = pl.Series(np.array(cells, float)) if is_number else pl.Series(list(texts), dtype=pl.String)
+    return replace(table, extras=extras) if extras else table

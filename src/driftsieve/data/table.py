@@ -72,6 +72,8 @@ class Table:
     """Each row's number in the input, if the rows were picked or put in another order."""
     bad_cells: BadCells | None = None
     """Where to count the cells that cannot be read, if they are to be gaps. Otherwise they are refused."""
+    extras: dict[str, pl.Series] = field(default_factory=dict)
+    """Each row's `source` and `weight`, where they come beside the columns."""
 
     @property
     def row_numbers(self) -> Array:
@@ -84,6 +86,7 @@ class Table:
         return replace(
             self,
             columns={name: cells[rows] for name, cells in self.columns.items()},
+            extras={name: cells[rows] for name, cells in self.extras.items()},
             places=self.places[rows],
             start=self.start + (rows.start or 0),
             origins=None if self.origins is None else self.origins[rows],
@@ -95,6 +98,7 @@ class Table:
         return replace(
             self,
             columns={name: cells.gather(rows) for name, cells in self.columns.items()},
+            extras={name: cells.gather(rows) for name, cells in self.extras.items()},
             places=self.places[rows],
             origins=self.row_numbers[rows],
             own_labels=self.own_labels and [self.own_labels[row] for row in rows],

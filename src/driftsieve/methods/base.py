@@ -18,6 +18,7 @@ from driftsieve.core.random import random_stream
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 from driftsieve.noise.estimate import LabelNoise
+from driftsieve.noise.suspicion import Suspicion
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
@@ -49,6 +50,8 @@ class Context:
     """The part of a reservoir that is set aside, in equal shares, for each class. Published methods have none."""
     future_classes: int = 0
     """How many of the last classes belong to tasks that are yet to come. Only an experiment can know of any."""
+    taught: Suspicion | None = None
+    """What reviewed rows have taught about how labels go wrong."""
     row_measures: dict[str, tuple[Array, Array]] = field(default_factory=dict)
     """The ids of rows and a value for each, which an experiment sets against the true labels. They are not stored."""
     seconds: dict[str, float] = field(default_factory=dict)
@@ -108,8 +111,13 @@ class MethodConfig(Config):
         return False
 
     @property
+    def takes_lessons(self) -> bool:
+        """Whether it reads `Context.taught`. Otherwise the labels of its buffer and its batches are mended for it."""
+        return False
+
+    @property
     def remaps_classes(self) -> bool:
-        """Whether its `remap_classes` covers all its state. Otherwise it keeps its outputs, which the driver adds up."""
+        """Whether its `remap_classes` covers all its state. Otherwise the driver adds up its outputs."""
         return False
 
     @property
@@ -168,6 +176,9 @@ class Method(Stateful, ABC):
     @abstractmethod
     def relabel(self, revision: Revision) -> None:
         """Replace learnt labels by reviewed ones."""
+
+    def heed(self) -> None:
+        """`Context.taught` has changed."""
 
     @abstractmethod
     def stored(self) -> Batch:

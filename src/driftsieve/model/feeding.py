@@ -28,7 +28,7 @@ from driftsieve.model.timing import has_times, times_to_learn
 
 def row_ids(model: Model, table: Table) -> list[str] | None:
     """The user's ids, if the model has an id column and the table holds it."""
-    column = model.settings.id
+    column = model.settings.id or table.roles.id
     if column is None or table.find(column) is None:
         return table.own_ids
     return ["" if name is None else str(name) for name in table.labels(column)]
@@ -42,7 +42,7 @@ def suit(source: Source, model: Model) -> Source:
     source.keeps_empty_rows, source.id_column = True, settings.id
     source.intact = [*model.encoder.columns, *filter(None, [settings.target])]
     source.layouts = [names] if names else []
-    everything = list(filter(None, {*names, settings.target, settings.id, *settings.ignore}))
+    everything = list(filter(None, {*names, *settings.other_columns}))
     if names and all(re.fullmatch(r"x\d+", name) for name in everything):  # so the order of all columns is known
         everything.sort(key=lambda name: int(name[1:]))
         source.layouts = [everything, [name for name in everything if name != settings.target], names]

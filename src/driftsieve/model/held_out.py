@@ -4,6 +4,7 @@ import numpy as np
 
 from driftsieve.core.arrays import Array, as_shares
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 from driftsieve.methods.sieve.experts.ridge import Ridge
@@ -32,6 +33,10 @@ class HeldOutScorer(Stateful):
 
     def relabel(self, revision: Revision) -> None:
         self.ridge.replace_labels(revision)
+        self.ridge.solve(self._no_noise)
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        self.ridge.remap_classes(mapping)
         self.ridge.solve(self._no_noise)
 
     def shares(self, rows: Encoded) -> Array:

@@ -1,11 +1,12 @@
 """Learning a table: checking its rows, and cutting them into timesteps."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Encoded
@@ -17,8 +18,10 @@ from driftsieve.data.tracked import TrackedRows
 from driftsieve.encoders.leaks import warn_of_counters, warn_of_label_copies
 from driftsieve.encoders.table import Cells, text_hash
 from driftsieve.model.grouping import mixing_times
+from driftsieve.model.labelling import Statements, sources_of, warn_of_changed_inputs, weights_of
 from driftsieve.model.late import Joined, join
 from driftsieve.model.model import Model
+from driftsieve.model.pooling import Pooler
 from driftsieve.model.settings import BACKLOG_BATCH_SIZE, BACKLOG_WIDTH
 from driftsieve.model.timing import times_to_learn, untimed_columns
 from driftsieve.monitor.gate import objection, replacement
@@ -41,6 +44,14 @@ class Tally:
     unknown_ids: int = 0
     expired_ids: int = 0
     """Labels that came without inputs, and whose rows were never tracked or are no longer."""
+    restated: int = 0
+    """Labels that replace an earlier one for the same row."""
+    further_votes: int = 0
+    """Labels for a row that another source has labelled."""
+    changed: int = 0
+    """Learnt rows whose id had come with other inputs."""
+    retired: int = 0
+    weightless: int = 0
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
@@ -67,15 +78,20 @@ def learn_table(
 ) -> Tally:
     """Learn the table in timesteps.
 
-    A row whose id and content are both in the ledger is skipped. `force` learns it, and opens the gate. At least
-    `following` more rows of the same input will come. Ids and labels alone are joined to the `tracked` rows.
+    A row whose id and content are both in the ledger is not learnt again: its label is a repetition, a restatement or
+    another source's vote. `force` learns it, and opens the gate. At least `following` more rows of the same input will
+    come. Ids and labels alone are joined to the `tracked` rows.
     """
     model.require_writable()
     given = join(model, table, labels, ids, tracked)
     tally = Tally(
         unlabelled=sum(label is None for label in labels), unknown_ids=given.unknown, expired_ids=given.expired
     )
+    earlier = model.rows + model.unlabelled
     model.unlabelled += tally.unlabelled
+    if tally.unlabelled == len(given.labels):
+        return tally
+    given = _weighed(model, given, tally)
     if tally.unlabelled == len(given.labels):
         return tally
     model.encoder.infer(model.inputs(given.table), model.settings.types, model.media_choices, model.settings.decimal)
@@ -86,7 +102,17 @@ def learn_table(
     may_mix = times is None and is_whole and len(table) > size
     if may_mix and (mixing := mixing_times(given.labels, table.source)) is not None:
         given = given.take(np.argsort(mixing, kind="stable"))
-    return tally + _learn_rows(model, given, times, batch_size, force, on_step, following)
+    return tally + _learn_rows(model, given, times, batch_size, force, on_step, following, earlier)
+
+
+def _weighed(model: Model, given: Joined, tally: Tally) -> Joined:
+    """With its weights beside its columns, and without the rows that have none or whose class is retired."""
+    labelled = np.array([label is not None for label in given.labels], bool)
+    weights, retired = weights_of(model, given.table, labelled), model.classes.are_retired(given.labels)
+    weightless = labelled & ~retired & (weights == 0)
+    tally.retired, tally.weightless = int(retired.sum()), int(weightless.sum())
+    given = replace(given, table=replace(given.table, extras=given.table.extras | {"weight": pl.Series(weights)}))
+    return given.take(np.flatnonzero(~retired & ~weightless)) if tally.retired or tally.weightless else given
 
 
 def _learn_rows(
@@ -97,20 +123,27 @@ def _learn_rows(
     force: bool,
     on_step: Callable[[int], None] | None,
     following: int,
+    earlier: int,
 ) -> Tally:
     table, labels, cells = given.table, given.labels, model.parse(given.table)
     identities, labelled = identify(cells, given.ids), np.array([label is not None for label in labels], bool)
     blank, broken = labelled & cells.blank(untimed_columns(model)), labelled & cells.broken
     model.monitor.profile.count_blank(int(blank.sum()), untimed_columns(model))
-    usable = labelled & ~blank & ~broken
-    wanted = usable.copy()
+    usable, tally = labelled & ~blank & ~broken, Tally(broken=int(broken.sum()), blank=int(blank.sum()))
+    if not usable.any():
+        return tally
+    model.classes.extend(compress(labels, usable), table.from_text)
+    y, first, weights = model.classes.find(labels), model.rows, table.extras["weight"].to_numpy()
+    said = Statements.of(model, np.flatnonzero(usable), y, identities, sources_of(model, table), force)
+    known, wanted = said.position < first, np.zeros(len(table), bool)
+    y[said.first], wanted[said.first[~known]], tally.learnt = said.stated(), True, int((~known).sum())
     if not force:
-        named = usable & (identities.keys != identities.content)
-        wanted[named] = model.ledger.is_new(identities.keys[named])
-    model.classes.extend(compress(labels, wanted), table.from_text)
-    y, first = model.classes.find(labels), model.rows
-    foretold = given.foretold and given.foretold.of(identities.content)
-    if not model.is_fitted and wanted.any():
+        tally.changed = warn_of_changed_inputs(model, identities[np.flatnonzero(wanted)], table.source)
+    foretold, pooler = (
+        given.foretold and given.foretold.of(identities.content),
+        Pooler(model, table, tally.learnt, earlier),
+    )
+    if not model.is_fitted:
         warn_of_counters(cells)
         warn_of_label_copies(cells[np.flatnonzero(wanted)], y[wanted])
     for part in _timesteps(model, table, batch_size, following):
@@ -120,12 +153,17 @@ def _learn_rows(
                 _check_gate(model, encoded, y[rows], table.where(rows[0]))
             _announce_twins(model, y[rows])
             inputs = Inputs(model.steps + 1, model.readings(own, encoded.x), None if times is None else times[rows])
-            model.step(encoded, y[rows], identities[rows], inputs, foretold and foretold[rows])
+            model.step(encoded, y[rows], named := identities[rows], inputs, foretold and foretold[rows], weights[rows])
+            pooler.add(rows, encoded, named)
         if on_step:
             on_step(part.stop)
     model.monitor.suspects.describe(model.inputs(table), np.flatnonzero(wanted), first, model.encoder.media)
-    counts = (int(rows.sum()) for rows in (wanted, usable & ~wanted, broken, blank))
-    return Tally(**dict(zip(("learnt", "repeated", "broken", "blank"), counts, strict=True)))
+    if len(model.classes) > len(model.counts):  # one that only lost votes, or was restated
+        model.declare([])
+    if said.sources is not None or tally.learnt < len(said.rows):
+        tally.repeated, tally.restated = said.settle(cells, known)
+        tally.further_votes = max(len(said.rows) - tally.learnt - tally.repeated - tally.restated, 0)
+    return tally
 
 
 def _announce_twins(model: Model, y: Array) -> None:
@@ -133,8 +171,8 @@ def _announce_twins(model: Model, y: Array) -> None:
     twins = near_twins(labels, new, np.flatnonzero(model.counts).tolist())
     if pairs := [f"{quote(labels[own])} looks like {quote(labels[known])}" for own, known in twins.items()]:
         detail = ", ".join(pairs[:NAMED_TWINS]) + f" and {len(pairs) - NAMED_TWINS} more" * (len(pairs) > NAMED_TWINS)
-        model.monitor.drift.note_twin(model.steps + 1, detail)
-        warn(f"The new class {detail}. If that is a slip, roll back, mend the labels and learn them again.")
+        model.monitor.drift.note(model.steps + 1, "class", detail)
+        warn(f"The new class {detail}. If that is a slip, merge the two with classes --rename, or roll back.")
 
 
 def _timesteps(model: Model, table: Table, batch_size: int | None, following: int) -> Iterator[slice]:
@@ -165,7 +203,7 @@ def _check_gate(model: Model, rows: Encoded, y: Array, place: str) -> None:
 def warn_of_unknown_weights(model: Model) -> None:
     """It is no error, since the class may yet arrive."""
     weighted = list(model.settings.class_weight) if isinstance(model.settings.class_weight, dict) else []
-    if unknown := list(compress(weighted, model.classes.find(weighted) < 0)):
+    if unknown := list(compress(weighted, (model.classes.find(weighted) < 0) & ~model.classes.are_retired(weighted))):
         warn(
             f"class_weight names {listing(unknown)}, but the model has no such class so far. "
             f"Its classes are {listing(model.classes.labels)}."

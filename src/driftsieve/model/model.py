@@ -3,12 +3,14 @@
 import copy
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from driftsieve.core.arrays import Array, chunks, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.errors import InputError, ModelError, diverged
 from driftsieve.core.labels import Vocabulary
 from driftsieve.core.state import State
@@ -20,11 +22,13 @@ from driftsieve.methods.base import Context, Exported, HeldOutScores, tested_row
 from driftsieve.methods.driver import Driver, configure
 from driftsieve.model.foretold import Foretold
 from driftsieve.model.held_out import HeldOutScorer
+from driftsieve.model.reviewed import Reviewed
 from driftsieve.model.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 from driftsieve.monitor.events import ListedEvent
-from driftsieve.monitor.ledger import Ledger
+from driftsieve.monitor.ledger import Ledger, as_learnt
 from driftsieve.monitor.monitor import Monitor
 from driftsieve.monitor.observer import Identities, Inputs, Labelled
+from driftsieve.monitor.pool import Pool
 from driftsieve.monitor.readings import Readings, read
 from driftsieve.monitor.timeline import Timeline
 from driftsieve.noise.estimate import LabelNoise, assess_noise
@@ -38,6 +42,8 @@ RARE_SHARE = 0.05
 KEPT_MEASURES = 200
 SCORED_ROWS = 10_000
 """Rows are encoded and scored so many at a time, to bound memory."""
+STALE = 0.2
+"""The lesson of reviewed rows is drawn again once their worth has changed by this share."""
 HINDSIGHT_WEIGHT = {"table": 0.15, "embedding": 0.9}
 """The weight of all rows so far, against that of a row's own time. Tables drift more than an encoder's features."""
 
@@ -56,6 +62,8 @@ class Model:
         self.counts: Array = np.zeros(0, np.int64)  # of each label
         self.measures: list[dict[str, Any]] = []  # what the method reported on its latest timesteps
         self.unlabelled = 0
+        self.weight_unit = 1.0
+        self.studied = 0.0  # what the reviewed rows were worth when their lesson was last drawn
         self.read_only = False
         self.commit: int | None = None  # its number, for a model that is served from a folder
         self._body_width = 0  # the inputs of a user's network, and 0 without one
@@ -105,22 +113,21 @@ class Model:
         return self.driver.stored()
 
     def noise(self, rows: slice | None = None) -> LabelNoise:
-        """Of the labels as they were first given: the current estimate, or that for some `rows` of the ledger."""
+        """Of the labels as they were first given: the estimate in use, or that for some `rows` of the ledger."""
         if rows is None and (own := self.driver.method.noise):
             return own
         entries, rows = self.ledger.entries, rows or self.monitor.recent
         return assess_noise(entries.scores[rows], entries.given[rows])
 
     def suspicion(self) -> Suspicion:
-        entries, rows = self.ledger.entries, self.monitor.recent
-        return Suspicion(entries.scores[rows], entries.given[rows], self.noise())
+        recent = self.ledger.entries.take(self.monitor.recent)
+        return self.driver.context.taught or Suspicion.fitted(recent.scores, recent.given, self.noise())
 
     # Scoring, which changes nothing
 
     def inputs(self, table: Table) -> Table:
-        """The table without its label, id and ignored columns."""
-        settings = self.settings
-        return table if table.positional else table.without([settings.target, settings.id, *settings.ignore])
+        """The table without its label, id, source, weight and ignored columns."""
+        return table if table.positional else table.without(self.settings.other_columns)
 
     def parse(self, table: Table) -> Cells:
         return self.encoder.parse(self.inputs(table), self.runtime.device)
@@ -194,6 +201,8 @@ class Model:
         earlier, self.settings = self.settings, self.settings.continued(choices, owner)
         if fold(self.settings.time or "") != fold(earlier.time or ""):
             self.monitor.timeline = Timeline()
+        if not self.settings.pool_rows:
+            self.monitor.pool, self.monitor.drawn = Pool(), Pool()
         if self.encoder.kinds:
             self.encoder.override(self.settings.types, choices.get("decimal"))
         for column in self.encoder.media if self.settings.encoder != earlier.encoder else ():
@@ -229,14 +238,21 @@ class Model:
         return self.encode(cells)
 
     def step(
-        self, rows: Encoded, y: Array, identities: Identities, inputs: Inputs, foretold: Foretold | None = None
+        self,
+        rows: Encoded,
+        y: Array,
+        identities: Identities,
+        inputs: Inputs,
+        foretold: Foretold | None = None,
+        weights: Array | None = None,
     ) -> None:
         """One timestep, of rows from `prepare`: test the method on them, have it learn them, and show the observers.
 
         A row whose prediction was `foretold` is tested by that prediction.
         """
         driver, n, step = self.driver, len(y), self.steps + 1
-        batch, tested = rows.labelled(y, driver.next_positions(n)), tested_rows(n) if self._held_out else slice(None)
+        batch = rows.labelled(y, driver.next_positions(n), weights)
+        tested = tested_rows(n) if self._held_out else slice(None)
         arrival, guesses, held_out = None, np.full(n, -1), np.full((n, len(self.counts)), np.nan)
         if self.steps:
             held_out[tested] = arrival = self.scores(rows[tested])
@@ -244,28 +260,63 @@ class Model:
             if foretold:
                 arrival, guesses[tested] = foretold[tested].replacing(arrival, guesses[tested])
             held_out[self.counts[y] == 0] = np.nan  # it could not have guessed a new class
-        for left_out in (driver.learn(rows.x, y, rows.sparse), self._scorer.learn(batch) if self._scorer else None):
-            held_out = held_out if left_out is None else left_out
+        held_out = self._scorer.learn(batch) if self._scorer else held_out
+        mended = y if self.config.takes_lessons else np.where(self.counts[y] > 0, self._mended(held_out, y), y)
+        left_out = driver.learn(rows.x, mended, rows.sparse, batch.weights)
+        held_out = held_out if left_out is None or self._scorer else left_out
         self._check_finite(rows)
         self.counts = self.counts + np.bincount(y, minlength=len(self.counts))
         if driver.context.measures:
             self.measures = [*self.measures, {"step": step} | driver.context.measures][-KEPT_MEASURES:]
         self.monitor.see_inputs(inputs)
         self.monitor.see_labelled(Labelled(step, batch, identities, tested, arrival, guesses, held_out))
+        if abs(Reviewed(self.monitor).freshness.sum() - self.studied) > STALE * max(self.studied, 1):
+            self.study()
 
-    def relabel(self, entries: Array, rows: Encoded, y: Array) -> None:
-        """Give these entries of the ledger, which were learnt as `rows`, the reviewed classes `y`."""
-        known = self.ledger.entries
-        batch = rows.labelled(y, known.position[entries])
-        self._revise(Revision(batch, known.label[entries].astype(np.int64), known.trusted[entries]))
-        self.ledger.trust(entries, y)
+    def relabel(self, entries: Array, rows: Encoded, y: Array, trusted: bool = True) -> None:
+        """Give these entries of the ledger, whose inputs are `rows`, the classes `y`: reviewed ones if `trusted`."""
+        known = self.ledger.entries.take(entries)
+        batch = as_learnt(rows, known.width).labelled(y, known.position, known.weight)
+        self._revise(Revision(batch, known.label.astype(np.int64), known.trusted, trusted))
+        self.ledger.amend(entries, label=y, trusted=trusted)
         self.monitor.suspects.remove(batch.ids)
 
-    def add_reviewed(self, rows: Encoded, y: Array, identities: Identities, given: Array) -> None:
-        """Trust rows from `prepare` that the ledger lacks. `given` holds the labels that they had before."""
+    def add_reviewed(self, rows: Encoded, y: Array, identities: Identities, given: Array, trusted: bool = True) -> None:
+        """Add rows from `prepare` that the ledger lacks. `given` holds the labels that they had before."""
         batch = rows.labelled(y, self.driver.next_positions(len(y)))
-        self._revise(Revision(batch, np.full(len(y), -1), np.zeros(len(y), bool)))
-        self.ledger.add_reviewed(self.steps, batch, identities, given)
+        self._revise(Revision(batch, np.full(len(y), -1), np.zeros(len(y), bool), trusted))
+        self.ledger.add_reviewed(self.steps, batch, identities, given, trusted)
+        self.monitor.reviews.total += len(y) * trusted
+
+    def study(self) -> None:
+        """Learn from the reviewed rows how labels go wrong, and have the method take that in."""
+        self.require_writable()
+        reviewed, context = Reviewed(self.monitor), self.driver.context
+        earlier, context.taught, self.studied = context.taught, reviewed.taught(), float(reviewed.freshness.sum())
+        if earlier or context.taught:
+            self.driver.heed()
+        if context.taught and not self.config.takes_lessons:
+            stored = self.stored_rows()
+            entries = self.ledger.at(stored.ids)
+            if len(rows := stored[entries >= 0]):
+                known = self.ledger.entries.take(entries[entries >= 0])
+                y = np.where(known.trusted, known.label, self._mended(known.scores, known.given)).astype(np.int64)
+                self.driver.relabel(Revision(replace(rows, y=y), rows.y, known.trusted, trusted=False))
+
+    def _mended(self, scores: Array, labels: Array) -> Array:
+        """The likeliest true classes by what reviews have taught, for the rows that have scores."""
+        taught = self.driver.context.taught
+        return np.where(np.isnan(scores[:, 0]), labels, taught(scores, labels)[0]) if taught else labels
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        """Merge and retire classes in every part."""
+        self.require_writable()
+        self.driver.context.taught = None
+        for part in (self.classes, self.monitor, self.driver, self._scorer):
+            if part is not None:
+                part.remap_classes(mapping)
+        self.counts = mapping.summed(self.counts)
+        self.study()
 
     def _revise(self, revision: Revision) -> None:
         self.require_writable()
@@ -292,6 +343,8 @@ class Model:
         for part in filter(None, (self.monitor, self._scorer)):
             part.grow(n_classes, context.space)
         self.counts = widen(self.counts, n_classes)
+        if context.taught and len(context.taught.transition) < n_classes:
+            context.taught = Reviewed(self.monitor).taught()
 
     def _start(self, n_classes: int) -> None:
         context = Context(self.encoder.space, n_classes, self.settings.seed, device=self.runtime.device)
@@ -318,7 +371,16 @@ class Model:
         """Whether this copy of `earlier` has learnt, been corrected or taken other settings since."""
 
         def traits(model: Model) -> tuple[Any, ...]:
-            return model.driver.updates, len(model.classes), model.settings, model.encoder.columns
+            monitor = model.monitor
+            votes = monitor.sources.position.tobytes(), monitor.sources.label.tobytes()
+            changes = (
+                model.driver.updates,
+                monitor.reviews.draws,
+                monitor.reviews.asked.truth.tobytes(),
+                model.ledger.entries.given.tobytes(),
+                votes,
+            )
+            return changes, model.classes.state(), model.settings, model.encoder.columns
 
         return traits(self) != traits(earlier)
 
@@ -331,6 +393,9 @@ class Model:
             "measures": copy.deepcopy(self.measures),
             "body_width": self._body_width,
             "unlabelled": self.unlabelled,
+            "weight_unit": self.weight_unit,
+            "studied": self.studied,
+            "taught": (taught := self.driver.context.taught) and taught.state(),
             "monitor": self.monitor.state(),
             "scorer": self._scorer and self._scorer.state(),
             "driver": self.driver.state(),
@@ -349,6 +414,8 @@ class Model:
         model.classes.restore(state["classes"])
         model._make_room(len(model.classes))
         model.counts, model.measures, model.unlabelled = state["counts"], state["measures"], state["unlabelled"]
+        model.weight_unit, model.studied = state["weight_unit"], state["studied"]
+        model.driver.context.taught = state["taught"] and Suspicion.from_state(state["taught"])
         model.monitor.restore(state["monitor"])
         if model._scorer:
             model._scorer.restore(state["scorer"])

@@ -9,12 +9,15 @@ from pydantic import Field, field_validator
 from driftsieve.core.config import Config
 from driftsieve.core.errors import InputError, quote
 from driftsieve.methods.driver import configure
+from driftsieve.monitor.pool import MOST_ROWS
 
 DEFAULT_BATCH_SIZE = 1000
+POOL_ROWS = 5000
 BACKLOG_BATCH_SIZE, BACKLOG_WIDTH = 25_000, 100
 """The timestep in the middle of a long input, and the most features and classes, together, that it is used with."""
 _CHANGEABLE = (
-    "target", "id", "time", "decimal", "encoder", "batch_size", "gate", "class_weight", "track_rows", "keep_commits"
+    "target", "id", "time", "decimal", "encoder", "batch_size", "gate", "class_weight", "track_rows", "keep_commits",
+    "source", "weight", "review_pool",
 )  # fmt: skip
 
 
@@ -33,17 +36,29 @@ class Settings(Config):
     image_size: int | None = Field(None, ge=8, le=1024)
     decimal: str | None = Field(None, pattern=r"^[.,]$")
     time: str | None = None
+    source: str | None = None
+    weight: str | None = None
+    review_pool: int | None = Field(None, ge=0, le=MOST_ROWS)
     track_rows: int | None = Field(None, ge=1)
     keep_commits: int | None = Field(None, ge=1)
     gate: bool = False
     class_weight: Literal["balanced", "none"] | dict[str, Annotated[float, Field(gt=0)]] = "none"
 
+    @property
+    def pool_rows(self) -> int:
+        return POOL_ROWS if self.review_pool is None else self.review_pool
+
+    @property
+    def other_columns(self) -> list[str]:
+        """Those that are no inputs."""
+        return [name for name in (self.target, self.id, self.source, self.weight, *self.ignore) if name is not None]
+
     def continued(self, choices: Mapping[str, Any], owner: str) -> "Settings":
         """The settings for a later call that names `choices`.
 
-        The names of the label, id and time columns may change, as may the spelling of cells, the place of the encoder,
-        the batch size, the gate, the class weights and how much is kept. What shaped the learnt state may be repeated,
-        but not changed.
+        The names of the label, id, time, source and weight columns may change, as may the spelling of cells, the place
+        of the encoder, the batch size, the gate, the class weights and how much is kept. What shaped the learnt state
+        may be repeated, but not changed.
         """
         asked = Settings.parse(choices, owner)
         fixed = {

@@ -6,21 +6,32 @@ import numpy as np
 
 from driftsieve.core.errors import listing
 from driftsieve.model.model import Model
+from driftsieve.model.reviewed import Reviewed
 from driftsieve.monitor.accuracy import Accuracy, assess_accuracy
 from driftsieve.monitor.curves import Curves, curves
 from driftsieve.monitor.events import ListedEvent
+from driftsieve.monitor.sources import Rated
 from driftsieve.noise.estimate import LabelNoise
+from driftsieve.noise.survey import NORMAL_95
 from driftsieve.noise.transition import ROWS_PER_CLASS
 
 PERIODS, PERIOD_ROWS = 20, 500
 MATRIX_CLASSES = 20
-WIDE = 0.25
+WIDE, SETTLED = 0.25, 0.05
 
 UNCLEAR = (
     "Wrong labels cannot be told apart from overlapping classes here, so only ranges are known. "
     "Errors that follow from the inputs, as people's often do, come on top of them."
 )
 NO_BETTER = "The model is no better than always guessing the commonest label."
+UNSEEN = (
+    "Noise and accuracy are estimated from the given labels alone, so mistakes that follow from the inputs are unseen."
+)
+NEEDED = "Reviewing {:,} more drawn rows (driftsieve review) would settle both to about {:.0f} points either way."
+FROM_REVIEWS = "Noise and accuracy come from {:,} reviewed rows that were drawn at random."
+PICKED = (
+    "Another {:,} reviewed rows, {:.0%} of them wrong, were picked rather than drawn, and prove nothing of the rest."
+)
 
 
 class Figures(TypedDict):
@@ -55,6 +66,11 @@ class Status(Figures):
     class_counts: list[int]
     noise_matrix: list[list[float]]
     recall: list[float | None]
+    reviewed_rows: int
+    estimates_from_reviews: bool
+    reviews_needed: int
+    basis: str
+    sources: list[Rated]
     pr_auc: float | None
     decisions: Curves | None
     gaps: dict[str, int]
@@ -107,15 +123,37 @@ def history(model: Model) -> list[Period]:
     return found
 
 
-def _warnings(model: Model, noise: LabelNoise, accuracy: Accuracy | None) -> list[str]:
+def _warnings(model: Model, is_clear: bool, accuracy: Accuracy | None) -> list[str]:
     few = [
         model.classes.labels[index] for index in model.classes.sorted_order() if model.counts[index] < ROWS_PER_CLASS
     ]
     return [
-        *[UNCLEAR] * (not noise.is_clear),
+        *[UNCLEAR] * (not is_clear),
         *[NO_BETTER] * bool(accuracy and not accuracy.beats_majority),
         *[f"Too few rows to judge, with under {ROWS_PER_CLASS} each: the classes {listing(few)}."] * bool(few),
     ]
+
+
+def _reviews_needed(figures: Figures, reviewed: float) -> int:
+    """How many more would bring both intervals within `SETTLED` either way, in fifties."""
+    intervals = [figures["noise_interval"], figures["clean_accuracy_interval"] or [0, 1]]
+    if reviewed:
+        more = reviewed * (max((high - low) / 2 / SETTLED for low, high in intervals) ** 2 - 1)
+    else:  # as for a plain sample, and supposing that some mistakes are unseen
+        shares = np.clip([figures["noise_rate"], 1 - (figures["clean_accuracy"] or 0.5)], 0.15, 0.5)
+        more = (shares * (1 - shares)).max() * (NORMAL_95 / SETTLED) ** 2
+    return max(50 * int(np.ceil(more / 50)), 0)
+
+
+def _basis(reviewed: Reviewed, from_reviews: bool, needed: int) -> str:
+    drawn, picked = int(reviewed.is_drawn.sum()), reviewed.answered.take(~reviewed.is_drawn)
+    said = [FROM_REVIEWS.format(drawn) if from_reviews else UNSEEN]
+    if drawn and reviewed.worth < drawn / 2:
+        said.append(f"The {drawn:,} reviews count as {reviewed.worth:,.0f}, since the stream has moved on.")
+    if count := len(picked.truth):
+        said.append(PICKED.format(count, (picked.truth != picked.given).mean()))
+    said += [NEEDED.format(needed, 100 * SETTLED)] * bool(needed)
+    return " ".join(said)
 
 
 def _decisions(model: Model, noise: LabelNoise) -> Curves | None:
@@ -126,8 +164,12 @@ def _decisions(model: Model, noise: LabelNoise) -> Curves | None:
 
 
 def summarise(model: Model) -> Status:
-    order, noise = model.classes.sorted_order(), model.noise()
-    accuracy = _accuracy(model, model.monitor.recent, noise)
+    order, reviewed, in_use = model.classes.sorted_order(), Reviewed(model.monitor), model.noise()
+    noise, accuracy = reviewed.noise() or in_use, _accuracy(model, model.monitor.recent, in_use)
+    from_reviews, figures = noise is not in_use, _figures(noise, accuracy)
+    if share := reviewed.accuracy():
+        figures |= {"clean_accuracy": share.value, "clean_accuracy_interval": [share.low, share.high]}
+    needed = _reviews_needed(figures, reviewed.worth if from_reviews else 0)
     recall = accuracy.recall[order].tolist() if accuracy else [np.nan] * len(order)
     return {
         "method": model.settings.method,
@@ -136,15 +178,20 @@ def summarise(model: Model) -> Status:
         "unlabelled_rows": model.unlabelled,
         "classes": [model.classes.labels[index] for index in order],
         "class_counts": model.counts[order].tolist(),
-        **_figures(noise, accuracy),
+        **figures,
         "noise_matrix": noise.transition[np.ix_(order, order)].tolist(),
         "recall": [None if np.isnan(share) else share for share in recall],
+        "reviewed_rows": model.monitor.reviews.total,
+        "estimates_from_reviews": from_reviews,
+        "reviews_needed": needed,
+        "basis": _basis(reviewed, from_reviews, needed),
+        "sources": model.monitor.sources.ranking(),
         "pr_auc": model.monitor.arrivals.pr_auc,
-        "decisions": _decisions(model, noise),
+        "decisions": _decisions(model, in_use),
         "gaps": dict(sorted(model.monitor.profile.gaps.items(), key=lambda item: (-item[1], item[0]))),
         "gaps_counted_in": model.monitor.profile.counted,
         "drift_events": model.events,
-        "warnings": _warnings(model, noise, accuracy),
+        "warnings": _warnings(model, noise.is_clear or from_reviews, accuracy),
         "history": history(model),
         "columns": model.encoder.describe(),
         "settings": model.settings.model_dump(),
@@ -155,18 +202,21 @@ def headline(summary: Status) -> list[tuple[str, str]]:
     """The main figures in words. Where noise cannot be told from overlap, they are ranges alone."""
 
     def ranged(value: float, low: float, high: float) -> str:
-        if summary["noise_is_clear"] and high - low < WIDE:
+        if (summary["noise_is_clear"] or summary["estimates_from_reviews"]) and high - low < WIDE:
             return f"{value:.1%} ({low:.1%} to {high:.1%})"
         return f"between {low:.1%} and {high:.1%}"
 
     lines = [("method", summary["method"]), ("steps", f"{summary['steps']:,}"), ("rows", f"{summary['rows']:,}")]
     lines += [("unlabelled rows", f"{summary['unlabelled_rows']:,}")] * bool(summary["unlabelled_rows"])
+    lines += [("reviewed rows", f"{summary['reviewed_rows']:,}")] * bool(summary["reviewed_rows"])
     lines += [("noise rate", ranged(summary["noise_rate"], *summary["noise_interval"]))]
     if summary["clean_accuracy"] is None or summary["clean_accuracy_interval"] is None:
         return [*lines, ("clean accuracy", "not known until a second batch")]
+    lines += [("clean accuracy", ranged(summary["clean_accuracy"], *summary["clean_accuracy_interval"]))]
+    if summary["agreement"] is None:
+        return lines
     return [
         *lines,
-        ("clean accuracy", ranged(summary["clean_accuracy"], *summary["clean_accuracy_interval"])),
         ("agreement", f"{summary['agreement']:.1%} with the last {summary['tested_rows']:,} tested labels"),
         ("majority baseline", f"{summary['majority_baseline']:.1%}"),
         *([("PR-AUC", f"{summary['pr_auc']:.3f} on the given labels")] if summary["pr_auc"] is not None else []),

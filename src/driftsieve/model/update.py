@@ -39,9 +39,16 @@ class Update:
             (self.tally.blank, "whose inputs are all empty"),
             (self.tally.unknown_ids, "whose id is unknown: it was never tracked, or expired long ago"),
             (self.tally.expired_ids, "whose row has expired. To keep more, use --track-rows (track_rows in Python)"),
+            (self.tally.retired, "of a retired class"),
         ):
             if count:
                 warn(f"Passed over {count:,} label{'s' * (count > 1)} {why}.")
+        if count := self.tally.restated:
+            hint = " If they are votes, name who gave each with --source (sources in Python)."
+            warn(
+                f"Restated {count:,} label{'s' * (count > 1)}: where labels for the same id differ, the latest stands."
+                + hint * (not self.model.monitor.sources.names)
+            )
 
     def outcome(self) -> dict[str, Any]:
         """The object of `learn --json`, once the model has been published."""

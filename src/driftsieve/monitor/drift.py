@@ -12,7 +12,7 @@ from driftsieve.core.random import random_stream
 from driftsieve.core.state import State
 from driftsieve.memory.sums import RidgeSums
 from driftsieve.monitor.alerts import Alert
-from driftsieve.monitor.events import Event
+from driftsieve.monitor.events import Event, Kind
 from driftsieve.monitor.observer import Labelled, Observer
 from driftsieve.monitor.readings import sketch
 from driftsieve.monitor.tracker import Change, Tracker
@@ -101,8 +101,8 @@ class DriftDetector(Observer):
         columns = list(dict.fromkeys(str(alert["column"]) for alert in alerts))[:SHOWN_COLUMNS]
         self._amend(at, kind="inputs", until=step, columns=columns, alerts=alerts[:KEPT_ALERTS], sure=())
 
-    def note_twin(self, step: int, detail: str) -> None:
-        self._amend(self._open(step), kind="class", detail=detail)
+    def note(self, step: int, kind: Kind, detail: str) -> None:
+        self._amend(self._open(step), kind=kind, detail=detail)
 
     def see_labelled(self, rows: Labelled) -> None:
         if rows.arrival is None:

@@ -7,12 +7,13 @@ from typing import Literal, TypedDict
 from driftsieve.monitor.alerts import Alert
 from driftsieve.monitor.timeline import Timeline
 
-Kind = Literal["inputs", "relation", "noise", "class"]
+Kind = Literal["inputs", "relation", "noise", "class", "source"]
 MEANINGS: dict[Kind, str] = {
     "inputs": "the inputs moved",
     "relation": "the relation to the label changed",
     "noise": "the labels got noisier",
     "class": "a new class looks like a known one",
+    "source": "a source got worse",
 }
 DESCRIBED_ALERTS = 3
 

@@ -42,8 +42,18 @@ class Entries(NamedTuple):
     """The model's prediction before it learnt the row, or -1 if it made none."""
     trusted: Array = np.zeros(0, bool)
     """Whether the label was reviewed."""
+    weight: Array = np.zeros(0, np.float32)
     scores: Array = np.zeros((0, 0), np.float32)
     """Scores that the row's own label had no part in, or NaN if there were none."""
+
+    def take(self, rows: Array | slice) -> "Entries":
+        return Entries(*(column[rows] for column in self))
+
+    @property
+    def disagreement(self) -> float:
+        """How often the scores favour another class than the given one."""
+        scored = ~np.isnan(self.scores[:, 0])
+        return float(((self.scores.argmax(1) != self.given) & scored).sum() / max(scored.sum(), 1))
 
 
 class Ledger(Observer):
@@ -78,23 +88,24 @@ class Ledger(Observer):
         given, label, guess = map(mapping.labels, (self.entries.given, self.entries.label, self.entries.guess))
         changed = {"given": np.where(given < 0, label, given), "label": label, "guess": guess}
         entries = self.entries._replace(scores=mapping.shares(self.entries.scores), **changed)
-        self.entries, self.ids = Entries(*(own[label >= 0] for own in entries)), list(compress(self.ids, label >= 0))
+        self.entries, self.ids = entries.take(label >= 0), list(compress(self.ids, label >= 0))
 
     def see_labelled(self, rows: Labelled) -> None:
         new = _entries(rows.step, rows.batch, rows.identities)
         self._append(rows.identities.ids, new._replace(guess=rows.guesses, scores=rows.held_out))
 
-    def add_reviewed(self, step: int, batch: Batch, identities: Identities, given: Array) -> None:
+    def add_reviewed(self, step: int, batch: Batch, identities: Identities, given: Array, trusted: bool) -> None:
         """Rows that were first met with a reviewed label."""
-        unscored, trusted = np.full((len(batch), self.entries.scores.shape[1]), np.nan), np.ones(len(batch), bool)
+        unscored = np.full((len(batch), self.entries.scores.shape[1]), np.nan)
         new = _entries(step, batch, identities)
-        self._append(identities.ids, new._replace(given=given, trusted=trusted, scores=unscored))
+        self._append(identities.ids, new._replace(given=given, trusted=np.full(len(batch), trusted), scores=unscored))
 
-    def trust(self, entries: Array, labels: Array) -> None:
-        """Give these entries their reviewed labels."""
-        label, trusted = self.entries.label.copy(), self.entries.trusted.copy()
-        label[entries], trusted[entries] = labels, True
-        self.entries = self.entries._replace(label=label, trusted=trusted)
+    def amend(self, entries: Array, **values: Array | bool) -> None:
+        """Give these entries other values in the named columns."""
+        columns = {name: getattr(self.entries, name).copy() for name in values}
+        for name, column in columns.items():
+            column[entries] = values[name]
+        self.entries = self.entries._replace(**columns)
 
     def _append(self, ids: list[str], new: Entries) -> None:
         excess = max(len(self) + len(ids) - capacity(self.entries.scores.shape[1]), 0)
@@ -106,16 +117,21 @@ class Ledger(Observer):
             np.bitwise_or.at(self.departed, *_bits(joined.content[:excess]))
         self.ids = self.ids + ids
         del self.ids[:excess]
-        self.entries = Entries(*(column[excess:] for column in joined))
+        self.entries = joined.take(slice(excess, None))
 
     def record_file(self, digest: str) -> None:
         self.files = [*self.files, digest][-MAX_FILES:]
 
-    def is_new(self, keys: Array) -> Array:
-        """Which keys are neither in the ledger nor earlier among `keys`."""
-        first = np.zeros(len(keys), bool)
-        first[np.unique(keys, return_index=True)[1]] = True
-        return first & ~np.isin(keys, self.entries.key) if len(keys) else first
+    def find(self, keys: Array) -> Array:
+        """The latest entry with each key, or -1."""
+        entries = np.flatnonzero(np.isin(self.entries.key, keys))
+        latest = dict(zip(self.entries.key[entries].tolist(), entries.tolist(), strict=True))
+        return np.array([latest.get(key, -1) for key in keys.tolist()], np.int64)
+
+    def at(self, positions: Array) -> Array:
+        """The entry of each place in the stream, or -1."""
+        entries = np.searchsorted(self.entries.position, positions)
+        return np.where(np.append(self.entries.position, -1)[entries] == positions, entries, -1)
 
     def may_have_left(self, content: Array) -> Array:
         """True for every row that has left the ledger, and by chance for a few others: 4% after a million rows."""
@@ -149,7 +165,7 @@ def _entries(step: int, batch: Batch, rows: Identities) -> Entries:
     """For rows that were neither tested nor reviewed, and without their scores."""
     steps, widths, no_guess = (np.full(len(batch), value) for value in (step, batch.x.shape[1], -1))
     untrusted = np.zeros(len(batch), bool)
-    return Entries(rows.content, rows.keys, batch.ids, steps, widths, batch.y, batch.y, no_guess, untrusted)
+    return Entries(rows.content, rows.keys, batch.ids, steps, widths, batch.y, batch.y, no_guess, untrusted, batch.mass)
 
 
 def as_learnt(rows: Encoded, widths: Array) -> Encoded:

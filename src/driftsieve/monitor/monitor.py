@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from driftsieve.core.classmap import ClassMap
 from driftsieve.core.state import State
 from driftsieve.monitor.arrivals import RECENT_ROWS, Arrivals
 from driftsieve.monitor.drift import DriftDetector
 from driftsieve.monitor.ledger import Ledger
 from driftsieve.monitor.observer import Inputs, Labelled, Observer
+from driftsieve.monitor.pool import Pool
 from driftsieve.monitor.profile import Profile
+from driftsieve.monitor.reviews import Reviews
+from driftsieve.monitor.sources import Sources
 from driftsieve.monitor.suspects import Suspects
 from driftsieve.monitor.timeline import Timeline
 
@@ -15,15 +19,27 @@ LEAST_RECENT_ROWS = 300
 
 
 class Monitor(Observer):
-    saved = ("ledger", "drift", "suspects", "arrivals", "profile", "timeline")
+    saved = ("ledger", "drift", "suspects", "arrivals", "profile", "timeline", "pool", "drawn", "reviews", "sources")
 
     def __init__(self) -> None:
         self.ledger, self.drift, self.suspects, self.arrivals = Ledger(), DriftDetector(), Suspects(), Arrivals()
         self.profile, self.timeline = Profile(), Timeline()
+        self.pool, self.drawn, self.reviews, self.sources = Pool(), Pool(), Reviews(), Sources()
 
     def restore(self, state: State) -> None:
         """A part that is None was not kept by the model's format, and starts afresh."""
         super().restore(state | {name: part.state() for name, part in self._parts().items() if state[name] is None})
+
+    def remap_classes(self, mapping: ClassMap) -> None:
+        entries, before = self.ledger.entries, self.disagreement
+        super().remap_classes(mapping)
+        self.suspects.remove(entries.position[mapping.labels(entries.label) < 0])
+        asked = self.reviews.asked  # a merger hides disagreements, which must not pass for a change in the labels
+        self.reviews.asked = asked._replace(disagreement=asked.disagreement + self.disagreement - before)
+
+    @property
+    def disagreement(self) -> float:
+        return self.ledger.entries.take(self.recent).disagreement
 
     def see_inputs(self, inputs: Inputs) -> None:
         self.timeline.add(inputs.step, inputs.times)

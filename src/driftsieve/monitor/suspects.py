@@ -63,7 +63,7 @@ class Suspects(Observer):
             row = int(rows[entry.position - first])
             cells = {name: cells[row] for name, cells in columns.items() if name != pictured}
             text = ", ".join(str(cell) if media else f"{name}={cell}" for name, cell in cells.items())
-            picture = _thumbnail(media_items(columns[pictured][row : row + 1], table, "image")[0]) if pictured else None
+            picture = thumbnail(media_items(columns[pictured][row : row + 1], table, "image")[0]) if pictured else None
             return Suspect(entry.position, entry.margin, source, int(numbers[row]), text[:PREVIEW_LENGTH], picture)
 
         self.entries = [described(entry) if entry.position >= first else entry for entry in self.entries]
@@ -73,7 +73,7 @@ class Suspects(Observer):
         self.entries = [entry for entry in self.entries if entry.position not in gone]
 
 
-def _thumbnail(item: Any) -> str | None:
+def thumbnail(item: Any, side: int = THUMBNAIL) -> str | None:
     """A JPEG in base 64."""
     try:
         image = None if item is None else images.opened(item)
@@ -81,6 +81,6 @@ def _thumbnail(item: Any) -> str | None:
         image = None
     if image is None:
         return None
-    image.thumbnail((THUMBNAIL, THUMBNAIL))
+    image.thumbnail((side, side))
     image.save(encoded := io.BytesIO(), "JPEG", quality=80)
     return base64.b64encode(encoded.getvalue()).decode()

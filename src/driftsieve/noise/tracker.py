@@ -9,7 +9,8 @@ from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 from driftsieve.memory.buffer import Window
 from driftsieve.noise.estimate import LabelNoise, bounded
-from driftsieve.noise.transition import Noise, can_judge, estimate_noise, unmixing
+from driftsieve.noise.suspicion import Suspicion
+from driftsieve.noise.transition import Noise, can_judge, estimate_noise, implied_transition, unmixing
 
 ROWS, LEAST_ROWS = 5000, 300
 REFIT = 0.3
@@ -76,9 +77,14 @@ class NoiseTracker(Stateful):
             recent.keep(slice(start, None))
             self.since, self.unfitted = int(recent.ids.min()), len(recent)
 
-    def refit(self) -> None:
+    def refit(self, taught: Suspicion | None = None) -> None:
+        """With what reviewed rows have `taught`, T is what that implies for the recent rows."""
         scores, labels = self.recent.notes["scores"], self.recent.y
         self._adopt(estimate_noise(scores, labels), scores, labels)
+        if taught and self.rates:
+            self.transition = implied_transition(chances := taught.chances(scores, labels), labels)
+            rate = float(1 - chances[np.arange(len(labels)), labels].mean())
+            self.rates = [rate, min(self.rates[1], rate), max(self.rates[2], rate)]
 
     def refit_with(self, sample: Batch, scores: Array) -> Noise:
         """Fit to a sample of the whole stream, which has classes that recent rows lack, and to recent rows if it is

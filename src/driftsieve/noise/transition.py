@@ -44,6 +44,13 @@ def posterior(prior: Array, transition: Array, labels: Array) -> Array:
     return joint / joint.sum(1, keepdims=True)
 
 
+def implied_transition(chances: Array, labels: Array) -> Array:
+    """T, from the chance of each row's true class and its label."""
+    counts = np.eye(chances.shape[1])
+    np.add.at(counts.T, labels, chances)
+    return counts / counts.sum(1, keepdims=True)
+
+
 def minority(labels: Array) -> int:
     """The number of rows outside the commonest class."""
     return len(labels) - int(np.bincount(labels).max())

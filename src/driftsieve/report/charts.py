@@ -14,7 +14,7 @@ from driftsieve.model.status import Status
 from driftsieve.monitor.curves import Curves
 from driftsieve.monitor.timeline import Timeline
 
-COLOURS = {"inputs": "#7b5ea7", "relation": "#d1495b", "noise": "#e09f3e", "class": "#2a9d8f"}
+COLOURS = {"inputs": "#7b5ea7", "relation": "#d1495b", "noise": "#e09f3e", "class": "#2a9d8f", "source": "#8c564b"}
 CLASS_COLOURS = ("#1f77b4", "#d1495b", "#2a9d8f", "#e09f3e", "#7b5ea7", "#56636f")
 MARKED_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 DATED_BY_DAY = 5 * 86_400

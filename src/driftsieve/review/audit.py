@@ -26,7 +26,8 @@ class Audit:
         self.model, self.suspicion = model, model.suspicion()
         self.ids: list[Any] = []
         self.given: list[Any] = []
-        self.verdicts = [(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, bool))]
+        self.rows = np.zeros(0, np.int64)  # each judged row's number in its input
+        self.verdicts: list[tuple[Array, ...]] = [(np.zeros(0, np.int64), np.zeros(0), *np.zeros((3, 0), bool))]
         self.passed_over = 0
 
     def add(self, table: Table, labels: Sequence[Any], ids: Sequence[Any], own_ids: Sequence[str] | None) -> None:
@@ -34,7 +35,7 @@ class Audit:
 
         Rows without a label or with a broken image are passed over.
         """
-        cells, y = self.model.parse(table), self.model.classes.find(labels)
+        cells, y = self.model.parse(table), self.model.classes.find(labels, table.from_text)
         judged = np.array([label is not None for label in labels], bool) & ~cells.broken
         if strange := list(dict.fromkeys(compress(labels, judged & (y < 0)))):
             warn(f"{table.source}: the model has no class {listing(strange)}, so such labels are flagged.")
@@ -42,18 +43,19 @@ class Audit:
         self.ids += compress(ids, judged)
         self.given += compress(labels, judged)
         rows, identities = np.flatnonzero(judged), identify(cells, own_ids)
+        self.rows = np.concatenate([self.rows, table.row_numbers[rows]])
         for part in chunks(len(rows), 20_000):
             self.verdicts.append(self._judge(cells[rows[part]], y[rows[part]], identities[rows[part]]))
 
-    def _judge(self, cells: Cells, y: Array, identities: Identities) -> tuple[Array, Array, Array]:
-        """Each row's suggested class and score, and whether the model that judged it may have memorised it."""
+    def _judge(self, cells: Cells, y: Array, identities: Identities) -> tuple[Array, ...]:
+        """Each row's suggested class and score, and whether it is flagged, was reviewed, or may have been memorised."""
         ledger, x = self.model.ledger, self.model.encode(cells)
         entries = ledger.locate(identities, y)
         learnt, scores = entries >= 0, np.full((len(y), len(self.model.classes)), np.nan)
         if learnt.any():
             own = entries[learnt]
             rows = as_learnt(x[learnt], ledger.entries.width[own])
-            batch = rows.labelled(ledger.entries.label[own], ledger.entries.position[own])
+            batch = rows.labelled(ledger.entries.label[own], ledger.entries.position[own], ledger.entries.weight[own])
             scores[learnt] = self.model.held_out_scores(batch, ledger.entries.scores[own])
         unscored = np.isnan(scores[:, 0])
         if unscored.any():
@@ -63,21 +65,29 @@ class Audit:
         reviewed = learnt & ledger.entries.trusted[entries]
         suggested[reviewed] = ledger.entries.label[entries[reviewed]]
         score[reviewed] = suggested[reviewed] != y[reviewed]
-        return suggested, score, unscored & ~reviewed & (learnt | ledger.may_have_left(identities.content))
+        memorised = unscored & ~reviewed & (learnt | ledger.may_have_left(identities.content))
+        return suggested, score, (suggested != y) & (score > FLAG_ABOVE), reviewed, memorised
+
+    @property
+    def order(self) -> Array:
+        """The judged rows, most suspect first."""
+        return np.argsort(-np.concatenate([verdicts[1] for verdicts in self.verdicts]), kind="stable")
 
     def columns(self) -> dict[str, list[Any]]:
-        """Most suspect first. `memorised` is there only if it is true of some row."""
-        suggested, score, memorised = (np.concatenate(part) for part in zip(*self.verdicts, strict=True))
-        order, classes = np.argsort(-score, kind="stable"), self.model.classes
-        differs = suggested != classes.find(self.given)
+        """Most suspect first. `was_reviewed` and `memorised` are there only if they are true of some row."""
+        suggested, score, flagged, reviewed, memorised = (
+            np.concatenate(part) for part in zip(*self.verdicts, strict=True)
+        )
+        order, classes = self.order, self.model.classes
         found = {
             "id": [self.ids[row] for row in order],
             "given": [self.given[row] for row in order],
             "suggested": classes.as_array()[suggested[order]].tolist(),
             "score": [float(f"{value:.9g}") for value in score[order].tolist()],
-            "flagged": (differs & (score > FLAG_ABOVE))[order].tolist(),
+            "flagged": flagged[order].tolist(),
         }
-        return found | ({"memorised": memorised[order].tolist()} if memorised.any() else {})
+        marks = {"was_reviewed": reviewed, "memorised": memorised}
+        return found | {name: rows[order].tolist() for name, rows in marks.items() if rows.any()}
 
 
 def as_frame(columns: dict[str, list[Any]]) -> pl.DataFrame:

@@ -1,20 +1,19 @@
-"""A file of reviewed labels: an edited audit, a list of ids and labels, or whole rows."""
+"""A file of reviewed labels: a sheet, an edited audit, a list of ids and labels, or whole rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from driftsieve.core.batch import Encoded
-from driftsieve.core.errors import InputError, listing, quote
+from driftsieve.core.errors import InputError, listing, quote, warn
 from driftsieve.core.labels import canonical
 from driftsieve.data.files import Source
 from driftsieve.data.output import from_text
-from driftsieve.data.table import Table
+from driftsieve.data.table import Table, fold
 from driftsieve.model.feeding import identified, row_ids
 from driftsieve.model.model import Model
-from driftsieve.review.correction import Corrected, admit, correct, revise
+from driftsieve.review.correction import Corrected, admit, correct, correcting, revise
+from driftsieve.review.sheet import is_sheet, take_back
 
 LABEL_COLUMNS = ("label", "corrected", "reviewed", "correct")
 
@@ -36,6 +35,8 @@ class Fixes:
     ids: list[str]
     column: str | None
     """Where the reviewed labels are, or None in an audit file without such a column."""
+    guessed: set[str] = field(default_factory=set)
+    """The ids whose label is only the model's own suggestion, once `reviewed` has been called."""
 
     @classmethod
     def of(cls, model: Model, table: Table, asked: str | None) -> "Fixes":
@@ -59,7 +60,8 @@ class Fixes:
 
         Its rows that are neither flagged nor changed are not taken as reviewed.
         """
-        if self.column is None:
+        if self.column is None or (fold(self.column) == "suggested" and self.table.find("given")):
+            is_asked = self.column is not None
             first = [first_label(name) for name in self.ids]
 
             def changed(column: str) -> list[bool]:
@@ -70,35 +72,57 @@ class Fixes:
                     for was, now, a, b in zip(first, labels, old, new, strict=True)
                 ]
 
-            self.column = "given" if any(changed("given")) else "suggested"
+            self.column = "given" if not is_asked and any(changed("given")) else "suggested"
             flags = self.table.labels("flagged") if self.table.find("flagged") else [True] * len(first)
             taken = changed(self.column)
             if self.column == "suggested":
-                taken = [own or canonical(flag) == "true" for own, flag in zip(taken, flags, strict=True)]
+                rows = list(zip(self.ids, taken, (canonical(flag) == "true" for flag in flags), strict=True))
+                # An audit suggests another class just where it flags, so only a row in which the two differ was edited.
+                self.guessed = {name for name, differs, flagged in rows if differs == flagged}
+                taken = [differs or flagged or is_asked for _, differs, flagged in rows]
         else:
             taken = [True] * len(self.ids)
         found: dict[str, Any] = {}
         for row, (name, label) in enumerate(zip(self.ids, _cells(self.table, self.column), strict=True)):
             if taken[row] and label is not None and canonical(found.setdefault(name, label)) != canonical(label):
                 raise InputError(f"{self.table.where(row)}: the id {quote(name)} has two different labels. Keep one.")
+        if count := len(self.guessed.intersection(found)):
+            warn(
+                f"{self.table.source}: {count:,} of the labels are the model's own guesses, from the column suggested. "
+                "They replace the given ones, but count as no review. Put labels that a person has checked in a column "
+                "named reviewed, or draw a sheet with the command review."
+            )
         return found
+
+    def by_trust(self, names: list[str]) -> Iterator[tuple[list[int], bool]]:
+        """The places among these ids of the guessed labels, and then of the trusted ones."""
+        for trusted in (False, True):
+            if rows := [row for row, name in enumerate(names) if (name in self.guessed) != trusted]:
+                yield rows, trusted
 
 
 def apply_fixes(model: Model, table: Table, data: Source | None, column: str | None) -> tuple[Corrected, str]:
     """Returns what changed, and the column that the reviewed labels came from."""
-    outcome = Corrected()
+    with correcting(model) as outcome:
+        return outcome, _apply(model, table, data, column, outcome)
+
+
+def _apply(model: Model, table: Table, data: Source | None, column: str | None, outcome: Corrected) -> str:
+    if is_sheet(model, table):
+        take_back(model, table, column := column or "reviewed", outcome)
+        return column
     columns = model.encoder.columns.values()
     needed = [own for own in columns if not (own.from_folders or (own.optional and table.records))] or columns
     if data is None and all(table.find(own.name) for own in needed):
         labels = table.targets(column := _label_column(model, table, column) or model.settings.target)
         correct(model, table, labels, row_ids(model, table), outcome)
-        return outcome, column or "class"
+        return column or "class"
     fixes = Fixes.of(model, table, column)
     if data is None:
         _from_buffer(model, fixes, outcome)
     else:
         _from_data(model, fixes, data, outcome)
-    return outcome, fixes.column or ""
+    return fixes.column or ""
 
 
 def _from_data(model: Model, fixes: Fixes, data: Source, outcome: Corrected) -> None:
@@ -120,10 +144,11 @@ def _from_data(model: Model, fixes: Fixes, data: Source, outcome: Corrected) -> 
     reviewed = fixes.reviewed(model, first.get)
     for chunk in identified(model, data):
         names = list(map(canonical, chunk.ids))
-        if rows := [row for row, name in enumerate(names) if name in reviewed]:
-            table = chunk.table.take(rows)
+        found = [row for row, name in enumerate(names) if name in reviewed]
+        for places, trusted in fixes.by_trust([names[row] for row in found]):
+            table = chunk.table.take(rows := [found[place] for place in places])
             labels = [reviewed[names[row]] for row in rows]
-            correct(model, table, labels, row_ids(model, table), outcome, labels_of(table))
+            correct(model, table, labels, row_ids(model, table), outcome, labels_of(table), trusted)
 
 
 def _from_buffer(model: Model, fixes: Fixes, outcome: Corrected) -> None:
@@ -148,7 +173,8 @@ def _from_buffer(model: Model, fixes: Fixes, outcome: Corrected) -> None:
             "Name the file that holds it with --data FILE."
         )
     if reviewed:
-        own = np.array([entries[name] for name in reviewed])
+        positions = ledger.entries.position[[entries[name] for name in reviewed]]
         y = admit(model, list(reviewed.values()), fixes.table.from_text)
-        x = model.stored_rows().x[[slots[position] for position in ledger.entries.position[own].tolist()]]
-        revise(model, own, Encoded(x), y, outcome)
+        x = model.stored_rows().x[[slots[position] for position in positions.tolist()]]
+        for rows, trusted in fixes.by_trust(list(reviewed)):
+            revise(model, positions[rows], Encoded(x[rows]), y[rows], outcome, trusted)

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from driftsieve.core.config import Config
 from driftsieve.model.deciding import known_classes
 from driftsieve.review.fixes import apply_fixes
+from driftsieve.review.sheet import picture
 from driftsieve.server.limits import json_body, parsed
 from driftsieve.server.live import LiveService
 from driftsieve.server.rounds import Drawn, Round, Rounds
@@ -54,11 +55,7 @@ class Reviewing:
         return page("review", 200, **self.values)
 
     async def picture(self, ticket: str, column: str) -> Response:
-        from driftsieve.review.sheet import picture
-
-        model = self.service.snapshot()
-        is_image = model.encoder.kinds.get(column) == "image"
-        if not (jpeg := is_image and await run_in(self.lanes.reading, picture, model, ticket, column)):
+        if not (jpeg := await run_in(self.lanes.reading, picture, self.service.snapshot(), ticket, column)):
             raise HTTPException(404, "The model keeps no picture of that row.")
         return Response(jpeg, media_type="image/jpeg")
 

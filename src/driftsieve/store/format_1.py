@@ -9,19 +9,21 @@ from driftsieve.core.state import State
 _STRENGTHS = {"long": (1.0, 0.03, 20.0), "medium": (1.0, 0.03, 20.0), "short": (1.0,)}
 _NEIGHBOURS = [f"neighbours/{space} {vote}" for space in ("scaled", "roots") for vote in (1.0, 4.0, 16.0, "recent")]
 _FOREST = ["forest/slow", "forest/fast", "forest/boosted"]
-_NO_RECENCY = {"recency": np.zeros(0)}
+_RIDGE_EXTRAS = {"recency": np.zeros(0), "amendment": np.zeros((0, 0))}
 
 
 def from_format_1(state: State) -> State:
     watch = state.pop("watch")
     ledger, tests, ridge = watch["ledger"], watch["tests"], watch["witness"]["own"]
     ledger["entries"], ledger["ids"] = ledger.pop("columns"), ledger.pop("names")
+    ledger["entries"]["weight"] = np.ones(len(ledger["ids"]), np.float32)
     no_scores = np.zeros((0, len(watch["counts"])), np.float32)
     arrivals = {"scores": tests["notes"].get("scores", no_scores), "labels": tests["y"]}
     state["monitor"] = {"ledger": ledger, "drift": watch["drift"], "suspects": watch["suspects"], "arrivals": arrivals}
-    state["monitor"] |= {"profile": None, "timeline": None}
+    state["monitor"] |= dict.fromkeys(["profile", "timeline", "pool", "drawn", "reviews", "sources"])
+    state |= {"taught": None, "studied": 0.0, "weight_unit": 1.0}
     state |= {"counts": watch["counts"], "measures": watch["measures"]}
-    state["scorer"] = ridge and {"ridge": ridge | _NO_RECENCY}
+    state["scorer"] = ridge and {"ridge": ridge | _RIDGE_EXTRAS}
     state["encoder"]["coded"] = []
     state["driver"]["outputs"] = {"owners": np.zeros(0, np.int64), "places": np.zeros(0, np.int64)}
     for kind, column in state["encoder"]["columns"]:
@@ -47,7 +49,7 @@ def _name_experts(sieve: State, options: dict[str, Any]) -> None:
         mixture["products"] = mixture["products"][kept, kept]
     no_record = {"products": np.zeros((1, 1)), "mistakes": np.zeros(1), "rows": 0.0}
     sieve["lasting"] = {"names": names[:1], "weights": np.ones(1)} | no_record
-    sieve["experts"] = {"ridge": sieve.pop("ridge") | _NO_RECENCY} | (
+    sieve["experts"] = {"ridge": sieve.pop("ridge") | _RIDGE_EXTRAS} | (
         {"neighbours": {}, "forest": forest} if windowed else {}
     )
     noise = {"recent": sieve.pop("hindsight"), "transition": sieve.pop("transition"), "rates": None, "since": 0}

@@ -65,6 +65,10 @@ class SieveConfig(MethodConfig):
         return True
 
     @property
+    def takes_lessons(self) -> bool:
+        return True
+
+    @property
     def remaps_classes(self) -> bool:
         return True
 
@@ -156,7 +160,7 @@ class Sieve(Method):
         """Whether it was. Where there is no window, the long memory refits it as it sifts."""
         noise = self.memory.noise
         if due := self.windowed and self.config.correct_noise and (forced or noise.is_stale):
-            noise.refit()
+            noise.refit(self.context.taught)
         return due
 
     def _enlist(self, experts: Iterable[Expert]) -> None:
@@ -280,7 +284,10 @@ class Sieve(Method):
         return self.scores_of(Encoded(x))
 
     def scores_of(self, rows: Encoded) -> Array:
-        return calibrate(through(self.shares(rows), self.memory.noise.undo), self.sharpness, self.least)
+        shares = through(self.shares(rows), self.memory.noise.undo)
+        if self.ridge.amendment.size:
+            shares += self.ridge.features(rows.x) @ self.ridge.amendment
+        return calibrate(shares, self.sharpness, self.least)
 
     def onnx_of(self, rows: "GraphRows", with_rows: bool) -> Exported:
         rows = replace(rows, x=rows.x.cast(np.float64))
@@ -296,7 +303,10 @@ class Sieve(Method):
             f"Stored rows are left out, and with them the nearest neighbours, which have {1 - weights.sum():.0%} of "
             "the model's vote, so the probabilities differ. Add --with-rows (with_rows=True) to get the same ones."
         )
-        probabilities = calibrate_in_onnx(shares @ self.memory.noise.undo, self.sharpness, self.least)
+        shares = shares @ self.memory.noise.undo
+        if self.ridge.amendment.size:
+            shares = shares + self.ridge.features.onnx(rows.x) @ self.ridge.amendment
+        probabilities = calibrate_in_onnx(shares, self.sharpness, self.least)
         return Exported(probabilities, () if kept.all() else (remark,))
 
     def relabel(self, revision: Revision) -> None:
@@ -304,6 +314,14 @@ class Sieve(Method):
         for expert in self._mixed:
             expert.revise(revision, self.memory)
         self._enlist(self._mixed)
+
+    def heed(self) -> None:
+        """On a table a lesson mends T. Where the long memory is sifted, it mends each sampled row's label."""
+        if not self.windowed:
+            self.ridge.refresh(self.memory)
+        elif self._refit_noise(forced=True) and len(self.arrivals):
+            self._calibrate(noise_changed=True)
+        self._last_asked = None
 
     def stored(self) -> Batch:
         return self.memory.buffer.rows

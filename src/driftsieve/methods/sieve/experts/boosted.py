@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, class_chances, one_hot, widen
+from driftsieve.core.arrays import Array, class_chances, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import softmax
 
-from driftsieve.core.arrays import Array, one_hot
+from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space

@@ -33,8 +33,8 @@ class Ridge(Expert):
 
     name = "ridge"
     is_lasting = True
-    saved = ("features", "long", "medium", "short", "heads", "recency")
-    shared = ("heads", "recency")
+    saved = ("features", "long", "medium", "short", "heads", "recency", "amendment")
+    shared = ("heads", "recency", "amendment")
 
     def __init__(self, n_features: int, long_only: bool, seed: int) -> None:
         self.features = RandomFeatures(n_features, seed)
@@ -44,6 +44,8 @@ class Ridge(Expert):
         self.heads: Array = np.zeros((len(self.variants), 0, 0))
         self.recency: Array = np.zeros(0)
         """Weights that give a row's `familiarity`, or none where that is not used."""
+        self.amendment: Array = np.zeros((0, 0))
+        """A head for what a lesson of reviewed rows adds to the shares of the true classes, or none."""
         self.latest: Array = np.zeros((0, 0))
         """Shares for the rows of the last timestep, each without its own label."""
 
@@ -61,22 +63,24 @@ class Ridge(Expert):
             sums.resize(n_classes, len(self.features), end_of_linear)
         added = [min(end_of_linear, self.heads.shape[1])] * (len(self.features) - self.heads.shape[1])
         self.heads = widen(np.insert(self.heads, added, 0, axis=1) if added else self.heads, n_classes)
+        if self.amendment.size:
+            self.amendment = widen(np.insert(self.amendment, np.array(added, int), 0, axis=0), n_classes)
 
     def learn(self, batch: Batch, memory: Memory) -> None:
         features = self.features(batch.x, np.float32)
         self.add(features, batch)
         memory.long = self.long
-        self.latest = self.leave_one_out(self._refresh(memory), features, batch)
+        self.latest = self.leave_one_out(self.refresh(memory), features, batch)
 
     def revise(self, revision: Revision, memory: Memory) -> None:
         self.replace_labels(revision)
         memory.long = self.long
-        self._refresh(memory)
+        self.refresh(memory)
 
     def remap(self, mapping: ClassMap, memory: Memory) -> bool:
         self.remap_classes(mapping)
         memory.long = self.long
-        self._refresh(memory)
+        self.refresh(memory)
         return True
 
     def remap_classes(self, mapping: ClassMap) -> None:
@@ -84,7 +88,7 @@ class Ridge(Expert):
             sums.remap_classes(mapping)
         self.heads = mapping.summed(self.heads)
 
-    def _refresh(self, memory: Memory) -> list[Solution]:
+    def refresh(self, memory: Memory) -> list[Solution]:
         return self.solve(memory.transition, caution=signal(memory.transition) ** -2)
 
     def opinions(self, rows: Encoded, memory: Memory | None = None) -> Array:

@@ -9,6 +9,7 @@ from driftsieve.core.arrays import Array, as_shares, one_hot
 from driftsieve.memory.sums import RidgeSums
 from driftsieve.methods.sieve.experts.ridge import Ridge, Solution
 from driftsieve.methods.sieve.memory import Memory
+from driftsieve.noise.suspicion import Suspicion
 from driftsieve.noise.transition import Noise, posterior, steadied, through, unmixing
 
 STRENGTHS = (3.0, 0.1)
@@ -22,10 +23,11 @@ class SiftedRidge(Ridge):
         super().__init__(n_features, long_only, seed)
         self.correct_noise = correct_noise
 
-    def _refresh(self, memory: Memory) -> list[Solution]:
+    def refresh(self, memory: Memory) -> list[Solution]:
         sample = memory.buffer
         judge = partial(memory.noise.refit_with, sample.rows[~memory.trusted]) if self.correct_noise else None
-        refined = sift(self.long, self.features(sample.x), sample.y, memory.trusted, memory.transition, judge)
+        features, taught = self.features(sample.x), memory.context.taught
+        refined, self.amendment = sift(self.long, features, sample.y, memory.trusted, memory.transition, judge, taught)
         solutions = self.solve(memory.transition, refined)
         if "medium" in self.used:
             recent = self.medium.gram[0] / self.medium.gram[0, 0]
@@ -41,7 +43,8 @@ def sift(
     trusted: Array,
     transition: Array,
     judge: Callable[[Array], Noise] | None,
-) -> Array:
+    taught: Suspicion | None = None,
+) -> tuple[Array, Array]:
     """A head for the shares of observed labels, from a uniform sample of the rows that `long` summed.
 
     A solve with T removes the bias of wrong labels but not their variance. Here each sampled row is given the
@@ -49,6 +52,9 @@ def sift(
     is fitted to what those add. Everything is derived afresh, so an early mistake is never summed in.
 
     `judge` estimates the noise anew from the scores of the rows that are not trusted. Without it, none is corrected.
+
+    The second head is what must be added to the shares of true classes to fit the `taught` posteriors instead. It is
+    kept apart, since the mixture judges by the observed labels, and would take it for a fault.
     """
     targets, ids = one_hot(labels, len(transition)), np.zeros(len(labels))
     candidates = []
@@ -58,17 +64,23 @@ def sift(
         left_out = long.leave_one_out(factor, features @ head, features, labels, ids)
         candidates.append((((left_out - targets) ** 2).sum(), strength, head, left_out))
     _, strength, head, left_out = min(candidates, key=lambda candidate: candidate[0])
+    nothing = np.zeros((0, 0))
     if judge is None:
-        return head
+        return head, nothing
     noise = judge(scores := as_shares(left_out[~trusted]))
     targets[~trusted] = posterior(noise.prior(scores), noise.transition, labels[~trusted])
     undo = unmixing(noise.transition)
     sample = RidgeSums(np.inf)
     sample.resize(len(transition), features.shape[1], 0)
     sample.add(features, labels, ids)
-    residual = features.T @ (targets - features @ through(head, undo))
+    factor, fitted = sample.factor(strength / 4), features @ through(head, undo)
     # A sample brings variance of its own, which pays only where there is noise to remove, or if it is large.
     trust = max(
         min((1 - noise.transition.diagonal().mean()) / FULL_NOISE, 1), len(labels) / (len(labels) + 2 * len(head))
     )
-    return head + trust * through(sample.factor(strength / 4).solve(residual), steadied(noise.transition))
+    added = trust * factor.solve(features.T @ (targets - fitted))
+    refined = head + through(added, steadied(noise.transition))
+    if taught is None:
+        return refined, nothing
+    targets[~trusted] = taught.chances(scores, labels[~trusted])
+    return refined, factor.solve(features.T @ (targets - fitted)) - added

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import softmax
 
-from driftsieve.core.arrays import Array, one_hot
+from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.classmap import ClassMap
 from driftsieve.memory.outputs import Outputs
@@ -40,7 +40,8 @@ class Terms(Expert):
             self._descend(batch, memory.arrivals(batch), memory)
 
     def revise(self, revision: Revision, memory: Memory) -> None:
-        self._descend(revision.rows, memory.changes(revision), memory)
+        if revision.rows.inputs.terms is not None:
+            self._descend(revision.rows, memory.changes(revision), memory)
 
     def remap(self, mapping: ClassMap, memory: Memory) -> bool:
         self.outputs.remap_classes(mapping)

@@ -1,0 +1,88 @@
+"""What reviewed rows teach about how labels go wrong.
+
+People's mistakes follow from the inputs, so T alone misjudges them. A `Lesson` corrects any posterior from T:
+
+    P(true k | row) ∝ exp(a·log prior_k + b·log T[k, given] + c·[k = given] + Σ_j prior_j·U[j, k] + V[given, k])
+
+It starts from (a, b, c, U, V) = (1, 1, 0, 0, 0), which is that posterior, and is pulled back there as hard as held-out
+reviewed rows ask. Related: gold loss correction (Hendrycks et al., NeurIPS 2018).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from driftsieve.core.arrays import Array, one_hot
+
+PULLS = (np.inf, 3.0, 0.3)
+"""The strengths that are tried for U and V."""
+SCALAR_PULL = 3.0
+MOST_CLASSES = 50
+"""For U and V."""
+FOLDS = 5
+DOUBT = 0.5
+"""A bolder lesson must gain so many standard errors on held-out rows."""
+
+
+class Evidence(NamedTuple):
+    """On each row's true class, before any review."""
+
+    prior: Array
+    transition: Array
+    given: Array
+
+    def terms(self) -> tuple[Array, Array]:
+        """What a, b and c multiply, and what U and V do."""
+        label = one_hot(self.given, self.prior.shape[1])
+        scalars = np.stack([np.log(self.prior + 1e-6), np.log(self.transition.T[self.given] + 1e-4), label])
+        return scalars, np.hstack([self.prior, label])
+
+    def take(self, rows: Array) -> "Evidence":
+        return Evidence(self.prior[rows], self.transition, self.given[rows])
+
+
+class Lesson(NamedTuple):
+    scalars: Array = np.array([1.0, 1.0, 0.0])
+    matrix: Array = np.zeros((0, 0))
+    """U above V, if they are used."""
+
+    def __call__(self, evidence: Evidence) -> Array:
+        """The chance of each true class."""
+        scalars, inputs = evidence.terms()
+        logits = np.tensordot(self.scalars, scalars, 1)
+        return softmax(logits + inputs @ self.matrix if self.matrix.size else logits, axis=1)
+
+
+def _fit(evidence: Evidence, truth: Array, weights: Array, pull: float) -> Lesson:
+    (scalars, inputs), start = evidence.terms(), Lesson().scalars
+    targets = one_hot(truth, n_classes := scalars.shape[2])
+    inputs, pull = (inputs, pull) if np.isfinite(pull) else (inputs[:, :0], 0)
+
+    def objective(point: Array) -> tuple[float, Array]:
+        shift, matrix = point[:3], point[3:].reshape(-1, n_classes)
+        logs = log_softmax(np.tensordot(start + shift, scalars, 1) + inputs @ matrix, axis=1)
+        errors = (np.exp(logs) - targets) * weights[:, None]
+        loss = (SCALAR_PULL * shift @ shift + pull * (matrix**2).sum()) / 2 - weights @ (logs * targets).sum(1)
+        slopes = scalars.reshape(3, -1) @ errors.ravel() + SCALAR_PULL * shift, inputs.T @ errors + pull * matrix
+        return loss, np.concatenate(slopes, axis=None)
+
+    origin = np.zeros(3 + inputs.shape[1] * n_classes)
+    point = minimize(objective, origin, jac=True, method="L-BFGS-B", options={"maxiter": 60, "ftol": 1e-6}).x
+    return Lesson(start + point[:3], point[3:].reshape(-1, n_classes) if inputs.size else np.zeros((0, 0)))
+
+
+def learn_lesson(evidence: Evidence, truth: Array, weights: Array) -> Lesson | None:
+    """The lesson of these rows, or None if T alone does as well on those that are held out."""
+    rows, best = np.arange(len(truth)), None
+    losses = -np.log(Lesson()(evidence)[rows, truth] + 1e-3)
+    for pull in PULLS if evidence.prior.shape[1] <= MOST_CLASSES else PULLS[:1]:
+        tried = np.empty(len(rows))
+        for held in (rows % FOLDS == fold for fold in range(FOLDS)):
+            lesson = _fit(evidence.take(~held), truth[~held], weights[~held], pull)
+            tried[held] = -np.log(lesson(evidence)[held, truth[held]] + 1e-3)
+        gains = (losses - tried) * weights
+        if gains.mean() > DOUBT * gains.std() / len(gains) ** 0.5:
+            best, losses = pull, tried
+    return None if best is None else _fit(evidence, truth, weights, best)

@@ -1,0 +1,64 @@
+"""Several sources' labels for the same rows: Dawid and Skene (1979), with the model's scores as the prior."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import softmax
+
+from driftsieve.core.arrays import Array
+
+ROUNDS = 12
+POOLED_VOTES, PATTERN_VOTES = 5.0, 20.0
+"""How many votes it takes to outweigh the pooled accuracy, and then, for one class, a source's own accuracy."""
+
+
+class Votes(NamedTuple):
+    row: Array
+    source: Array
+    label: Array
+
+
+class Combined(NamedTuple):
+    chances: Array
+    """Of each row's true class."""
+    right: Array
+    """The chance that each vote is right."""
+    confirmed: Array
+    """That chance without the vote itself."""
+
+
+def _sums(groups: Array, values: Array, size: int) -> Array:
+    return csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))), (size, len(groups))) @ values
+
+
+def _likelihoods(votes: Votes, chances: Array) -> Array:
+    """Each vote's chance under each true class, by its source's noise matrix as the source's other votes show it.
+
+    That matrix is shrunk towards one with the source's accuracy and the pooled pattern of mistakes.
+    """
+    own, n_classes, n_sources = chances[votes.row], chances.shape[1], votes.source.max() + 1
+    is_label = votes.label[:, None] == np.arange(n_classes)
+    right = own[is_label]
+    others = np.bincount(votes.source)[votes.source] - 1
+    others_right = np.bincount(votes.source, right)[votes.source] - right
+    pooled = (right.sum() + 1) / (len(right) + 2)
+    accuracy = ((others_right + POOLED_VOTES * pooled) / (others + POOLED_VOTES))[:, None]
+    mistakes = (_sums(votes.label, own, n_classes) + 1) * (1 - np.eye(n_classes)) + 1e-9  # by label and true class
+    expected = np.where(is_label, accuracy, (1 - accuracy) * (mistakes / mistakes.sum(0))[votes.label])
+    pairs = np.unique(votes.source * n_classes + votes.label, return_inverse=True)[1]
+    alike = _sums(pairs, own, pairs.max() + 1)[pairs] - own
+    totals = _sums(votes.source, own, n_sources)[votes.source] - own
+    return (alike.clip(0) + PATTERN_VOTES * expected) / (totals.clip(0) + PATTERN_VOTES)
+
+
+def combine(votes: Votes, prior: Array) -> Combined:
+    """By expectation–maximisation. A row whose class is known has a `prior` of 1 for it."""
+    log_prior, each = np.log(prior + 1e-30), np.arange(len(votes.row))
+    evidence = np.log(3.0) * (votes.label[:, None] == np.arange(prior.shape[1]))
+    for _ in range(ROUNDS):
+        chances = softmax(log_prior + _sums(votes.row, evidence, len(prior)), axis=1)
+        evidence = np.log(_likelihoods(votes, chances) + 1e-9)
+    logits = log_prior + _sums(votes.row, evidence, len(prior))
+    chances, without = softmax(logits, axis=1), softmax(logits[votes.row] - evidence, axis=1)
+    return Combined(chances, chances[votes.row, votes.label], without[each, votes.label])
