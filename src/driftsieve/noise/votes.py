@@ -23,7 +23,7 @@ class Combined(NamedTuple):
     chances: Array
     """Of each row's true class."""
     right: Array
-    """The chance that each vote is right."""
+    """The chance that each vote is right. Where two others can judge it, it has no say, which would flatter it."""
     confirmed: Array
     """That chance without the vote itself."""
 
@@ -61,4 +61,5 @@ def combine(votes: Votes, prior: Array) -> Combined:
         evidence = np.log(_likelihoods(votes, chances) + 1e-9)
     logits = log_prior + _sums(votes.row, evidence, len(prior))
     chances, without = softmax(logits, axis=1), softmax(logits[votes.row] - evidence, axis=1)
-    return Combined(chances, chances[votes.row, votes.label], without[each, votes.label])
+    confirmed, has_judges = without[each, votes.label], np.bincount(votes.row)[votes.row] > 2
+    return Combined(chances, np.where(has_judges, confirmed, chances[votes.row, votes.label]), confirmed)
