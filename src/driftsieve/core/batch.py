@@ -120,3 +120,5 @@ class Revision:
     was_trusted: Array
     trusted: bool = True
     """Whether the new labels were reviewed. If not, they may be as wrong as any other."""
+    restated: bool = False
+    """Whether they take the place of the given labels, so that the noise is to be estimated from them."""

@@ -117,7 +117,13 @@ class Statements:
             labels[several] = combined[np.searchsorted(voted, entries[several])]
         changed = (entries >= 0) & (ledger.entries.given[entries] != labels)
         if (open_rows := changed & ~ledger.entries.trusted[entries]).any():  # a reviewed label stands
-            model.relabel(entries[open_rows], model.encode(cells[self.first[open_rows]]), labels[open_rows], False)
+            model.relabel(
+                entries[open_rows],
+                model.encode(cells[self.first[open_rows]]),
+                labels[open_rows],
+                trusted=False,
+                restated=True,
+            )
         if changed.any():
             ledger.amend(entries[changed], given=labels[changed])
         return repeated, restated

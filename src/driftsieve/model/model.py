@@ -273,11 +273,11 @@ class Model:
         if abs(Reviewed(self.monitor).freshness.sum() - self.studied) > STALE * max(self.studied, 1):
             self.study()
 
-    def relabel(self, entries: Array, rows: Encoded, y: Array, trusted: bool = True) -> None:
-        """Give these entries of the ledger, whose inputs are `rows`, the classes `y`: reviewed ones if `trusted`."""
+    def relabel(self, entries: Array, rows: Encoded, y: Array, trusted: bool = True, restated: bool = False) -> None:
+        """Give these entries of the ledger, whose inputs are `rows`, the classes `y`. See `Revision`."""
         known = self.ledger.entries.take(entries)
         batch = as_learnt(rows, known.width).labelled(y, known.position, known.weight)
-        self._revise(Revision(batch, known.label.astype(np.int64), known.trusted, trusted))
+        self._revise(Revision(batch, known.label.astype(np.int64), known.trusted, trusted, restated))
         self.ledger.amend(entries, label=y, trusted=trusted)
         self.monitor.suspects.remove(batch.ids)
 

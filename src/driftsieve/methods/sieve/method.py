@@ -311,6 +311,10 @@ class Sieve(Method):
 
     def relabel(self, revision: Revision) -> None:
         relabel(self.memory.buffer, revision)
+        if revision.restated:
+            self.memory.noise.recent.relabel(revision.rows)
+            self.arrivals.relabel(revision.rows)
+            self._refit_noise(forced=True)
         for expert in self._mixed:
             expert.revise(revision, self.memory)
         self._enlist(self._mixed)
