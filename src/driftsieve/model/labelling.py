@@ -12,7 +12,10 @@ from driftsieve.data.cells import numbers
 from driftsieve.data.table import Table
 from driftsieve.encoders.table import Cells
 from driftsieve.model.model import Model
+from driftsieve.monitor.arrivals import RECENT_ROWS
 from driftsieve.monitor.observer import Identities
+from driftsieve.noise.estimate import assess_noise
+from driftsieve.noise.suspicion import Suspicion
 from driftsieve.noise.votes import Votes, combine
 
 WEIGHT_RANGE = 1e-6, 1e4
@@ -136,7 +139,9 @@ def rate_sources(model: Model) -> tuple[Array, Array]:
     if not len(voted):
         return voted, voted
     rows = ledger.take(voted)
-    prior = model.suspicion().prior(rows.scores)
+    # Fitted to the votes themselves: combined labels have the scores in them, and would confirm them.
+    scores, labels = rows.scores[votes.row[-RECENT_ROWS:]], votes.label[-RECENT_ROWS:]
+    prior = Suspicion.fitted(scores, labels, assess_noise(scores, labels)).prior(rows.scores)
     prior[rows.trusted] = one_hot(rows.label[rows.trusted], prior.shape[1])
     combined = combine(votes, prior)
     for detail in store.rate(votes, combined, rows.position, rows.step):

@@ -13,7 +13,7 @@ from driftsieve.core.arrays import Array
 
 NORMAL_95 = 1.96
 PULL = 2.0
-SURPRISES = 0.5
+SURPRISES = 1.0
 """Errors that are counted on top of the sample's, so that a sample without any still leaves doubt."""
 
 

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from driftsieve.core.arrays import Array
 
-ROUNDS = 12
+ROUNDS, SURE = 25, 0.9
 POOLED_VOTES, PATTERN_VOTES = 5.0, 20.0
 """How many votes it takes to outweigh the pooled accuracy, and then, for one class, a source's own accuracy."""
 
@@ -23,7 +23,7 @@ class Combined(NamedTuple):
     chances: Array
     """Of each row's true class."""
     right: Array
-    """The chance that each vote is right. Where two others can judge it, it has no say, which would flatter it."""
+    """The chance that each vote is right. Where two others and the scores settle that, the vote has no say."""
     confirmed: Array
     """That chance without the vote itself."""
 
@@ -61,5 +61,8 @@ def combine(votes: Votes, prior: Array) -> Combined:
         evidence = np.log(_likelihoods(votes, chances) + 1e-9)
     logits = log_prior + _sums(votes.row, evidence, len(prior))
     chances, without = softmax(logits, axis=1), softmax(logits[votes.row] - evidence, axis=1)
-    confirmed, has_judges = without[each, votes.label], np.bincount(votes.row)[votes.row] > 2
+    confirmed, has_judges = (
+        without[each, votes.label],
+        (np.bincount(votes.row)[votes.row] > 2) & (without.max(1) > SURE),
+    )
     return Combined(chances, np.where(has_judges, confirmed, chances[votes.row, votes.label]), confirmed)
