@@ -52,7 +52,8 @@ def test_the_audit_the_estimates_and_the_export_follow_the_review(learnt, tmp_pa
     before, after = (own.audit(x, given).sort_values("id")["flagged"].to_numpy() for own in (model, taught))
     assert after[wrong].mean() > max(0.7, before[wrong].mean() + 0.2) and wrong[after].mean() > 0.7
     status = taught.status()
-    assert taught.noise_rate_ == status["noise_rate"] == pytest.approx(wrong.mean(), abs=0.04)
+    assert taught.noise_rate_ == status["noise_rate"] == pytest.approx(wrong.mean(), abs=0.06)  # 2.5 standard errors
+    assert model.noise_rate_ < status["noise_interval"][0]
     assert taught.noise_matrix_[0, 1] == pytest.approx(wrong[y == 0].mean(), abs=0.15)
     assert np.allclose(taught.noise_matrix_.sum(1), 1)
     taught.export(tmp_path / "model.onnx")

@@ -8,7 +8,9 @@ from scipy.special import softmax
 
 from driftsieve.core.arrays import Array
 
-ROUNDS, SURE = 25, 0.9
+ROUNDS = 25
+OWN_SAY = 1 / 3
+"""In judging a vote on a row that has others. People err on the same rows, so a full say would flatter them all."""
 POOLED_VOTES, PATTERN_VOTES = 5.0, 20.0
 """How many votes it takes to outweigh the pooled accuracy, and then, for one class, a source's own accuracy."""
 
@@ -23,7 +25,7 @@ class Combined(NamedTuple):
     chances: Array
     """Of each row's true class."""
     right: Array
-    """The chance that each vote is right. Where two others and the scores settle that, the vote has no say."""
+    """The chance that each vote is right."""
     confirmed: Array
     """That chance without the vote itself."""
 
@@ -60,9 +62,6 @@ def combine(votes: Votes, prior: Array) -> Combined:
         chances = softmax(log_prior + _sums(votes.row, evidence, len(prior)), axis=1)
         evidence = np.log(_likelihoods(votes, chances) + 1e-9)
     logits = log_prior + _sums(votes.row, evidence, len(prior))
-    chances, without = softmax(logits, axis=1), softmax(logits[votes.row] - evidence, axis=1)
-    confirmed, has_judges = (
-        without[each, votes.label],
-        (np.bincount(votes.row)[votes.row] > 2) & (without.max(1) > SURE),
-    )
-    return Combined(chances, np.where(has_judges, confirmed, chances[votes.row, votes.label]), confirmed)
+    says = np.where(np.bincount(votes.row)[votes.row] > 1, OWN_SAY, 1)[:, None], 0
+    judged = (softmax(logits[votes.row] - (1 - say) * evidence, axis=1)[each, votes.label] for say in says)
+    return Combined(softmax(logits, axis=1), *judged)
