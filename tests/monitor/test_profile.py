@@ -156,3 +156,21 @@ def test_a_rare_flag_may_come_and_go_but_a_constant_may_not_change():
         profile.add(number, flags(28)[np.random.default_rng(number).permutation(500)])
     assert profile.judge(flags(22)) == []
     assert [alert["column"] for alert in profile.judge(flags(28, fee=5.1))] == ["fee"]
+
+
+def test_a_column_that_comes_in_spells_may_rest_but_a_scattered_or_sorted_one_may_not():
+    def rain(wet, order=lambda cells: cells):
+        cells = np.where(np.arange(500) < wet, 1.0 + np.arange(500) % 3, 0.0)
+        return Readings(order(cells)[None], np.zeros((0, 500), object), ["rain"], ["number"], [])
+
+    def after(days, new, *order):
+        profile = Profile()
+        for number, wet in enumerate(days * 4):
+            profile.add(number, rain(wet, *order))
+        return [alert["kind"] for alert in profile.judge(new)]
+
+    showers, dry, shuffled = [30, 120, 60], rain(0), np.random.default_rng(0).permutation
+    assert after(showers, dry) == []
+    assert after(showers, dry, shuffled) == ["constant"]
+    assert after(showers, rain(500, np.ones_like)) == ["constant"]  # it has never rested at 1
+    assert after([60] * 3, dry) == ["shift"]  # in sorted files the share of zeros is steady

@@ -8,7 +8,7 @@ import numpy as np
 from driftsieve.core.arrays import Array
 from driftsieve.core.state import Stateful
 from driftsieve.monitor.alerts import Alert, alert, figures
-from driftsieve.monitor.columns import GAPS, LEAST_SHARE, VARIETY, gaps_alert, lifeless, share
+from driftsieve.monitor.columns import GAPS, LEAST_EXPECTED, LEAST_SHARE, VARIETY, gaps_alert, lifeless, share
 from driftsieve.monitor.movement import Movement, Reading, Verdict, angle
 from driftsieve.monitor.readings import Readings, even_sample
 
@@ -32,6 +32,8 @@ SWAP_WOBBLES = 7
 """Two columns are called swapped if their difference has reversed, by so many of its own deviations."""
 NEIGHBOURS = 3
 """A swap is sought with so many columns that are next in size. Columns further apart give it away by their shift."""
+SPELL = 1 / 8
+"""A run of equal cells is a spell if it is this share of a block long, and far longer than chance would make it."""
 
 _JUDGED = {
     "number": (GAPS, ZEROS, FRACTIONS, CENTRE, SPREAD, SIZE),
@@ -54,14 +56,14 @@ class NumberProfile(Stateful):
     def __init__(self) -> None:
         self.past = Movement(MEASURES)
 
-    def judge(self, readings: Readings) -> Block:
-        """It changes nothing."""
+    def judge(self, readings: Readings, before: Readings) -> Block:
+        """`before` holds the latest rows that have been added. It changes nothing."""
         past = self.past.copy()
         past.widen(len(readings.numbers))
         with np.errstate(all="ignore"):
             reading = _measure(readings, past)
             verdict = past.judge(reading)
-            return Block(reading, verdict, list(_alerts(readings, past, reading, verdict.severity)))
+            return Block(reading, verdict, list(_alerts(readings, before, past, reading, verdict.severity)))
 
     def add(self, block: Block) -> None:
         self.past.widen(len(block.reading.level))
@@ -103,13 +105,13 @@ def _measure(readings: Readings, past: Movement) -> Reading:
     return Reading(level.T[..., None], error.T, least.T + blinds, rows)
 
 
-def _alerts(readings: Readings, past: Movement, reading: Reading, severity: Array) -> Iterator[Alert]:
+def _alerts(readings: Readings, before: Readings, past: Movement, reading: Reading, severity: Array) -> Iterator[Alert]:
     """At most one for a column's gaps and one for its values."""
     constant, severity = {}, severity.copy()
     for column, measure, excess in lifeless(past, reading):
         if measure == GAPS and readings.roles[column] != "direction":
             severity[column, GAPS] = max(excess, severity[column, GAPS], 1.01)
-        elif readings.roles[column] in ("number", "content"):
+        elif readings.roles[column] in ("number", "content") and not _has_spells(before, column, past, reading):
             constant[column] = excess
     swapped = dict(_swaps(readings, past, reading))
     for column in sorted({*np.flatnonzero(severity.max(1) > 1).tolist(), *constant, *swapped}):
@@ -129,6 +131,17 @@ def _alerts(readings: Readings, past: Movement, reading: Reading, severity: Arra
             yield alert(name, "shift", f"its features moved by {shift:.1f} deviations", worst)
         elif worst > 1:
             yield _change(name, past, column, now, severity[column])
+
+
+def _has_spells(before: Readings, column: int, past: Movement, reading: Reading) -> bool:
+    """Whether a column has twice lately rested at the value that it now holds, as rainfall does at zero."""
+    if column >= len(before.numbers):
+        return False
+    cells = before.numbers[column]
+    differs = cells[~np.isnan(cells)] != reading.level[column, MEDIAN, 0]
+    runs = np.diff(np.flatnonzero(np.r_[True, differs, True])) - 1
+    is_long = runs >= SPELL * min(reading.rows, past.rows.mean())
+    return bool((is_long & (runs * differs.sum() > LEAST_EXPECTED * len(differs))).sum() >= 2)
 
 
 def _change(name: str, past: Movement, column: int, now: Array, severity: Array) -> Alert:

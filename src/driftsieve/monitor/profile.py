@@ -64,8 +64,8 @@ class Profile(Stateful):
         """
         profile = self
         if self.is_empty and self.waiting:  # a few rows are better than none
-            (profile := self.copy())._add_block(self.latest)
-        found = profile.numbers.judge(readings).alerts if readings.number_names else []
+            (profile := self.copy())._add_block(self.latest, self.latest[:0])
+        found = profile.numbers.judge(readings, self.latest).alerts if readings.number_names else []
         found += profile.categories.judge(readings).alerts if readings.category_names else []
         if with_links:
             worth = widen(self.categories.worth, len(readings.categories), 0, 1.0)
@@ -84,11 +84,11 @@ class Profile(Stateful):
         block, before, self.waiting = both[-self.waiting :], both[: -self.waiting], 0
         if self.is_empty:
             for rows in chunks(len(block), -(-len(block) // min(FIRST_BLOCKS, len(block) // BLOCK_ROWS))):
-                self._add_block(block[rows])
+                self._add_block(block[rows], block[: rows.start])
                 self.pieces += 1
             self.categories.note_runs(self.latest)
             return []
-        found = _distinct(self._add_block(block))
+        found = _distinct(self._add_block(block, before))
         if self.pieces and max(len(self.numbers.past), len(self.categories.past)) == self.pieces + FIRST_BLOCKS:
             self.pieces = 0
             for past in (self.numbers.past, self.categories.past):
@@ -100,10 +100,10 @@ class Profile(Stateful):
                 self.pictures = self.pictures | {name: drawn}
         return found
 
-    def _add_block(self, readings: Readings) -> list[Alert]:
+    def _add_block(self, readings: Readings, before: Readings) -> list[Alert]:
         found = []
         if readings.number_names:
-            self.numbers.add(numbers := self.numbers.judge(readings))
+            self.numbers.add(numbers := self.numbers.judge(readings, before))
             found += numbers.alerts
         if readings.category_names:
             self.categories.add(categories := self.categories.judge(readings))
