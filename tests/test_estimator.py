@@ -14,7 +14,13 @@ from support import blobs, orders, same
 from driftsieve import InputError, StreamClassifier
 
 
-@parametrize_with_checks([StreamClassifier()])
+WEIGHTED_IS_NOT_REPEATED = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "These shuffle the weighted rows, and a stream's order matters."
+    for kind in ("dense", "sparse")
+}
+
+
+@parametrize_with_checks([StreamClassifier()], expected_failed_checks=lambda estimator: WEIGHTED_IS_NOT_REPEATED)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

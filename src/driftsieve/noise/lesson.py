@@ -4,8 +4,8 @@ People's mistakes follow from the inputs, so T alone misjudges them. A `Lesson` 
 
     P(true k | row) ∝ exp(a·log prior_k + b·log T[k, given] + c·[k = given] + Σ_j prior_j·U[j, k] + V[given, k])
 
-It starts from (a, b, c, U, V) = (1, 1, 0, 0, 0), which is that posterior, and is pulled back there as hard as held-out
-reviewed rows ask. Related: gold loss correction (Hendrycks et al., NeurIPS 2018).
+It starts from (a, b, c, U, V) = (1, 1, 0, 0, 0), which is that posterior, is pulled back there, and is used only if
+held-out reviewed rows are the better for it. Related: gold loss correction (Hendrycks et al., NeurIPS 2018).
 """
 
 from typing import NamedTuple
@@ -16,14 +16,14 @@ from scipy.special import log_softmax, softmax
 
 from driftsieve.core.arrays import Array, one_hot
 
-PULLS = (np.inf, 3.0, 0.3)
-"""The strengths that are tried for U and V."""
+PULLS = (1.0, np.inf)
+"""The strengths that are tried for U and V, in turn."""
 SCALAR_PULL = 3.0
 MOST_CLASSES = 50
 """For U and V."""
 FOLDS = 5
 DOUBT = 0.5
-"""A bolder lesson must gain so many standard errors on held-out rows."""
+"""A lesson must gain so many standard errors on held-out rows, over T alone and over any tried before it."""
 
 
 class Evidence(NamedTuple):
@@ -77,7 +77,7 @@ def learn_lesson(evidence: Evidence, truth: Array, weights: Array) -> Lesson | N
     """The lesson of these rows, or None if T alone does as well on those that are held out."""
     rows, best = np.arange(len(truth)), None
     losses = -np.log(Lesson()(evidence)[rows, truth] + 1e-3)
-    for pull in PULLS if evidence.prior.shape[1] <= MOST_CLASSES else PULLS[:1]:
+    for pull in PULLS if evidence.prior.shape[1] <= MOST_CLASSES else PULLS[1:]:
         tried = np.empty(len(rows))
         for held in (rows % FOLDS == fold for fold in range(FOLDS)):
             lesson = _fit(evidence.take(~held), truth[~held], weights[~held], pull)

@@ -22,7 +22,7 @@ from driftsieve.monitor.pool import MOST_ROWS, Pool
 from driftsieve.monitor.suspects import thumbnail
 from driftsieve.review.correction import Corrected, revise
 
-BY_DOUBT = 0.7
+BY_DOUBT = 0.5
 """The share of a draw that goes by doubt. The rest is uniform, so that every row has a fair chance."""
 OWN_COLUMNS = ("id", "given", "suggested", "reviewed", "ticket")
 SHOWN_SIDE = 640
