@@ -1,5 +1,6 @@
 """The manual's code runs, and its links lead somewhere."""
 
+import gzip
 import re
 import shlex
 import sys
@@ -46,6 +47,17 @@ def test_a_page_runs_from_top_to_bottom(cli, request, page, encoder):
     for language, code in blocks(page):
         exec(code, names) if language == "python" else run_commands(cli, code, extra)
     assert any(Path().iterdir())
+
+
+@pytest.mark.slow
+def test_the_review_tutorial_runs_on_the_first_rows_of_its_data(cli, data, text_encoder):
+    Path("noisy_ag_news").mkdir()
+    for name in ("noisy_ag_news/train.csv.gz", "noisy_ag_news/test.csv.gz"):
+        Path(name).write_bytes(gzip.compress(pl.read_csv(data / name).head(400).write_csv().encode()))
+    names = {}
+    for language, code in blocks("tutorial-review.md"):
+        exec(code, names) if language == "python" else run_commands(cli, code, ["--encoder", text_encoder])
+    assert cli("status", "news", "--json").json["reviewed_rows"] == 300
 
 
 def install(code, monkeypatch):

@@ -13,7 +13,6 @@ from support import blobs, orders, same
 
 from driftsieve import InputError, StreamClassifier
 
-
 WEIGHTED_IS_NOT_REPEATED = {
     f"check_sample_weight_equivalence_on_{kind}_data": "These shuffle the weighted rows, and a stream's order matters."
     for kind in ("dense", "sparse")

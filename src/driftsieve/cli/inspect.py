@@ -28,13 +28,14 @@ def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
     print_table(None, [*headline(summary), *tracked, ("commits", ", ".join(map(str, known["commits"])))])
     print(textwrap.fill(summary["basis"], 100), end="\n\n")
     classes = summary["classes"]
-    matrix = len(classes) <= SHOWN_CLASSES and (summary["noise_is_clear"] or summary["estimates_from_reviews"])
+    is_known = summary["noise_is_clear"] or summary["estimates_from_reviews"]
+    matrix = len(classes) <= SHOWN_CLASSES and is_known
     by_class = zip(classes, summary["class_counts"], summary["recall"], summary["noise_matrix"], strict=True)
     rows = [
         [
             label,
             f"{rows:,}",
-            "–" if recall is None else f"{recall:.0%}",
+            "–" if recall is None or not is_known else f"{recall:.0%}",
             *(f"{share:.2f}" for share in shares if matrix),
         ]
         for label, rows, recall, shares in list(by_class)[:SHOWN_CLASSES]

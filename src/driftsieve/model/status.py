@@ -4,12 +4,14 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from driftsieve.core.arrays import Array
 from driftsieve.core.errors import listing
 from driftsieve.model.model import Model
 from driftsieve.model.reviewed import Reviewed
 from driftsieve.monitor.accuracy import Accuracy, assess_accuracy
 from driftsieve.monitor.curves import Curves, curves
 from driftsieve.monitor.events import ListedEvent
+from driftsieve.monitor.ledger import Entries
 from driftsieve.monitor.sources import Rated
 from driftsieve.noise.estimate import LabelNoise
 from driftsieve.noise.survey import NORMAL_95
@@ -134,6 +136,14 @@ def _warnings(model: Model, is_clear: bool, accuracy: Accuracy | None) -> list[s
     ]
 
 
+def _recall(model: Model, rows: Entries) -> Array:
+    """By each row's likely class, since undoing T would overstate it where the model shares the labels' mistakes."""
+    rows = rows.take(rows.guess >= 0)
+    chances = model.suspicion().chances(rows.scores, rows.given)
+    right = np.bincount(rows.guess, chances[np.arange(len(chances)), rows.guess], chances.shape[1])
+    return np.where(chances.sum(0) >= 1, right / np.maximum(chances.sum(0), 1), np.nan)
+
+
 def _reviews_needed(figures: Figures, reviewed: float) -> int:
     """How many more would bring both intervals within `SETTLED` either way, in fifties."""
     intervals = [figures["noise_interval"], figures["clean_accuracy_interval"] or [0, 1]]
@@ -170,7 +180,8 @@ def summarise(model: Model) -> Status:
     if share := reviewed.accuracy():
         figures |= {"clean_accuracy": share.value, "clean_accuracy_interval": [share.low, share.high]}
     needed = _reviews_needed(figures, reviewed.worth if from_reviews else 0)
-    recall = accuracy.recall[order].tolist() if accuracy else [np.nan] * len(order)
+    by_class = _recall(model, reviewed.recent) if from_reviews else accuracy and accuracy.recall
+    recall = [np.nan] * len(order) if by_class is None else by_class[order].tolist()
     return {
         "method": model.settings.method,
         "steps": model.steps,
