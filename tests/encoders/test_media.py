@@ -11,7 +11,7 @@ from PIL import Image
 from support import NEURAL, pictures, quick, same, sentences, unavailable
 
 from driftsieve import InputError, ModelError, StreamClassifier
-from driftsieve.bench.sets import drifting
+from driftsieve.bench.sets import drifting, pacs
 from driftsieve.data import images
 from driftsieve.encoders import backbone
 from driftsieve.nn import inference
@@ -154,9 +154,11 @@ def with_default_encoder(x, y):
 
 @pytest.mark.slow
 def test_the_default_encoders_learn_real_photos_and_news(data):
-    pacs, news = drifting.pacs(data), drifting.ag_news(data)
-    photos = [split.take(np.flatnonzero(split.domains == 3)[::12]) for split in (pacs.train, pacs.test)]
-    assert with_default_encoder(photos[0].items, photos[0].labels).score(photos[1].items, photos[1].labels) > 0.75
+    art, news, scores = pacs.pacs(data), drifting.ag_news(data), []
+    for start in range(3):  # each has only 28 photos to test on
+        train, test = (split.take(np.flatnonzero(split.domains == 3)[start::12]) for split in (art.train, art.test))
+        scores.append(with_default_encoder(train.items, train.labels).score(test.items, test.labels))
+    assert np.mean(scores) > 0.85
     model = with_default_encoder(news.train.items[:300], news.train.human["noisy_label"][:300])
     assert model.score(news.test.items[:150], news.test.labels[:150]) > 0.68
 
