@@ -22,7 +22,8 @@ def test_noise_and_clean_accuracy_are_estimated_on_separated_classes(rate):
         assert status["clean_accuracy_interval"][0] <= accuracy <= status["clean_accuracy_interval"][1]
         assert status["agreement"] > 3 * status["majority_baseline"] and min(status["recall"]) > 0.6
         assert [period["to_step"] for period in status["history"]][-1] == 9
-    assert np.abs(errors).mean(0).max() < 0.04
+    # An agreement on 1,600 rows has a standard error of up to 0.0125, and undoing the noise magnifies it.
+    assert np.abs(errors).max() < 3 * 0.0125 / (1 - rate * 10 / 9) and np.abs(errors).mean(0).max() < 0.025
 
 
 def test_overlap_is_not_called_noise(cli):
