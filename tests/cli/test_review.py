@@ -40,6 +40,16 @@ def test_an_audit_ranks_the_wrong_labels_first_under_their_ids_and_changes_nothi
     assert len(queue) <= 100 and queue[0]["source"] == "day1.csv" and queue[0]["id"].endswith("0")
 
 
+def test_flags_are_right_about_as_often_as_their_scores_say():
+    flags = []
+    for seed in range(5):
+        x, y = (frame := noisy(600, seed)).drop("order", "label"), frame["label"]
+        flags.append(StreamClassifier(batch_size=200, random_state=seed).fit(x, y).audit(x, y).filter("flagged"))
+    flagged = pl.concat(flags)
+    right = (flagged["id"] % 10 == 0).sum()
+    assert right / len(flagged) == pytest.approx(flagged["score"].mean(), abs=0.1) and right > 0.5 * 5 * 60
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_is_audited_out_of_sample_and_corrected_once(method):
     x, y = blobs(150)
