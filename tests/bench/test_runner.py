@@ -78,7 +78,7 @@ def test_tasks_are_cut_by_the_noisy_label_and_aer_keeps_a_purer_buffer_than_er(d
     sets = {"stream.train_rows": 1500, "stream.test_rows": 200, "stream.image_size": 8, "network": "convnet"}
     sets |= {"buffer_size": 200, "fit_epochs": 1, "optimiser": "adam", "lr": 0.003}
     purity = {}
-    for method, own in (("aer", {"epochs": 6, "alpha": 0.9}), ("er", {"epochs": 1})):  # er's purity needs no training
+    for method, own in (("aer", {"epochs": 12, "alpha": 0.9}), ("er", {"epochs": 1})):  # er's purity needs no training
         plans = make_plans("seq-cifar10", "cpu", [method], "sym:0.4", range(3), sets | own)
         runs = [runner.run(plan, data) for plan in plans]
         purity[method] = np.mean([run["purity"] for run in runs])
