@@ -44,8 +44,12 @@ def oracle(method, features, labels, ratio, clusters):
     return by_cluster(outdated & (method.seen >= SWAP_ROWS // 2), clusters)
 
 
-def designs(data):
-    measures = {"Eq. 16": CNLDD._discrepancies, "Constant": constant, "Contradiction": contradiction, "Oracle": oracle}
+def above_constant(measure):
+    """The whole buffer still gives way to the new rows, and `measure` only tells its clusters apart."""
+    return lambda *inputs: constant(*inputs) + measure(*inputs)
+
+
+def compare(data, measures):
     plans, lines = make_plans("pacs-swap", "frozen", ["cnldd"], "sym:0.2", range(3), OPTIONS), []
     for name, measure in measures.items():
         with patch.object(CNLDD, "_discrepancies", measure):
@@ -54,5 +58,16 @@ def designs(data):
     print_rows(["Discrepancy", "After the swap", "At the end"], lines)
 
 
+def alone(data):
+    measures = {"Eq. 16": CNLDD._discrepancies, "Constant": constant, "Contradiction": contradiction, "Oracle": oracle}
+    compare(data, measures)
+
+
+def added(data):
+    compare(
+        data, {"Constant + contradiction": above_constant(contradiction), "Constant + oracle": above_constant(oracle)}
+    )
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, designs)
+    run_parts(__doc__, alone, added)
