@@ -38,6 +38,12 @@ def contradiction(method, features, labels, ratio, clusters):
     return by_cluster(RidgeClassifier().fit(unit[new], labels[new]).predict(unit[old]) != labels[old], clusters)
 
 
+def mean_contradiction(method, features, labels, ratio, clusters):
+    """A control: as large as `contradiction` over the whole buffer, but the same for every cluster."""
+    shares = contradiction(method, features, labels, ratio, clusters)
+    return np.full(len(shares), shares[clusters].mean()) if len(shares) else shares
+
+
 def oracle(method, features, labels, ratio, clusters):
     """The share of a cluster's labels that the swap has outdated, which no learner can know."""
     outdated = (method.buffer.ids < SWAP_ROWS // 2) & (method.buffer.y < SWAPPED_CLASSES)
@@ -45,7 +51,7 @@ def oracle(method, features, labels, ratio, clusters):
 
 
 def above_constant(measure):
-    """The whole buffer still gives way to the new rows, and `measure` only tells its clusters apart."""
+    """The whole buffer still gives way to the new rows, and `measure` comes on top."""
     return lambda *inputs: constant(*inputs) + measure(*inputs)
 
 
@@ -64,9 +70,8 @@ def alone(data):
 
 
 def added(data):
-    compare(
-        data, {"Constant + contradiction": above_constant(contradiction), "Constant + oracle": above_constant(oracle)}
-    )
+    measures = {"contradiction": contradiction, "its mean": mean_contradiction, "oracle": oracle}
+    compare(data, {"Constant": constant} | {f"Constant + {name}": above_constant(m) for name, m in measures.items()})
 
 
 if __name__ == "__main__":
