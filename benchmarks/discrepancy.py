@@ -38,14 +38,24 @@ def contradiction(method, features, labels, ratio, clusters):
     return by_cluster(RidgeClassifier().fit(unit[new], labels[new]).predict(unit[old]) != labels[old], clusters)
 
 
+def mean_contradiction(method, features, labels, ratio, clusters):
+    """A control: as large as `contradiction` over the whole buffer, but the same for every cluster."""
+    shares = contradiction(method, features, labels, ratio, clusters)
+    return np.full(len(shares), shares[clusters].mean()) if len(shares) else shares
+
+
 def oracle(method, features, labels, ratio, clusters):
     """The share of a cluster's labels that the swap has outdated, which no learner can know."""
     outdated = (method.buffer.ids < SWAP_ROWS // 2) & (method.buffer.y < SWAPPED_CLASSES)
     return by_cluster(outdated & (method.seen >= SWAP_ROWS // 2), clusters)
 
 
-def designs(data):
-    measures = {"Eq. 16": CNLDD._discrepancies, "Constant": constant, "Contradiction": contradiction, "Oracle": oracle}
+def above_constant(measure):
+    """The whole buffer still gives way to the new rows, and `measure` comes on top."""
+    return lambda *inputs: constant(*inputs) + measure(*inputs)
+
+
+def compare(data, measures):
     plans, lines = make_plans("pacs-swap", "frozen", ["cnldd"], "sym:0.2", range(3), OPTIONS), []
     for name, measure in measures.items():
         with patch.object(CNLDD, "_discrepancies", measure):
@@ -54,5 +64,15 @@ def designs(data):
     print_rows(["Discrepancy", "After the swap", "At the end"], lines)
 
 
+def alone(data):
+    measures = {"Eq. 16": CNLDD._discrepancies, "Constant": constant, "Contradiction": contradiction, "Oracle": oracle}
+    compare(data, measures)
+
+
+def added(data):
+    measures = {"contradiction": contradiction, "its mean": mean_contradiction, "oracle": oracle}
+    compare(data, {"Constant": constant} | {f"Constant + {name}": above_constant(m) for name, m in measures.items()})
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, designs)
+    run_parts(__doc__, alone, added)
