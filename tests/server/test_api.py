@@ -73,6 +73,29 @@ def test_learning_and_correcting_give_the_state_that_the_commands_give(shop, cli
     assert status == expected | {"commit": corrected["commit"]}
 
 
+def test_sources_weights_and_a_sheet_give_the_state_that_the_commands_give(shop, cli):
+    shutil.copytree(shop.folder, "twin")
+    who, worth = pl.Series(["ann", "bob", "cy"] * 20), pl.Series([0, 0.5, 1, 3] * 15, strict=False)
+    (first := orders(60, 11).with_columns(who=who, worth=worth)).write_csv("first.csv")
+    (votes := first[:8].with_columns(who=pl.lit("dee"))).write_csv("votes.csv")
+    learnt = shop.post("/learn", first, source="who", weight="worth")
+    assert (learnt["learnt"], learnt["weightless"]) == (45, 15)
+    assert shop.post("/learn", votes)["further_votes"] == 6  # the columns are remembered
+    assert {own["source"] for own in shop.get("/status")["sources"]} == {"ann", "bob", "cy", "dee"}
+    assert "row 1: the weight" in shop.post("/learn", first[:2].with_columns(worth=pl.Series([1, -1])), 422)["detail"]
+    cli("learn", "twin", "first.csv", "votes.csv", "--source", "who", "--weight", "worth")
+
+    sheet = cli("review", shop.folder, "-n", 6).rows
+    assert sheet == cli("review", "twin", "-n", 6).rows
+    sheet[0]["reviewed"], sheet[1]["reviewed"] = sheet[0]["given"], {"late": "fine", "fine": "late"}[sheet[1]["given"]]
+    assert "row 1" in shop.post("/correct", [sheet[0], sheet[1] | {"reviewed": "lost"}], 422)["detail"]
+    corrected = shop.post("/correct", sheet)
+    assert [corrected[name] for name in ("confirmed", "replaced", "added")] == [1, 1, 0]
+    pl.DataFrame(sheet).write_csv("sheet.csv")
+    cli("correct", "twin", "sheet.csv")
+    assert same(*(ModelFolder(folder).read()["driver"] for folder in ("twin", shop.folder)))
+
+
 def test_a_retried_request_without_ids_is_learnt_once(shop):
     rows = orders(30, 3).drop("order")
     with ThreadPoolExecutor(3) as clients:
@@ -203,6 +226,9 @@ def test_images_and_texts_are_predicted_as_the_command_does_and_never_read_from_
         jpeg = server.client.get("/review/picture", params={"ticket": drawn["ticket"], "column": "x0"}).content
         red, _, blue = Image.open(io.BytesIO(jpeg)).resize((1, 1)).getpixel((0, 0))
         assert drawn["given"] == ("red" if red > blue else "blue")
+        sheet = [row | {"reviewed": row["given"]} for row in cli("review", folder, "-n", 9).rows]
+        assert any(row["x0"].endswith(".png") for row in sheet)
+        assert server.post("/correct", sheet)["confirmed"] == 9
 
         # The folder now gets a model of texts, which the same server takes up.
         texts, labels = sentences(70)

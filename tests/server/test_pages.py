@@ -1,7 +1,7 @@
 """The pages of a real server, in Chromium."""
 
+import re
 import shutil
-import time
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support import blobs, flip, orders, unavailable
 
-from driftsieve.server.rounds import FILE, IDLE_SECONDS, Rounds
+from driftsieve.model.status import headline
+from driftsieve.server.rounds import Rounds
 
 pytestmark = pytest.mark.slow
 MARKUP = "<img src=x onerror=document.title='run'>"
@@ -115,30 +116,15 @@ def test_a_round_by_keyboard_survives_a_reload_and_a_restart_and_corrects_the_mo
         expect(page.locator("#outcome")).to_contain_text(f"replaced {replaced} label")
         after = cli("status", folder, "--json").json
         assert (before["reviewed_rows"], after["reviewed_rows"]) == (0, 3)
-        shown = page.locator("#moves tbody tr").first.locator("small").all_inner_texts()
-        assert shown == ["{:.1%} to {:.1%}".format(*status["noise_interval"]) for status in (before, after)]
+        for cell, status in zip(
+            page.locator("#moves tbody tr").first.locator("td").all(), (before, after), strict=True
+        ):
+            assert re.findall(r"[\d.]+%", cell.inner_text()) == re.findall(
+                r"[\d.]+%", dict(headline(status))["noise rate"]
+            )
         page.keyboard.press("Enter")
         expect(page.locator("#place")).to_have_text("Row 1 of 21")
         assert page.title() == "Review model · driftsieve"
-
-
-def test_the_rows_of_a_reviewer_who_left_go_to_another_who_saves_the_answers_too(shop):
-    def call(action, reviewer, expect=200, **body):
-        answer = shop.client.post(f"/review/{action}", params={"reviewer": reviewer}, json=body)
-        assert answer.status_code == expect, answer.text
-        return answer.json()
-
-    (shop.folder / FILE).unlink(missing_ok=True)
-    first, *others = call("draw", "who_left")["rows"]
-    call("answer", "who_left", ticket=first["ticket"], reviewed="late")
-    assert "no class" in call("answer", "who_left", 422, ticket=first["ticket"], reviewed="lost")["detail"]
-    call("answer", "who_stays", 409, ticket=first["ticket"], reviewed="fine")
-    with Rounds(shop.folder).changing("who_left") as (own, _):
-        own.touched = time.time() - IDLE_SECONDS - 1
-    assert call("draw", "who_stays")["rows"] == others
-    saved = call("save", "who_stays")
-    assert saved["after"]["reviewed_rows"] == saved["before"]["reviewed_rows"] + 1 and saved["rows"] == others
-    assert list(Rounds(shop.folder).read()) == ["who_stays"]
 
 
 def test_the_report_follows_commits_and_another_origin_gets_nothing(shop, visit, browser):

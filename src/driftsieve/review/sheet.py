@@ -35,6 +35,11 @@ def _tickets(pool: Pool) -> list[str]:
     return [f"t{position}x{content % 2**32:08x}" for position, content in rows]
 
 
+def drawn_tickets(model: Model) -> set[str]:
+    """Of the rows that a sheet can still bring back."""
+    return set(_tickets(model.monitor.drawn))
+
+
 def draw(model: Model, count: int, seed: int | None = None) -> dict[str, list[Any]]:
     """The columns of a sheet of up to `count` rows that were never drawn or reviewed, in random order.
 

@@ -9,10 +9,12 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 from driftsieve.core.errors import InputError
-from driftsieve.data.table import Table
+from driftsieve.data.table import Table, fold
 from driftsieve.model.deciding import Decider, Wishes, known_classes
 from driftsieve.model.feeding import row_ids
+from driftsieve.model.model import Model
 from driftsieve.review.fixes import apply_fixes
+from driftsieve.review.sheet import OWN_COLUMNS, is_sheet
 from driftsieve.server import schemas
 from driftsieve.server.guards import READ_ONLY
 from driftsieve.server.limits import MAX_ROWS, json_body, parsed
@@ -99,6 +101,7 @@ class Api:
     def _learn(self, content: Mapping[str, Any], key: str | None) -> dict[str, Any]:
         asked = _options(schemas.Learn, content)
         with self.service.learning(files=["POST /learn"], bad_cells=asked.bad_cells) as update:
+            update.model.update_settings(asked.model_dump(include={"source", "weight"}, exclude_none=True), SOURCE)
             if rows := flat_rows(update.model, content.get("rows")):
                 update.add_source(Posted.of(update.model, rows, key), None, asked.force, lambda share: None)
         return update.outcome()
@@ -111,9 +114,16 @@ class Api:
     def _correct(self, content: Mapping[str, Any]) -> dict[str, Any]:
         asked = _options(schemas.Correct, content)
         with self.service.transaction(files=["POST /correct"]) as model:
-            table = as_table(model, flat_rows(model, content.get("rows")))
+            table = _fixes(model, flat_rows(model, content.get("rows")), asked.column)
             outcome, column = apply_fixes(model, table, None, asked.column)
         return {**asdict(outcome), "column": column, "commit": model.commit}
+
+
+def _fixes(model: Model, rows: Sequence[Row], column: str | None) -> Table:
+    """A sheet's copies of the inputs are left unread: the model has them, and an image's is a path."""
+    read = {*OWN_COLUMNS, "flagged", fold(column or "reviewed")}  # "flagged" tells an audit from a sheet
+    sheet = as_table(model, [{name: cell for name, cell in row.items() if fold(name) in read} for row in rows])
+    return sheet if is_sheet(model, sheet) else as_table(model, rows)
 
 
 async def _uploads(request: Request) -> list[tuple[str, bytes]]:

@@ -28,6 +28,8 @@ ESTIMATES = {
     "commit": "The commit in use.",
     "rows": "Rows learnt.",
     "reviewed_rows": "Rows with a reviewed label.",
+    "reviews_needed": "How many more reviews would settle the estimates.",
+    "estimates_from_reviews": "1 if the estimates rest on reviewed rows.",
     "tracked_rows": "Rows that wait for their labels.",
     "noise_rate": "The estimated share of wrong labels.",
     "clean_accuracy": "The estimated accuracy against true labels.",

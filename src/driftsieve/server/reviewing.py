@@ -1,6 +1,7 @@
 """The review page, and the routes that it calls: draw a round of rows, answer each, and save."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -8,9 +9,13 @@ from fastapi import FastAPI, Query, Request, Response
 from starlette.exceptions import HTTPException
 
 from driftsieve.core.config import Config
+from driftsieve.core.errors import warn
+from driftsieve.data.table import fold
 from driftsieve.model.deciding import known_classes
+from driftsieve.model.model import Model
+from driftsieve.model.status import WIDE
 from driftsieve.review.fixes import apply_fixes
-from driftsieve.review.sheet import picture
+from driftsieve.review.sheet import OWN_COLUMNS, drawn_tickets, picture
 from driftsieve.server.limits import json_body, parsed
 from driftsieve.server.live import LiveService
 from driftsieve.server.rounds import Drawn, Round, Rounds
@@ -22,11 +27,8 @@ ROUND_ROWS = 25
 """A few minutes' work. A drawn row is offered only once, so few should be left with a reviewer who stops."""
 MAX_ROUNDS = 100
 """It bounds the file of rounds, which every answer rewrites."""
-SHOWN_LENGTH = 20_000
-ESTIMATES = (
-    "noise_rate", "noise_interval", "clean_accuracy", "clean_accuracy_interval", "reviewed_rows",
-    "estimates_from_reviews", "noise_is_clear",
-)  # fmt: skip
+ESTIMATES = {"noise_rate": "noise_interval", "clean_accuracy": "clean_accuracy_interval"}
+DROPPED = "Left out {:,} of this round's rows: since the draw, the model was rolled back or their class was retired."
 
 Reviewer = Annotated[str, Query(pattern=r"^\w{8,64}$")]
 """A random name that the browser keeps."""
@@ -48,7 +50,7 @@ class Reviewing:
     def add_routes(self, app: FastAPI) -> None:
         app.get("/review", include_in_schema=False)(self.page)
         app.get("/review/picture", include_in_schema=False)(self.picture)
-        for route in (self.draw, self.answer, self.save, self.discard):
+        for route in (self.draw, self.answer, self.save):
             app.post(f"/review/{route.__name__}", include_in_schema=False)(route)
 
     async def page(self) -> Response:
@@ -66,8 +68,23 @@ class Reviewing:
             self.lanes.reading if has_round else self.lanes.writing, with_warnings, self._draw, reviewer
         )
 
+    @contextmanager
+    def _up_to_date(self, reviewer: str) -> Iterator[tuple[Round, Sequence[Round]]]:
+        """The reviewer's round and the idle ones, once all rounds agree with the newest commit."""
+        with self.rounds.changing(reviewer) as (own, others):
+            self.service.refresh()  # within the lock, so that the model knows of every stored round's draw
+            model, held = self.service.snapshot(), len(own.rows)
+            if not self.service.problem:
+                tickets = drawn_tickets(model)
+                for each in (own, *others):
+                    renamed = (_renamed(model, row) for row in each.rows if row.ticket in tickets)
+                    each.rows = [row for row in renamed if row.given is not None]
+            if len(own.rows) < held:
+                warn(DROPPED.format(held - len(own.rows)))
+            yield own, [other for other in others if other.is_idle]
+
     def _draw(self, reviewer: str) -> dict[str, Any]:
-        with self.rounds.changing(reviewer) as (own, idle):
+        with self._up_to_date(reviewer) as (own, idle):
             for other in idle:
                 if not own.rows:
                     own.rows = [row for row in other.rows if row.is_open]
@@ -77,7 +94,7 @@ class Reviewing:
                 raise HTTPException(
                     409, f"{MAX_ROUNDS} rounds are under way. Save one, or wait until one is a day old."
                 )
-            drawn = _drawn(self.service.review(ROUND_ROWS))
+            drawn = _drawn(self.service.review(ROUND_ROWS), self.service.snapshot())
             with self.rounds.changing(reviewer) as (own, _):
                 own.rows += drawn
         return self._shown(own)
@@ -96,7 +113,7 @@ class Reviewing:
             known_classes(self.service.snapshot(), [answer.reviewed], "The answer")
         with self.rounds.changing(reviewer) as (own, _):
             if (row := next((row for row in own.rows if row.ticket == answer.ticket), None)) is None:
-                raise HTTPException(409, "This row has been saved or passed on meanwhile. Reload the page.")
+                raise HTTPException(409, "This row is no longer in your round. Reload the page.")
             row.reviewed, row.skipped = answer.reviewed, answer.skipped and answer.reviewed is None
         return {}
 
@@ -105,11 +122,11 @@ class Reviewing:
 
     def _save(self, reviewer: str) -> dict[str, Any]:
         """The commit comes first. If the server stops before the round is stored, saving again changes nothing."""
-        with self.rounds.changing(reviewer) as (own, idle):
+        with self._up_to_date(reviewer) as (own, idle):
             done = [row for each in (own, *idle) for row in each.rows if not row.is_open]
         before, outcome = self._estimates(), self._correct([row for row in done if row.reviewed is not None])
-        with self.rounds.changing(reviewer) as (own, idle):
-            for each in (own, *idle):
+        with self.rounds.changing(reviewer) as (own, others):
+            for each in (own, *others):
                 each.rows = [row for row in each.rows if row not in done]
         return self._shown(own) | {"before": before, "after": self._estimates(), "outcome": outcome}
 
@@ -121,29 +138,34 @@ class Reviewing:
             return asdict(apply_fixes(model, as_table(model, sheet), None, None)[0])
 
     def _estimates(self) -> dict[str, Any]:
+        """Where status prints a range alone, the value is left out."""
         status = self.service.status()
-        return {name: status[name] for name in ESTIMATES}
+        found = {name: status[name] for name in ("reviewed_rows", "estimates_from_reviews", "basis")}
+        is_clear = status["noise_is_clear"] or status["estimates_from_reviews"]
+        for name, interval in ESTIMATES.items():
+            ends = status[interval]
+            found[name] = ends and {
+                "ends": ends,
+                "value": status[name] if is_clear and ends[1] - ends[0] < WIDE else None,
+            }
+        return found
 
-    async def discard(self, reviewer: Reviewer) -> Response:
-        return await run_in(self.lanes.reading, with_warnings, self._discard, reviewer)
 
-    def _discard(self, reviewer: str) -> dict[str, Any]:
-        """For a round that cannot be saved."""
-        with self.rounds.changing(reviewer) as (own, _):
-            own.rows = []
-        return {}
+def _renamed(model: Model, row: Drawn) -> Drawn:
+    """With each class under its present name. A retired one becomes None, which takes such an answer back."""
+    names = ("given", "suggested", "reviewed")
+    found = model.classes.find([getattr(row, name) for name in names]).tolist()
+    labels = [None if index < 0 else str(model.classes.labels[index]) for index in found]
+    return row.model_copy(update=dict(zip(names, labels, strict=True)))
 
 
-def _drawn(sheet: dict[str, list[Any]]) -> list[Drawn]:
-    rows = [
-        {name: None if cell is None else str(cell)[:SHOWN_LENGTH] for name, cell in zip(sheet, cells, strict=True)}
-        for cells in zip(*sheet.values(), strict=True)
-    ]
-    named = ("ticket", "id", "given", "suggested", "reviewed")
-    return [
-        Drawn(
-            ticket=row["ticket"] or "", id=row["id"] or "", given=row["given"], suggested=row["suggested"],
-            cells={name: cell for name, cell in row.items() if name not in named},
-        )
-        for row in rows
-    ]  # fmt: skip
+def _drawn(sheet: dict[str, list[Any]], model: Model) -> list[Drawn]:
+    inputs = {f"row.{name}": name for name in model.encoder.kinds if fold(name) in OWN_COLUMNS}
+    rows = []
+    for values in zip(*sheet.values(), strict=True):
+        row: dict[str, Any] = {
+            name: None if cell is None else str(cell) for name, cell in zip(sheet, values, strict=True)
+        }
+        cells = {inputs.get(name, name): cell for name, cell in row.items() if name not in OWN_COLUMNS}
+        rows.append(_renamed(model, Drawn(cells=cells, **{name: row[name] for name in OWN_COLUMNS})))
+    return rows

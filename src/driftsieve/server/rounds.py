@@ -61,12 +61,12 @@ class Rounds:
 
     @contextmanager
     def changing(self, reviewer: str) -> Iterator[tuple[Round, Sequence[Round]]]:
-        """The reviewer's round and the others that are idle, which are stored if the block ends well."""
+        """The reviewer's round and the others, which are stored if the block ends well."""
         with FileLock(self.path.with_name(LOCK)):
             rounds = self.read()
             own = rounds.setdefault(reviewer, Round())
             own.touched = time.time()
-            yield own, [other for other in rounds.values() if other.is_idle]
+            yield own, [other for other in rounds.values() if other is not own]
             kept = {name: each.model_dump() for name, each in rounds.items() if each.rows}
             with replacing(self.path) as scratch:
                 scratch.write_text(json.dumps(kept))

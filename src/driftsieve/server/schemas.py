@@ -35,6 +35,10 @@ class Predict(Rows):
 class Learn(Rows):
     """Whole rows with their labels, or only the ids and labels of tracked rows."""
 
+    source: str | None = None
+    """The column that says who gave each label. The model remembers it."""
+    weight: str | None = None
+    """The column of row weights. The model remembers it."""
     force: bool = False
     """Learn rows that were learnt before, or that the gate holds back."""
     bad_cells: Literal["refuse", "gap"] = "refuse"

@@ -35,15 +35,13 @@ async function call(action, body = {}) {
   });
   if (answer.status === 401) location.reload();
   const content = await answer.json().catch(() => ({ detail: `The server failed, with status ${answer.status}.` }));
-  if (!answer.ok) throw Object.assign(new Error(content.detail), { status: answer.status });
+  if (!answer.ok) throw new Error(content.detail);
   notify(content.warnings.join("\n"));
   return content;
 }
 
-function notify(text, offersDiscard = false) {
-  $("notice-text").textContent = text;
-  $("notice").hidden = !text;
-  $("discard").hidden = !offersDiscard;
+function notify(text) {
+  Object.assign($("notice"), { textContent: text, hidden: !text });
 }
 
 // Actions run in turn, and the page moves on only once the server has stored an answer.
@@ -75,19 +73,18 @@ async function save() {
     showSaved((round = await call("save")));
   } catch (error) {
     showRound();
-    notify(`Nothing was saved. ${error.message}`, error.status === 422);
+    notify(`Nothing was saved. ${error.message}`);
   }
 }
 
 const answer = inTurn((choose) => view === "work" && record(current(), choose(current())));
 const actions = {
   accept: () => answer((row) => row.suggested ?? row.given),
-  keep: () => answer((row) => row.given ?? row.suggested),
+  keep: () => answer((row) => row.given),
   skip: inTurn(() => view === "work" && record(current(), null, true)),
   undo: inTurn(() => !$("progress").hidden && last() && record(last(), null)),
   save: inTurn(save),
   draw: inTurn(draw),
-  discard: inTurn(() => call("discard").then(draw)),
 };
 
 // Drawing the page
@@ -101,7 +98,10 @@ function show(name) {
 
 function showRound() {
   const { rows } = round;
-  if (!rows.length) return show("empty");
+  if (!rows.length) {
+    notify(""); // the draw's warning says no more than this view
+    return show("empty");
+  }
   const row = current();
   const [kept, changed, skipped] = ["kept", "changed", "skipped"].map((state) => rows.filter((own) => stateOf(own) === state).length);
   $("place").textContent = row ? `Row ${rows.indexOf(row) + 1} of ${rows.length}` : `All ${count(rows.length, "row")} done`;
@@ -159,7 +159,7 @@ function showChoices(row) {
   $("accept").querySelector("small").textContent = suggested === row.given ? "Accept: given and suggested" : "Accept suggested";
   $("suggested").textContent = suggested;
   $("given").textContent = row.given;
-  $("keep").hidden = suggested === row.given || row.given === null;
+  $("keep").hidden = suggested === row.given;
   Object.assign($("search"), {
     value: "",
     hidden: round.classes.length <= LISTED_CLASSES,
@@ -206,26 +206,22 @@ function showClasses(marked) {
 }
 
 function showSaved({ outcome, before, after }) {
-  const cell = (estimates, name, interval) => {
-    if (estimates[name] === null) return element("td", { className: "gap" }, "not known yet");
-    const [low, high] = estimates[interval];
+  const cell = (estimate) => {
+    if (!estimate) return element("td", { className: "gap" }, "not known yet");
+    const [low, high] = estimate.ends;
     const range = element("i");
     Object.assign(range.style, { left: percent(low), width: percent(high - low) });
-    const isKnown = estimates.noise_is_clear || estimates.estimates_from_reviews; // or else status too gives a range alone
-    const figure = element("b", {}, isKnown ? percent(estimates[name]) : "–");
-    const ends = element("small", {}, `${percent(low)} to ${percent(high)}`);
-    return element("td", {}, figure, ends, element("div", { className: "range" }, range));
+    const ends = `${percent(low)} to ${percent(high)}`;
+    const [main, aside] = estimate.value === null ? [ends, "only a range is known"] : [percent(estimate.value), ends];
+    return element("td", {}, element("b", {}, main), element("small", {}, aside), element("div", { className: "range" }, range));
   };
-  const line = (title, ...names) => element("tr", {}, element("th", {}, title), cell(before, ...names), cell(after, ...names));
-  $("moves").tBodies[0].replaceChildren(
-    line("Wrong labels", "noise_rate", "noise_interval"),
-    line("The model's accuracy", "clean_accuracy", "clean_accuracy_interval"),
-  );
+  const line = (title, name) => element("tr", {}, element("th", {}, title), cell(before[name]), cell(after[name]));
+  $("moves").tBodies[0].replaceChildren(line("Wrong labels", "noise_rate"), line("The model's accuracy", "clean_accuracy"));
   $("outcome").textContent = "replaced" in outcome
     ? `You replaced ${count(outcome.replaced, "label")} and confirmed ${outcome.confirmed}.`
-    : "All these rows were skipped, so the model is as it was.";
+    : "There was no answer to save, so the model is as it was.";
   $("basis").textContent = after.estimates_from_reviews
-    ? `The estimates rest on ${count(after.reviewed_rows, "reviewed row")}. More reviews narrow their ranges.`
+    ? after.basis.replace(" (driftsieve review)", "")
     : `${count(after.reviewed_rows, "reviewed row")} so far: too few for the estimates to rest on. Review some more.`;
   show("saved");
 }
@@ -233,7 +229,7 @@ function showSaved({ outcome, before, after }) {
 // Keys and buttons
 
 const buttons = { finish: "save", back: "undo", more: "draw", again: "draw", retry: "draw" };
-for (const id of ["accept", "keep", "skip", "undo", "save", "discard", ...Object.keys(buttons)]) {
+for (const id of ["accept", "keep", "skip", "undo", "save", ...Object.keys(buttons)]) {
   $(id).onclick = () => actions[buttons[id] ?? id]();
 }
 
