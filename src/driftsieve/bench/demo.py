@@ -18,6 +18,10 @@ NOISE_RATE = 0.3
 BATCH_SIZE = 100
 SIDE = 8
 """A digit is a square of so many pixels a side."""
+HINT = (
+    f"Which digit is this? It may be turned to the left, by up to {FINAL_ANGLE} degrees. "
+    f"About {NOISE_RATE:.0%} of the given labels are wrong."
+)
 
 
 def turning_digits(seed: int) -> Trial:

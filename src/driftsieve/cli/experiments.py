@@ -42,9 +42,10 @@ def _serve_demo(trial: "Trial", port: int) -> None:
     import webbrowser
     from pathlib import Path
 
-    from driftsieve.bench.demo import SIDE, learn_digits
+    from driftsieve.bench.demo import HINT, SIDE, learn_digits
     from driftsieve.server import running
     from driftsieve.server.live import LiveService
+    from driftsieve.server.reviewing import Pixels
 
     def on_ready(url: str) -> None:
         announce(url)
@@ -54,7 +55,7 @@ def _serve_demo(trial: "Trial", port: int) -> None:
     with running.listen(HOST, port, has_token=False) as listener, tempfile.TemporaryDirectory() as scratch:
         note("Learning them, into a model that is removed when the server stops.")
         learn_digits(trial, folder := Path(scratch, "digits"))
-        running.serve(LiveService(folder), listener, on_ready, pixels=SIDE)
+        running.serve(LiveService(folder), listener, on_ready, pixels=Pixels(SIDE, HINT))
 
 
 def evaluate(

@@ -15,7 +15,7 @@ from driftsieve.server.api import Api
 from driftsieve.server.guards import Access, Guards
 from driftsieve.server.live import LiveService
 from driftsieve.server.metrics import Metrics, Timing
-from driftsieve.server.reviewing import Reviewing
+from driftsieve.server.reviewing import Pixels, Reviewing
 from driftsieve.server.templates import live_report
 from driftsieve.server.work import Lanes, as_json, run_in
 
@@ -64,8 +64,7 @@ async def _refuse(status: int, request: Request, error: Exception) -> Response:
     return as_json({"detail": getattr(error, "strerror", None) or str(error)}, status)
 
 
-def create_app(service: LiveService, access: Access, title: str, pixels: int = 0) -> ASGIApp:
-    """With `pixels`, the review page draws the columns x0, x1, ... as a grey square of that side."""
+def create_app(service: LiveService, access: Access, title: str, pixels: Pixels | None = None) -> ASGIApp:
     # FastAPI's own documentation pages are off, since they load scripts from other hosts.
     app = FastAPI(title="driftsieve", docs_url=None, redoc_url=None, redirect_slashes=False)
     metrics, lanes = Metrics(service), Lanes()

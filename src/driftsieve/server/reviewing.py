@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import FastAPI, Query, Request, Response
 from starlette.exceptions import HTTPException
@@ -34,6 +34,13 @@ Reviewer = Annotated[str, Query(pattern=r"^\w{8,64}$")]
 """A random name that the browser keeps."""
 
 
+class Pixels(NamedTuple):
+    """Has the page draw the columns x0, x1, ... as a grey square, above a hint for the reviewer."""
+
+    side: int
+    hint: str
+
+
 class Answer(Config):
     """With neither a label nor a skip, it takes an answer back."""
 
@@ -43,7 +50,7 @@ class Answer(Config):
 
 
 class Reviewing:
-    def __init__(self, service: LiveService, lanes: Lanes, title: str, read_only: bool, pixels: int) -> None:
+    def __init__(self, service: LiveService, lanes: Lanes, title: str, read_only: bool, pixels: Pixels | None) -> None:
         self.service, self.lanes, self.rounds = service, lanes, Rounds(service.folder.path)
         self.values = {"title": title, "read_only": read_only, "pixels": pixels}
 

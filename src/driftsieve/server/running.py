@@ -17,6 +17,7 @@ from driftsieve.core.errors import InputError, quote
 from driftsieve.server.app import create_app
 from driftsieve.server.guards import Access
 from driftsieve.server.live import LiveService
+from driftsieve.server.reviewing import Pixels
 from driftsieve.server.work import show_warning
 
 SWITCH_SECONDS = 0.0002
@@ -58,7 +59,7 @@ def serve(
     token: str | None = None,
     read_only: bool = False,
     hosts: Sequence[str] = (),
-    pixels: int = 0,
+    pixels: Pixels | None = None,
 ) -> None:
     """Answer until Ctrl+C or SIGTERM, and then finish the requests under way. `on_ready` is given the URL."""
     host, port = listener.getsockname()[:2]

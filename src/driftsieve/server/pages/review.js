@@ -122,12 +122,13 @@ function showRow(row) {
   const parts = [element("span", { className: "caption", id: "row-id" }, `id ${row.id}`)];
   const [cells, side] = [new Map(Object.entries(row.cells)), Number(settings.pixels)];
   const list = element("dl");
-  if (side) parts.push(square(cells, side));
+  if (side) parts.push(square(cells, side), element("p", { className: "hint" }, settings.hint));
   for (const [name, cell] of side ? [] : cells) {
-    if (round.kinds[name] === "image") parts.push(picture(row, name));
-    if (round.kinds[name] === "text" && cell) {
+    if (round.kinds[name] === "image") {
+      parts.push(picture(row, name));
+    } else if (round.kinds[name] === "text" && cell) {
       parts.push(element("span", { className: "caption" }, name), element("p", { className: "text", dir: "auto" }, cell));
-    } else if (cell || round.kinds[name] !== "image") {
+    } else {
       const value = element("dd", { className: cell ? "" : "gap", dir: "auto" }, cell || "empty");
       list.append(element("div", { className: cell?.length > LONG_CELL ? "long" : "" }, term(name), value));
     }
@@ -192,8 +193,7 @@ function showClasses(marked) {
   let buttons = [...keyed()].map(([key, label]) => button(label, key));
   const areDigits = buttons.length && [...keyed()].every(([key, label]) => key === label);
   document.querySelector("[for=search]").textContent = areDigits ? "Or press its digit" : "Or pick a class";
-  $("classes").style.setProperty("--least", areDigits ? "3.2rem" : "");
-  for (const own of areDigits ? buttons : []) own.style.justifyContent = "center";
+  $("classes").className = areDigits ? "digits" : buttons.length ? "" : "found";
   if (!buttons.length) {
     const found = matches();
     buttons = found.slice(0, MATCHES).map((label) => button(label));
@@ -212,8 +212,8 @@ function showSaved({ outcome, before, after }) {
     const range = element("i");
     Object.assign(range.style, { left: percent(low), width: percent(high - low) });
     const ends = `${percent(low)} to ${percent(high)}`;
-    const [main, aside] = estimate.value === null ? [ends, "only a range is known"] : [percent(estimate.value), ends];
-    return element("td", {}, element("b", {}, main), element("small", {}, aside), element("div", { className: "range" }, range));
+    const figure = estimate.value === null ? "" : element("b", {}, percent(estimate.value));
+    return element("td", {}, figure, element(figure ? "small" : "span", {}, ends), element("div", { className: "range" }, range));
   };
   const line = (title, name) => element("tr", {}, element("th", {}, title), cell(before[name]), cell(after[name]));
   $("moves").tBodies[0].replaceChildren(line("Wrong labels", "noise_rate"), line("The model's accuracy", "clean_accuracy"));
