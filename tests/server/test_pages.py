@@ -6,11 +6,12 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 from support import blobs, flip, orders, unavailable
 
 from driftsieve.model.status import headline
-from driftsieve.server.rounds import Rounds
+from driftsieve.server.rounds import LOCK, Rounds
 
 pytestmark = pytest.mark.slow
 MARKUP = "<img src=x onerror=document.title='run'>"
@@ -86,10 +87,11 @@ def test_a_round_by_keyboard_survives_a_reload_and_a_restart_and_corrects_the_mo
         assert MARKUP * 5 in page.inner_text("#row") and page.locator("img").count() == 0
         assert (page.inner_text("#suggested"), page.text_content("#given")) == (rows[0].suggested, rows[0].given)
 
-        press(page, ["Enter", "g", "s", "s", "u"], "1 skipped")
+        press(page, ["Enter", "g", "s", "s"], "2 skipped")
+        with FileLock(folder / LOCK):  # the search begins while the undo waits
+            press(page, "u/z", "2 skipped")
         expect(page.locator("#place")).to_have_text("Row 4 of 25")
-        for key in ["/", *"zuri", "Enter"]:
-            page.keyboard.press(key)
+        press(page, [*"uri", "Enter"], "1 skipped")
         expect(page.locator("#place")).to_have_text("Row 5 of 25")
         answers = [rows[0].suggested, rows[1].given, None, "Zürich", None]
         assert [row.reviewed for row in held(folder)[0][:5]] == answers

@@ -77,7 +77,12 @@ async function save() {
   }
 }
 
-const answer = inTurn((choose) => view === "work" && record(current(), choose(current())));
+const answerInTurn = inTurn((choose) => view === "work" && record(current(), choose(current())));
+function answer(choose) {
+  $("search").blur();
+  answerInTurn(choose);
+}
+
 const actions = {
   accept: () => answer((row) => row.suggested ?? row.given),
   keep: () => answer((row) => row.given),
@@ -89,11 +94,14 @@ const actions = {
 
 // Drawing the page
 
+// A search may begin before the last answer is stored. Were it ended then, its next letters would be taken for keys.
+const isSearching = () => document.activeElement === $("search");
+
 function show(name) {
   view = name;
   for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.id !== name;
   $("progress").hidden = name !== "work" && name !== "finished";
-  $(name).focus({ preventScroll: true });
+  if (name !== "work" || !isSearching()) $(name).focus({ preventScroll: true });
 }
 
 function showRound() {
@@ -162,7 +170,7 @@ function showChoices(row) {
   $("given").textContent = row.given;
   $("keep").hidden = suggested === row.given;
   Object.assign($("search"), {
-    value: "",
+    value: isSearching() ? $("search").value : "",
     hidden: round.classes.length <= LISTED_CLASSES,
     placeholder: `Search ${round.classes.length.toLocaleString("en")} classes ( / )`,
   });
@@ -238,8 +246,10 @@ $("search").onkeydown = (event) => {
   const label = $("search").value.trim() ? matches()[match] : undefined;
   if (event.isComposing) return;
   if (event.key === "Enter" && label !== undefined && !event.repeat) answer(() => label);
-  else if (event.key === "Escape") showRound();
-  else if (event.key === "ArrowDown" || event.key === "ArrowUp") showClasses(match + (event.key === "ArrowUp" ? -1 : 1));
+  else if (event.key === "Escape") {
+    $("search").blur();
+    showRound();
+  } else if (event.key === "ArrowDown" || event.key === "ArrowUp") showClasses(match + (event.key === "ArrowUp" ? -1 : 1));
   else return;
   event.preventDefault();
 };
