@@ -35,15 +35,13 @@ async function call(action, body = {}) {
   });
   if (answer.status === 401) location.reload();
   const content = await answer.json().catch(() => ({ detail: `The server failed, with status ${answer.status}.` }));
-  if (!answer.ok) throw Object.assign(new Error(content.detail), { status: answer.status });
+  if (!answer.ok) throw new Error(content.detail);
   notify(content.warnings.join("\n"));
   return content;
 }
 
-function notify(text, offersDiscard = false) {
-  $("notice-text").textContent = text;
-  $("notice").hidden = !text;
-  $("discard").hidden = !offersDiscard;
+function notify(text) {
+  Object.assign($("notice"), { textContent: text, hidden: !text });
 }
 
 // Actions run in turn, and the page moves on only once the server has stored an answer.
@@ -75,33 +73,43 @@ async function save() {
     showSaved((round = await call("save")));
   } catch (error) {
     showRound();
-    notify(`Nothing was saved. ${error.message}`, error.status === 422);
+    notify(`Nothing was saved. ${error.message}`);
   }
 }
 
-const answer = inTurn((choose) => view === "work" && record(current(), choose(current())));
+const answerInTurn = inTurn((choose) => view === "work" && record(current(), choose(current())));
+function answer(choose) {
+  $("search").blur();
+  answerInTurn(choose);
+}
+
 const actions = {
   accept: () => answer((row) => row.suggested ?? row.given),
-  keep: () => answer((row) => row.given ?? row.suggested),
+  keep: () => answer((row) => row.given),
   skip: inTurn(() => view === "work" && record(current(), null, true)),
   undo: inTurn(() => !$("progress").hidden && last() && record(last(), null)),
   save: inTurn(save),
   draw: inTurn(draw),
-  discard: inTurn(() => call("discard").then(draw)),
 };
 
 // Drawing the page
+
+// A search may begin before the last answer is stored. Were it ended then, its next letters would be taken for keys.
+const isSearching = () => document.activeElement === $("search");
 
 function show(name) {
   view = name;
   for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.id !== name;
   $("progress").hidden = name !== "work" && name !== "finished";
-  $(name).focus({ preventScroll: true });
+  if (name !== "work" || !isSearching()) $(name).focus({ preventScroll: true });
 }
 
 function showRound() {
   const { rows } = round;
-  if (!rows.length) return show("empty");
+  if (!rows.length) {
+    notify(""); // the draw's warning says no more than this view
+    return show("empty");
+  }
   const row = current();
   const [kept, changed, skipped] = ["kept", "changed", "skipped"].map((state) => rows.filter((own) => stateOf(own) === state).length);
   $("place").textContent = row ? `Row ${rows.indexOf(row) + 1} of ${rows.length}` : `All ${count(rows.length, "row")} done`;
@@ -122,12 +130,13 @@ function showRow(row) {
   const parts = [element("span", { className: "caption", id: "row-id" }, `id ${row.id}`)];
   const [cells, side] = [new Map(Object.entries(row.cells)), Number(settings.pixels)];
   const list = element("dl");
-  if (side) parts.push(square(cells, side));
+  if (side) parts.push(square(cells, side), element("p", { className: "hint" }, settings.hint));
   for (const [name, cell] of side ? [] : cells) {
-    if (round.kinds[name] === "image") parts.push(picture(row, name));
-    if (round.kinds[name] === "text" && cell) {
+    if (round.kinds[name] === "image") {
+      parts.push(picture(row, name));
+    } else if (round.kinds[name] === "text" && cell) {
       parts.push(element("span", { className: "caption" }, name), element("p", { className: "text", dir: "auto" }, cell));
-    } else if (cell || round.kinds[name] !== "image") {
+    } else {
       const value = element("dd", { className: cell ? "" : "gap", dir: "auto" }, cell || "empty");
       list.append(element("div", { className: cell?.length > LONG_CELL ? "long" : "" }, term(name), value));
     }
@@ -159,9 +168,9 @@ function showChoices(row) {
   $("accept").querySelector("small").textContent = suggested === row.given ? "Accept: given and suggested" : "Accept suggested";
   $("suggested").textContent = suggested;
   $("given").textContent = row.given;
-  $("keep").hidden = suggested === row.given || row.given === null;
+  $("keep").hidden = suggested === row.given;
   Object.assign($("search"), {
-    value: "",
+    value: isSearching() ? $("search").value : "",
     hidden: round.classes.length <= LISTED_CLASSES,
     placeholder: `Search ${round.classes.length.toLocaleString("en")} classes ( / )`,
   });
@@ -192,8 +201,7 @@ function showClasses(marked) {
   let buttons = [...keyed()].map(([key, label]) => button(label, key));
   const areDigits = buttons.length && [...keyed()].every(([key, label]) => key === label);
   document.querySelector("[for=search]").textContent = areDigits ? "Or press its digit" : "Or pick a class";
-  $("classes").style.setProperty("--least", areDigits ? "3.2rem" : "");
-  for (const own of areDigits ? buttons : []) own.style.justifyContent = "center";
+  $("classes").className = areDigits ? "digits" : buttons.length ? "" : "found";
   if (!buttons.length) {
     const found = matches();
     buttons = found.slice(0, MATCHES).map((label) => button(label));
@@ -206,26 +214,22 @@ function showClasses(marked) {
 }
 
 function showSaved({ outcome, before, after }) {
-  const cell = (estimates, name, interval) => {
-    if (estimates[name] === null) return element("td", { className: "gap" }, "not known yet");
-    const [low, high] = estimates[interval];
+  const cell = (estimate) => {
+    if (!estimate) return element("td", { className: "gap" }, "not known yet");
+    const [low, high] = estimate.ends;
     const range = element("i");
     Object.assign(range.style, { left: percent(low), width: percent(high - low) });
-    const isKnown = estimates.noise_is_clear || estimates.estimates_from_reviews; // or else status too gives a range alone
-    const figure = element("b", {}, isKnown ? percent(estimates[name]) : "–");
-    const ends = element("small", {}, `${percent(low)} to ${percent(high)}`);
-    return element("td", {}, figure, ends, element("div", { className: "range" }, range));
+    const ends = `${percent(low)} to ${percent(high)}`;
+    const figure = estimate.value === null ? "" : element("b", {}, percent(estimate.value));
+    return element("td", {}, figure, element(figure ? "small" : "span", {}, ends), element("div", { className: "range" }, range));
   };
-  const line = (title, ...names) => element("tr", {}, element("th", {}, title), cell(before, ...names), cell(after, ...names));
-  $("moves").tBodies[0].replaceChildren(
-    line("Wrong labels", "noise_rate", "noise_interval"),
-    line("The model's accuracy", "clean_accuracy", "clean_accuracy_interval"),
-  );
+  const line = (title, name) => element("tr", {}, element("th", {}, title), cell(before[name]), cell(after[name]));
+  $("moves").tBodies[0].replaceChildren(line("Wrong labels", "noise_rate"), line("The model's accuracy", "clean_accuracy"));
   $("outcome").textContent = "replaced" in outcome
     ? `You replaced ${count(outcome.replaced, "label")} and confirmed ${outcome.confirmed}.`
-    : "All these rows were skipped, so the model is as it was.";
+    : "There was no answer to save, so the model is as it was.";
   $("basis").textContent = after.estimates_from_reviews
-    ? `The estimates rest on ${count(after.reviewed_rows, "reviewed row")}. More reviews narrow their ranges.`
+    ? after.basis.replace(" (driftsieve review)", "")
     : `${count(after.reviewed_rows, "reviewed row")} so far: too few for the estimates to rest on. Review some more.`;
   show("saved");
 }
@@ -233,7 +237,7 @@ function showSaved({ outcome, before, after }) {
 // Keys and buttons
 
 const buttons = { finish: "save", back: "undo", more: "draw", again: "draw", retry: "draw" };
-for (const id of ["accept", "keep", "skip", "undo", "save", "discard", ...Object.keys(buttons)]) {
+for (const id of ["accept", "keep", "skip", "undo", "save", ...Object.keys(buttons)]) {
   $(id).onclick = () => actions[buttons[id] ?? id]();
 }
 
@@ -242,8 +246,10 @@ $("search").onkeydown = (event) => {
   const label = $("search").value.trim() ? matches()[match] : undefined;
   if (event.isComposing) return;
   if (event.key === "Enter" && label !== undefined && !event.repeat) answer(() => label);
-  else if (event.key === "Escape") showRound();
-  else if (event.key === "ArrowDown" || event.key === "ArrowUp") showClasses(match + (event.key === "ArrowUp" ? -1 : 1));
+  else if (event.key === "Escape") {
+    $("search").blur();
+    showRound();
+  } else if (event.key === "ArrowDown" || event.key === "ArrowUp") showClasses(match + (event.key === "ArrowUp" ? -1 : 1));
   else return;
   event.preventDefault();
 };
