@@ -28,6 +28,8 @@ WINDOW, MOST_CELLS, MAX_CLASSES = 2, 8_000_000, 100
 BINS_PER_UNIT = 10
 FAVOUR = 3.0
 """How much likelier a feature is to be tried for each recent split on it."""
+IMPARTIAL = 4
+"""One tree in so many favours none. Otherwise a feature that only later becomes useful might never be tried."""
 
 
 class Boosted(Expert):
@@ -128,7 +130,7 @@ class Boosted(Expert):
             sample = _recent_sample(window.notes["mass"], rng)
             chances = self._chances(logits.take(sample, 1))
             slopes = targets.take(sample, 1) - chances
-            order = np.argsort(rng.standard_exponential(len(varied)) / uses[varied])
+            order = np.argsort(rng.standard_exponential(len(varied)) / (uses[varied] if tree % IMPARTIAL else 1))
             tried = varied[order[: min(TRIED_FEATURES, round(0.6 * len(varied)))]]
             candidates = bins[tried].take(sample[:SPLIT_ROWS], 1)
             choose_splits(candidates, _sketch(slopes[:, :SPLIT_ROWS], rng), SHRINKAGE, features[tree], thresholds[tree])
