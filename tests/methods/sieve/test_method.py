@@ -2,9 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
+from sklearn.neighbors import NearestCentroid
 from support import blobs, flip
 
-from driftsieve import StreamClassifier
+from driftsieve import DriftsieveWarning, StreamClassifier
+from driftsieve.encoders.backbone import DEFAULTS, load
 
 
 def streamed(batches, **options):
@@ -75,3 +77,49 @@ def test_it_beats_the_best_peer_on_a_real_noisy_stream(data, cli):
     pl.read_csv(data / "outdoor" / "outdoor.csv.gz").write_parquet("outdoor.parquet")
     runs = cli("evaluate", "outdoor.parquet", "--target", "label", "--noise", "sym:0.4", "--batch-size", 100, "--json")
     assert runs.lines[0]["accuracy"] > 0.58  # a windowed random forest reaches 0.546
+
+
+def test_three_hundred_classes_are_told_apart_about_as_well_as_by_their_centroids():
+    rng = np.random.default_rng(0)
+    centres, y = rng.normal(size=(300, 20)), rng.permutation(4500) % 300
+    x = centres[y] + rng.normal(size=(4500, 20))
+    peer = NearestCentroid().fit(x[:3000], y[:3000]).score(x[3000:], y[3000:])
+    assert StreamClassifier().fit(x[:3000], y[:3000]).score(x[3000:], y[3000:]) > peer - 0.03
+
+
+@pytest.mark.parametrize("spelling", ["shop-{}", None], ids=["words", "whole numbers"])
+def test_a_thousand_categories_keep_their_information(spelling):
+    rng = np.random.default_rng(0)
+    names, labels, drawn = rng.choice(10**6, 1000, False), rng.integers(2, size=1000), rng.integers(1000, size=6000)
+    frame, y = pl.DataFrame({"shop": names[drawn], "idle": rng.normal(size=6000)}), labels[drawn]
+    frame = frame.with_columns(shop=pl.format(spelling, "shop")) if spelling else frame
+    assert StreamClassifier().fit(frame[:5000], y[:5000]).score(frame[5000:], y[5000:]) > 0.95
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "texts", [["退款", "快递"], ["bank goal " * 200 + ending for ending in ("charged twice", "parcel late")]]
+)
+def test_texts_that_the_encoder_cannot_tell_apart_are_told_apart(text_encoder, texts):
+    assert np.allclose(*load("text", text_encoder)[0].network.encode(texts), atol=1e-6)
+    model = StreamClassifier(encoder=text_encoder).fit(texts * 15, ["billing", "delivery"] * 15)
+    assert model.predict_proba(texts).diagonal().min() > 0.8
+
+
+def test_one_wild_value_on_the_first_day_does_no_lasting_harm():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 3))
+    x[:, 0] = rng.lognormal(4, 0.8, 2000) * (rng.random(2000) < 0.4)
+    y, x[3, 0] = (x[:, 0] > 50) | (x[:, 1] > 1.3), 1e30
+    assert StreamClassifier(batch_size=500).fit(x[:1500], y[:1500]).score(x[1500:], y[1500:]) > 0.97
+
+
+@pytest.mark.slow
+def test_only_the_default_encoder_is_said_not_to_know_a_script(text_encoder, monkeypatch, recwarn):
+    chinese, french, labels = ["退款", "快递"] * 5, ["déjà payé", "où est-il"] * 5, ["billing", "delivery"] * 5
+    StreamClassifier(encoder=text_encoder).fit(chinese, labels)
+    monkeypatch.setitem(DEFAULTS, "text", text_encoder)
+    StreamClassifier().fit(french, labels)
+    assert not [warning for warning in recwarn if "script" in str(warning.message)]
+    with pytest.warns(DriftsieveWarning, match="script .* --encoder .*multilingual"):
+        StreamClassifier().fit(chinese, labels)

@@ -1,0 +1,100 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import softmax
+from support import flip, same
+
+from driftsieve import StreamClassifier
+from driftsieve.core.batch import Batch
+from driftsieve.noise.estimate import assess_noise
+from driftsieve.noise.tracker import NoiseTracker, change_point
+
+
+def symmetric(rate, n_classes):
+    return np.eye(n_classes) * (1 - rate) + (1 - np.eye(n_classes)) * rate / (n_classes - 1)
+
+
+def drawn(n, n_classes, sharpness, seed=0, prior=0.0):
+    """The true chances of each row's class, and a class drawn from them."""
+    rng = np.random.default_rng(seed)
+    chances = softmax(sharpness * rng.normal(size=(n, n_classes)) + prior, axis=1)
+    return chances, (rng.random(n)[:, None] > chances.cumsum(1)[:, :-1]).sum(1)
+
+
+def tracked(rates, tracker=None, start=0):
+    """After a thousand rows at each rate of noise."""
+    tracker = tracker or NoiseTracker()
+    tracker.grow(3, None)
+    for step, rate in enumerate(rates, start):
+        chances, truth = drawn(1000, 3, 8, step)
+        rows = Batch(np.zeros((1000, 0)), flip(truth, rate, 3, step), 1000 * step + np.arange(1000))
+        tracker.see(rows, chances @ symmetric(rate, 3))
+        tracker.refit()
+    return tracker
+
+
+@pytest.mark.parametrize("n_classes", [2, 5, 30])
+@pytest.mark.parametrize("rate", [0.0, 0.3])
+def test_overlap_among_classes_of_unequal_size_is_not_called_noise(n_classes, rate):
+    chances, truth = drawn(5000, n_classes, 2, prior=-np.log1p(np.arange(n_classes)))
+    assert (chances.argmax(1) != truth).mean() > 0.2
+    noise = assess_noise(chances @ symmetric(rate, n_classes), flip(truth, rate, n_classes))
+    assert noise.rate == pytest.approx(rate, abs=0.06) and noise.low <= rate <= noise.high
+    assert not noise.is_clear
+
+
+def test_a_cause_that_is_not_observed_is_not_taken_for_one_sided_noise():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(4000, 6))
+    status = StreamClassifier().fit(x, x[:, 0] + x[:, 1] + rng.normal(size=4000) > 2.1).status()
+    assert status["noise_interval"][0] == 0 and np.diag(status["noise_matrix"]).min() > 0.97
+
+
+def test_the_estimate_follows_a_jump_at_once_and_remembers_the_mean_of_the_stream():
+    tracker = tracked([0.05] * 4)
+    assert tracker.since == 0 and tracker.estimate.rate == pytest.approx(0.05, abs=0.02)
+    tracked([0.35], tracker, 4)
+    assert tracker.since == pytest.approx(4000, abs=100) and tracker.estimate.low < 0.35 < tracker.estimate.high
+    tracked([0.35] * 2, tracker, 5)
+    assert tracker.estimate.rate == pytest.approx(0.35, abs=0.06)
+    assert tracker.overall == pytest.approx(symmetric((4 * 0.05 + 3 * 0.35) / 7, 3), abs=0.03)
+
+
+def test_a_turn_to_a_harder_class_is_no_jump():
+    guesses = np.repeat([0, 1], 2000)
+    wrong = np.random.default_rng(0).random(4000) < np.where(guesses, 0.4, 0.05)
+    assert change_point(guesses, np.where(wrong, 2, guesses)) == 0
+    assert change_point(0 * guesses, 2 * wrong) == pytest.approx(2000, abs=50)
+
+
+def test_a_new_class_starts_without_noise_and_a_restored_tracker_goes_on_in_the_same_way():
+    tracker, restored = tracked([0.05, 0.05, 0.3]), NoiseTracker()
+    restored.restore(tracker.state())
+    assert same(tracked([0.3], tracker, 3).state(), tracked([0.3], restored, 3).state())
+    tracker.grow(4, None)
+    assert tracker.transition[3].tolist() == [0, 0, 0, 1] and tracker.transition[:3].sum(1) == pytest.approx(1)
+
+
+def test_too_few_rows_a_class_give_no_estimate():
+    chances, truth = drawn(200, 30, 8)
+    noise = assess_noise(chances, flip(truth, 0.3, 30))
+    assert (noise.low, noise.high) == (0, 1) and np.array_equal(noise.transition, np.eye(30))
+
+
+def test_classes_with_too_few_rows_are_named():
+    y = np.r_[np.arange(40) % 2, 2, 3]
+    x = 3 * np.eye(4)[y] + np.random.default_rng(0).normal(0, 0.5, (42, 4))
+    warnings = StreamClassifier().fit(x, np.array(["ant", "bee", "cat", "dog"])[y]).status()["warnings"]
+    (few,) = (warning for warning in warnings if "Too few rows" in warning)
+    assert [name in few for name in ("ant", "bee", "cat", "dog")] == [False, False, True, True]
+
+
+@pytest.mark.slow
+def test_thirty_overlapping_kinds_of_crime_are_not_called_noisy(data):
+    frame = pl.read_csv(data / "chicago_crime" / "chicago_crime.csv.gz", n_rows=11_000, infer_schema_length=None)
+    x, y = frame.drop("label"), frame["label"]
+    model = StreamClassifier().fit(x[:10_000], y[:10_000])
+    status = model.status()
+    assert status["noise_rate"] < 0.03 and not status["noise_is_clear"]
+    assert status["clean_accuracy"] == pytest.approx(model.score(x[10_000:], y[10_000:]), abs=0.05)
+    assert "noise" not in [event["kind"] for event in status["drift_events"]]
