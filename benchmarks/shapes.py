@@ -45,14 +45,16 @@ def order(data):
             [train],
             [train[np.argsort(given[train], kind="stable")]],
             [train[np.argsort(truth[train], kind="stable")]],
-            [train[given[train] == label] for label in np.unique(given)],
+            *[[train[given[train] == label] for label in np.unique(given)]] * 2,
         )
-        models = [StreamClassifier(batch_size=size) for _ in inputs]
+        memories = [*["mixed"] * 4, "long"]
+        models = [StreamClassifier(batch_size=size, options={"memory": memory}) for memory in memories]
         for model, calls in zip(models, inputs, strict=True):
             for part in calls:
                 model.partial_fit(x[part], given[part])
         rows.append([f"`{name}`", *percent(*(model.score(x[test], truth[test]) for model in models))])
-    print_rows(["Rows", "Shuffled", "Sorted by label", "Sorted by true class", "One input a label"], rows)
+    orders = ["Shuffled", "Sorted by label", "Sorted by true class", "One input a label", "The same, `memory=long`"]
+    print_rows(["Rows", *orders], rows)
 
 
 def classes(data):

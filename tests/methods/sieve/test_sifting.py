@@ -22,7 +22,7 @@ def sifted(seed, judged=True):
         found.append((noise := estimate_noise(scores, given)).transition)
         return noise
 
-    return sift(sums, features, given, np.zeros(600, bool), np.eye(3), judge if judged else None), found[-1]
+    return sift(sums, features, given, np.zeros(600, bool), np.eye(3), judge if judged else None)[0], found[-1]
 
 
 def test_sifting_removes_variance_that_a_solve_with_the_noise_matrix_leaves():
