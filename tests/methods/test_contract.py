@@ -106,4 +106,4 @@ def test_its_options_are_frozen_checked_and_documented(method):
         config.buffer_size = 8
     with pytest.raises(InputError, match="buffer_size"):
         configure(method, {"buffer_size": 0})
-    assert [field.name for field in dataclasses.fields(Batch)] == ["x", "y", "ids", "sparse"]
+    assert [field.name for field in dataclasses.fields(Batch)] == ["x", "y", "ids", "sparse", "weights"]
