@@ -32,19 +32,24 @@ from driftsieve.methods.base import TESTED_ROWS
 COMMAND = [sys.executable, "-m", "driftsieve"]
 
 
-def timed(work, repeats=1):
-    """The least wall time."""
+def processor_time():
+    """Of this process and its finished children."""
+    return sum(os.times()[2:4]) + time.process_time()
+
+
+def timed(work, repeats=1, clock=time.perf_counter):
+    """The least time."""
     times = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = clock()
         work()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return min(times)
 
 
-def in_turn(*works, repeats=3):
-    """The least wall time of each. They take turns, so that a slow spell of the machine is shared."""
-    return np.min([[timed(work) for work in works] for _ in range(repeats)], axis=0)
+def in_turn(*works, repeats=3, clock=time.perf_counter):
+    """The least time of each. They take turns, so that a slow spell of the machine is shared."""
+    return np.min([[timed(work, clock=clock) for work in works] for _ in range(repeats)], axis=0)
 
 
 def quietly(*command):
@@ -64,14 +69,12 @@ def streams(data):
 
     def seconds_on(stream, size):
         task = (*load(data, stream), size, "none", 0)
-        return np.min([[run(name, *task)["seconds"] for name in ("sieve", "arf", "forest")] for _ in range(3)], axis=0)
+        return np.min([[run(name, *task)["seconds"] for name in ("sieve", "arf")] for _ in range(2)], axis=0)
 
     seconds = np.array([seconds_on(stream, size) for stream, size in BATCH_SIZES.items()])
     ratios = seconds[:, :1] / seconds[:, 1:]
     rows = zip([*BATCH_SIZES, "geometric mean"], [*ratios, gmean(ratios)], strict=True)
-    print_rows(
-        ["Stream", "Of ARF's time", "Of the forest's"], ([name, *map("{:.2f}".format, row)] for name, row in rows)
-    )
+    print_rows(["Stream", "Of ARF's time"], ([name, *map("{:.2f}".format, row)] for name, row in rows))
 
 
 def bulk(data):
@@ -99,12 +102,15 @@ def bulk(data):
             queries @ points
 
     ten_steps, ten_products = in_turn(
-        lambda: model.partial_fit(x[50_000:150_000], y[50_000:150_000]), lambda: [products() for _ in range(10)]
+        lambda: model.partial_fit(x[50_000:150_000], y[50_000:150_000]),
+        lambda: [products() for _ in range(10)],
+        clock=processor_time,
     )
     print(f"Batches of 10,000 rows: {ten_products / ten_steps:.0%} of the rate of their matrix products")
     meter = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
     with tempfile.TemporaryDirectory() as folder:
         pl.DataFrame(x).with_columns(label=y).write_csv(file := Path(folder, "rows.csv"))
+        peer = timed(lambda: PEERS["arf"](0, 5).partial_fit(x[:100_000], y[:100_000]), clock=processor_time)
         for flags in ([], ["--batch-size", "10000"], ["--batch-size", "1000"]):
             peaks = []
 
@@ -112,7 +118,7 @@ def bulk(data):
                 command = [*COMMAND, "learn", Path(tempfile.mkdtemp(dir=folder), "model"), file, "--target", "label"]
                 peaks.append(int(quietly(sys.executable, "-c", meter, *command, *flags).split()[-1]))
 
-            ours, peer = in_turn(learn, lambda: PEERS["arf"](0, 5).partial_fit(x[:100_000], y[:100_000]))
+            ours = timed(learn, clock=processor_time)
             given = " ".join(flags) or "the defaults"
             print(
                 f"A million rows with {given}: {10 * peer / ours:.1f} times ARF's rate, in {max(peaks) / 1024:.0f} MiB"
@@ -124,8 +130,12 @@ def predict(data):
     model = StreamClassifier().fit(x[:15_000], y[:15_000])
     for rows in (2000, 15_000):
         forest = RandomForestClassifier(random_state=0).fit(x[15_000 - rows : 15_000], y[15_000 - rows : 15_000])
-        ours, peer = in_turn(*(partial(either.predict_proba, x[15_000:]) for either in (model, forest)))
+        works = (partial(either.predict_proba, x[15_000:]) for either in (model, forest))
+        ours, peer = in_turn(*works, clock=processor_time)
         print(f"Predicting 100,000 rows: {ours / peer:.2f} of the time of a 100-tree forest fitted on {rows:,}")
+
+
+def start(data):
     numpy = timed(lambda: quietly(sys.executable, "-c", "import numpy"), 7)
     print(f"--help: {timed(lambda: quietly(*COMMAND, '--help'), 7) / numpy:.1f} times a bare import of NumPy")
 
@@ -186,7 +196,7 @@ def encode(data):
 def scaling(data):
     def cost(rows=10_000, columns=30, classes=10, buffer=4000):
         x, y = made_up(rows, columns, classes)
-        seconds = timed(lambda: StreamClassifier(buffer_size=buffer).fit(x, y))
+        seconds = timed(lambda: StreamClassifier(buffer_size=buffer).fit(x, y), clock=processor_time)
         tracemalloc.start()
         StreamClassifier(buffer_size=buffer).fit(x, y)
         peak = tracemalloc.get_traced_memory()[1]
@@ -236,4 +246,4 @@ def ray(data):
 
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"
-    run_parts(__doc__, streams, bulk, predict, steps, encode, scaling, endurance, ray)
+    run_parts(__doc__, streams, bulk, predict, start, steps, encode, scaling, endurance, ray)
