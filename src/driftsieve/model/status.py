@@ -58,7 +58,7 @@ class Period(Figures):
 
 
 class Status(Figures):
-    """docs/monitoring.md explains each key. Lists and matrices follow the order of `classes`."""
+    """docs/guides/monitoring.md explains each key. Lists and matrices follow the order of `classes`."""
 
     method: str
     steps: int
@@ -180,7 +180,8 @@ def summarise(model: Model) -> Status:
     if share := reviewed.accuracy():
         figures |= {"clean_accuracy": share.value, "clean_accuracy_interval": [share.low, share.high]}
     needed = _reviews_needed(figures, reviewed.worth if from_reviews else 0)
-    by_class = _recall(model, reviewed.recent) if from_reviews else accuracy and accuracy.recall
+    estimated = accuracy.recall if accuracy else None
+    by_class = _recall(model, reviewed.recent) if from_reviews else estimated
     recall = [np.nan] * len(order) if by_class is None else by_class[order].tolist()
     return {
         "method": model.settings.method,
