@@ -1,4 +1,4 @@
-"""How well a model judges its labels, its accuracy and drift: the tables of docs/monitoring-results.md.
+"""How well a model judges its labels, its accuracy and drift: the tables of docs/results/monitoring.md.
 
 python benchmarks/monitor.py --data DIR [audit] [estimates] [drift] [rare]
 """

@@ -1,4 +1,4 @@
-"""`check` and `explain` on the business tables in their real order: the tables of docs/operation-results.md.
+"""`check` and `explain` on the business tables in their real order: the tables of docs/results/operation.md.
 
 python benchmarks/operation.py --data DIR [--skip ROWS] [--seed N] [checks] [explanations]
 """

@@ -1,4 +1,4 @@
-"""What a review is worth: the tables and the plot of docs/review-results.md. Clean labels stand in for the reviewer.
+"""What a review is worth: the tables and the plot of docs/results/reviews.md. Clean labels stand in for the reviewer.
 
 python benchmarks/review.py --data DIR [gains] [tables] [intervals] [crowd] [networks]
 """
@@ -27,7 +27,7 @@ from driftsieve.model.reviewed import Reviewed
 from driftsieve.review.sheet import draw
 
 SIZES, DRAWS, INTERVAL_DRAWS = (25, 50, 100, 200, 500, 1000), 5, 200
-PLOT = Path(__file__).parents[1] / "docs" / "review-gains.png"
+PLOT = Path(__file__).parents[1] / "docs" / "results" / "review-gains.png"
 
 
 class Case(NamedTuple):

@@ -1,4 +1,4 @@
-"""Inputs of awkward shapes, each beside a plain reference: the tables of docs/shape-results.md.
+"""Inputs of awkward shapes, each beside a plain reference: the tables of docs/results/shapes.md.
 
 python benchmarks/shapes.py --data DIR [PART...]
 """

@@ -1,4 +1,4 @@
-"""Speed as ratios to peers in the same run: the figures of docs/speed.md. Run it on an idle machine.
+"""Speed as ratios to peers in the same run: the figures of docs/results/speed.md. Run it on an idle machine.
 
 python benchmarks/speed.py --data DIR [PART...]
 """

@@ -17,7 +17,7 @@ from driftsieve.bench.sweep.grid import read_sweep
 from driftsieve.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page):
@@ -34,11 +34,11 @@ def run_commands(cli, code, extra=()):
 @pytest.mark.parametrize(
     ("page", "encoder"),
     [
-        ("tutorial-tables.md", None),
-        ("tutorial-images.md", "image_encoder"),
-        ("tutorial-text.md", "text_encoder"),
-        ("python.md", None),
-        ("export.md", None),
+        ("tutorials/tables.md", None),
+        ("tutorials/images.md", "image_encoder"),
+        ("tutorials/text.md", "text_encoder"),
+        ("reference/python.md", None),
+        ("guides/export.md", None),
     ],
 )
 def test_a_page_runs_from_top_to_bottom(cli, request, page, encoder):
@@ -55,7 +55,7 @@ def test_the_review_tutorial_runs_on_the_first_rows_of_its_data(cli, data, text_
     for name in ("noisy_ag_news/train.csv.gz", "noisy_ag_news/test.csv.gz"):
         Path(name).write_bytes(gzip.compress(pl.read_csv(data / name).head(400).write_csv().encode()))
     names = {}
-    for language, code in blocks("tutorial-review.md"):
+    for language, code in blocks("tutorials/review.md"):
         exec(code, names) if language == "python" else run_commands(cli, code, ["--encoder", text_encoder])
     assert cli("status", "news", "--json").json["reviewed_rows"] == 300
 
@@ -78,7 +78,7 @@ def test_the_expert_of_the_walk_through_is_weighed_stored_and_exported(cli, monk
 
     x = np.random.default_rng(0).normal(size=(600, 2)).round(3)
     pl.DataFrame(x, ["a", "b"]).with_columns(label=np.arange(600) % 5 == 0).write_csv("day1.csv")
-    run_commands(cli, install(blocks("architecture.md")[3:6], monkeypatch))
+    run_commands(cli, install(blocks("explanation/architecture.md")[3:6], monkeypatch))
     model = StreamClassifier.load("model")
     mixture = model.learner_.driver.method.mixture
     assert mixture.weights[mixture.names.index("recent shares/main")] > 0.02  # the inputs say nothing
@@ -89,24 +89,26 @@ def test_the_expert_of_the_walk_through_is_weighed_stored_and_exported(cli, monk
 @pytest.mark.slow
 def test_the_method_of_the_walk_through_registers_and_runs(cli, monkeypatch):
     orders(400).drop("order").write_csv("day1.csv")
-    run_commands(cli, install(blocks("architecture.md")[:3], monkeypatch))
+    run_commands(cli, install(blocks("explanation/architecture.md")[:3], monkeypatch))
     cli("learn", "model", "day1.csv", "--target", "label", "--method", "smooth-replay")
     assert cli("status", "model", "--json").json["settings"]["options"]["smoothing"] == 0.2
     assert "smooth-replay" in [method["name"] for method in cli("methods", "--json").json]
 
 
 def test_the_example_sweep_is_valid(tmp_path):
-    (tmp_path / "sweep.toml").write_text(dict(blocks("experiments.md"))["toml"])
+    (tmp_path / "sweep.toml").write_text(dict(blocks("guides/experiments.md"))["toml"])
     assert len(read_sweep(tmp_path / "sweep.toml", {}).plans) == 3 * 2 * 3 * 2
 
 
 def test_every_command_and_method_is_documented():
-    commands, methods = ((ROOT / "docs" / name).read_text("utf-8") for name in ("commands.md", "methods.md"))
+    commands, methods = (
+        (ROOT / "docs" / name).read_text("utf-8") for name in ("reference/commands.md", "guides/methods.md")
+    )
     assert all(f"| `{command.callback.__name__}" in commands for command in app.registered_commands)
     assert all(f"`{name}`" in methods for name in METHODS)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_to_a_file_and_a_heading(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-GUIDE = Path(__file__).parents[2] / "docs" / "daily.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "guides" / "daily.md"
 
 
 @pytest.mark.slow

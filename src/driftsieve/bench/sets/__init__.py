@@ -1,1 +1,1 @@
-"""Public data sets, in the layout that docs/experiments.md describes or in their publishers' own."""
+"""Public data sets, in the layout that docs/guides/experiments.md describes or in their publishers' own."""
