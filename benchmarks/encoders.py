@@ -1,4 +1,4 @@
-"""What is gained by reading an input as it was meant: the figures of docs/reference/files.md and docs/reference/limits.md.
+"""What is gained by reading an input as it was meant: the figures of files.md and limits.md in docs/reference.
 
 python benchmarks/encoders.py [pooling numbers long_line] --data DIR
 """
