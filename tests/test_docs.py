@@ -1,5 +1,6 @@
 """The manual's code runs, and its links lead somewhere."""
 
+import doctest
 import gzip
 import re
 import shlex
@@ -12,12 +13,16 @@ import polars as pl
 import pytest
 from support import METHODS, orders
 
+import driftsieve
 from driftsieve import StreamClassifier
 from driftsieve.bench.sweep.grid import read_sweep
 from driftsieve.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+DOCSTRINGS = [
+    found for name in driftsieve.__all__ for found in doctest.DocTestFinder().find(getattr(driftsieve, name), name)
+]
 
 
 def blocks(page):
@@ -47,6 +52,21 @@ def test_a_page_runs_from_top_to_bottom(cli, request, page, encoder):
     for language, code in blocks(page):
         exec(code, names) if language == "python" else run_commands(cli, code, extra)
     assert any(Path().iterdir())
+
+
+@pytest.mark.filterwarnings("error::driftsieve.DriftsieveWarning")
+@pytest.mark.parametrize("docstring", [found for found in DOCSTRINGS if found.examples], ids=lambda found: found.name)
+def test_the_examples_of_a_docstring_print_what_they_show(docstring, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert doctest.DocTestRunner(verbose=False).run(docstring).failed == 0
+
+
+def test_every_public_name_and_parameter_is_in_the_generated_reference():
+    page = (ROOT / "docs/reference/api.md").read_text("utf-8")
+    assert set(re.findall(r"^::: driftsieve\.(\w+)$", page, re.MULTILINE)) == set(driftsieve.__all__)
+    assert set(StreamClassifier().get_params()) <= {line.strip() for line in StreamClassifier.__doc__.splitlines()}
+    own = (name for name in vars(StreamClassifier) if not name.startswith("_"))
+    assert [name for name in own if not getattr(StreamClassifier, name).__doc__] == []
 
 
 @pytest.mark.slow

@@ -46,32 +46,64 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : the method's name; `driftsieve methods` lists them.
-    buffer_size : the most rows that the method stores. None leaves it to the method.
-    batch_size : the rows of a timestep; larger inputs are cut. None means 1,000, or the whole input for a task method.
-    options : the method's other options, as `driftsieve methods NAME` lists them.
-    column_types : types to use instead of the inferred ones, such as `{"zip": "category"}`.
-    decimal : the decimal mark, `.` or `,`, of strings such as `1,234`. None goes by the first rows that are learnt.
-    encoder : a timm, Hugging Face or sentence-transformers model, or a local folder, for images or texts.
-    image_size : the side that images are stretched to. None goes by the encoder and the first images.
-    network : a `torch.nn.Module` for a neural method to train, from encoded rows, RGB in [0, 1] or token ids to
-        features. A linear head is added. The module itself is left as it is.
-    class_weight : `balanced`, or a weight by class, to scale the probabilities by. It favours rare classes.
-    gate : whether a batch that looks broken raises `HeldBackError` instead of being learnt.
-    time : the column that says when each row is from. It puts each input in order, and dates events and charts.
-    bad_cells : `gap` reads a cell that its column cannot read as an empty one, with a warning. `refuse` raises.
-    track_rows : the most rows that `decide` keeps for late labels. None means 200,000, or fewer if they are wide.
-    review_pool : how many of the latest rows are kept, with their cells, for `review`. None means 5,000.
-    keep_commits : how many commits `save` leaves in a folder. None means 20.
-    device : `cpu`, `cuda`, `cuda:N` or `auto`.
-    random_state : the seed. None is 0, so that a run can always be repeated.
+    method
+        The method's name. `driftsieve methods` lists them.
+    buffer_size
+        The most rows that the method stores. None leaves it to the method.
+    batch_size
+        The rows that are learnt in one step; larger inputs are cut. None means 1,000, or the whole input for a method
+        that learns tasks, such as `aer`.
+    options
+        The method's other options, as `driftsieve methods NAME` lists them.
+    column_types
+        Types to use instead of the inferred ones, such as `{"zip": "category"}`.
+    decimal
+        The decimal mark, `.` or `,`, of strings such as `1,234`. None goes by the first rows that are learnt.
+    encoder
+        A timm, Hugging Face or sentence-transformers model, or a local folder, for images or texts.
+    image_size
+        The side that images are stretched to. None goes by the encoder and the first images.
+    network
+        A `torch.nn.Module` for a neural method to train, from encoded rows, RGB in [0, 1] or token ids to features.
+        The method trains a copy, to which it adds a linear head.
+    class_weight
+        `"balanced"`, or a weight by class, to scale the probabilities by. Use it to favour rare classes. A key that is
+        no class gets a warning.
+    gate
+        Whether a batch that looks broken raises `HeldBackError` instead of being learnt.
+    time
+        The column that says when each row is from. It puts each input in order, and dates events and charts.
+    bad_cells
+        What to do, in learning and predicting, with a cell that does not fit its column's type. `"refuse"` raises
+        `InputError`, and `"gap"` reads it as empty, with a warning.
+    track_rows
+        The most rows that `decide` keeps for late labels. None means 200,000, or fewer if they are wide.
+    review_pool
+        How many of the latest rows are kept, with their cells, for `review`. None means 5,000.
+    keep_commits
+        How many commits `save` leaves in a folder. None means 20.
+    device
+        Where networks run: `cpu`, `cuda`, `cuda:N` or `auto`.
+    random_state
+        The seed. None is 0, so that a run can always be repeated.
 
-    Attributes
-    ----------
-    classes_ : the labels so far, sorted. They order the columns of `predict_proba`.
-    noise_matrix_ : entry [k, j] is the estimated chance that class k is given label j.
-    drift_events_ : the changes that were noticed, each with its `step`, `kind`, `columns` and `message`.
-    noise_rate_ : the estimated share of recent labels that are wrong.
+    Examples
+    --------
+    Learn handwritten digits in batches, with every fifth label drawn at random. The model is then right more often
+    than its labels are, and its estimate of the share of wrong ones is close to the true 18%.
+
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_digits
+    >>> X, truth = load_digits(return_X_y=True)
+    >>> y = truth.copy()
+    >>> y[::5] = np.random.default_rng(0).integers(10, size=360)
+    >>> model = StreamClassifier()
+    >>> for start in range(0, 1500, 300):
+    ...     model = model.partial_fit(X[start : start + 300], y[start : start + 300])
+    >>> model.score(X[1500:], truth[1500:]) > 0.85
+    True
+    >>> 0.14 < model.noise_rate_ < 0.22
+    True
     """
 
     _service: MemoryService
@@ -179,7 +211,11 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             yield update
 
     def set_params(self, **params: Any) -> Self:
-        """On a fitted model a parameter takes effect at once, or a warning says that it needs a new `fit`."""
+        """Change parameters. On a fitted model they take effect at once.
+
+        One that shaped what was learnt, such as `method`, cannot. Then there is a warning, and the model learns no more
+        until the parameter is set back or `fit` is called.
+        """
         super().set_params(**params)
         if params and self.__sklearn_is_fitted__():
             try:
@@ -191,7 +227,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def learner_(self) -> Model:
-        """A read-only snapshot of the model."""
+        """A read-only snapshot of the internal model."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
         return self._service.snapshot()
@@ -199,7 +235,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, ids: Sequence[Any] | None = None, sources: Any = None
     ) -> Self:
-        """Forget everything, then learn the rows in their order."""
+        """Forget everything, then learn the rows in their order. The arguments are those of `partial_fit`."""
         return self._learn(X, y, {"weight": sample_weight, "source": sources}, ids=ids, afresh=True)
 
     def partial_fit(
@@ -213,14 +249,31 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         sources: Any = None,
         force: bool = False,
     ) -> Self:
-        """Learn more rows. Rows whose label is None or NaN are passed over.
+        """Learn more rows.
 
-        Classes need not be declared; any in `classes` join `classes_` at once. A row whose id and content were both
-        learnt recently is not learnt again, but a new label replaces its old one. `force` learns it again, and opens
-        the gate. `sources` name who gave each label: then all labels under one id are votes. A row of `sample_weight` 2
-        counts as two rows.
+        Parameters
+        ----------
+        X
+            The rows. None means the rows that `decide` has tracked under these `ids`.
+        y
+            A label for each row. Rows whose label is None or NaN are skipped.
+        classes
+            Classes to add to `classes_` at once. It is optional, since new labels become classes as they appear.
+        ids
+            An id for each row. A row whose id and content were both learnt recently is not learnt again, but a new
+            label replaces its old one.
+        sample_weight
+            A weight for each row, or one for all. A row of weight 2 counts as two rows.
+        sources
+            Who gave each label, or one name for all. With sources, the labels under one id are votes on that row.
+        force
+            Learn rows that were learnt before, or that the gate would hold back.
 
-        With X None, the rows are those that `decide` has tracked under these `ids`.
+        Examples
+        --------
+        >>> model = StreamClassifier().partial_fit([{"kg": 4}, {"kg": 30}], ["cat", "dog"])
+        >>> model.partial_fit([{"kg": 500}], ["horse"]).classes_.tolist()
+        ['cat', 'dog', 'horse']
         """
         return self._learn(X, y, {"weight": sample_weight, "source": sources}, classes, ids, force)
 
@@ -255,10 +308,19 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        """The chance of each true class, in the order of `classes_`."""
+        """The probability of each true class, with a row for each row of X and columns in the order of `classes_`."""
         return self._probabilities(self.learner_, X)
 
     def predict(self, X: Any) -> Array:
+        """The likeliest true class of each row. It warns if the rows look grossly unlike those learnt lately.
+
+        Examples
+        --------
+        >>> pets = [{"kg": kg} for kg in (3, 30, 5, 22, 4, 41, 6, 27)]
+        >>> model = StreamClassifier().fit(pets, ["cat", "dog"] * 4)
+        >>> model.predict([{"kg": 4.5}, {"kg": 35}]).tolist()
+        ['cat', 'dog']
+        """
         model = self.learner_  # one snapshot, since another thread may add a class meanwhile
         return _classes(model)[self._probabilities(model, X).argmax(1)]
 
@@ -270,7 +332,19 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return scores[:, model.classes.sorted_order()]
 
     def check(self, X: Any) -> dict[str, Any]:
-        """What `driftsieve check --json` prints: how these rows differ from recent ones, and the accuracy to expect."""
+        """Compare unlabelled rows with those learnt lately. Returns what `driftsieve check --json` prints.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> prices = np.random.default_rng(0).normal(30, 5, 400)
+        >>> model = StreamClassifier().fit({"price": prices}, prices > 30)
+        >>> model.check({"price": prices})["alerts"]
+        []
+        >>> alert = model.check({"price": 100 * prices})["alerts"][0]
+        >>> alert["column"], alert["kind"]
+        ('price', 'scale')
+        """
         return dict(check_tables(self.learner_, [self._table(X)]))
 
     def decide(
@@ -285,9 +359,37 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         keep: str | Sequence[str] = (),
         track: bool = False,
     ) -> Any:
-        """What `driftsieve predict` writes with the flags of these names, as a frame like that of `audit`.
+        """A frame of `id`, `prediction` and `confidence`, as `driftsieve predict` writes it.
 
-        `track` keeps the rows by their ids, so that `partial_fit(None, y, ids=ids)` can learn their labels later.
+        It is a polars frame if X is one or pandas is not installed, and otherwise a pandas frame.
+
+        Parameters
+        ----------
+        X
+            The rows.
+        ids
+            An id for each row. By default it is the model's id column, or else the row's number.
+        threshold
+            By class, the probability from which that class is predicted.
+        min_confidence
+            A prediction that is less sure than this is left empty.
+        proba
+            Add the column `p_<class>` for each class.
+        explain
+            Add the columns that `explain` describes.
+        keep
+            Columns of X to pass through.
+        track
+            Keep the rows by their ids, so that `partial_fit(None, y, ids=ids)` can learn their labels later.
+
+        Examples
+        --------
+        >>> pets = [{"kg": kg} for kg in (3, 30, 5, 22, 4, 41, 6, 27)]
+        >>> model = StreamClassifier().fit(pets, ["cat", "dog"] * 4)
+        >>> list(model.decide([{"kg": 35}], ids=["A17"], track=True)["prediction"])
+        ['dog']
+        >>> model.partial_fit(None, ["dog"], ids=["A17"]).status()["rows"]
+        9
         """
         check_is_fitted(self)
         wishes = {
@@ -306,15 +408,33 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     def explain(self, X: Any) -> Any:
         """Each row's prediction, and the three columns that most moved it: `column_1`, `value_1`, `effect_1`, ...
 
-        An effect is the chance of the predicted class, less its mean with other recent values in that cell.
+        An effect is how much the probability of the predicted class falls, on average, when that cell is replaced by
+        other recent values of its column.
+
+        Examples
+        --------
+        >>> orders = [{"amount": amount, "city": city} for amount in range(100) for city in ("Oslo", "Lyon")]
+        >>> model = StreamClassifier().fit(orders, [order["amount"] > 60 for order in orders])
+        >>> list(model.explain([{"amount": 90, "city": "Oslo"}])["column_1"])
+        ['amount']
         """
         return self.decide(X, explain=True)
 
     def audit(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None) -> Any:
-        """A frame of id, given, suggested, score and flagged, most suspect first. The model is not changed.
+        """Rank labelled rows by the chance that their label is wrong. The model is not changed.
 
-        It is a polars frame if X is one or pandas is not installed, and otherwise a pandas frame. Without `ids`,
-        a row's id is its number. Each row of a pandas frame or series keeps its index.
+        The frame has `id`, `given`, `suggested`, `score` and `flagged`, most suspect first. It is a polars frame if X
+        is one or pandas is not installed, and otherwise a pandas frame. Without `ids`, a row's id is its number. Each
+        row of a pandas frame or series keeps its index.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_digits
+        >>> X, y = load_digits(n_class=3, return_X_y=True)
+        >>> y[3] = 2  # it shows a zero
+        >>> suspects = StreamClassifier().fit(X, y).audit(X, y)
+        >>> [list(suspects[column])[0] for column in ("id", "given", "suggested")]
+        [3, 2, 0]
         """
         model, table = self.learner_, self._table(X)
         judge, own_ids = Audit(model), _ids(model, table, ids)
@@ -331,6 +451,16 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
         It is a pandas frame if pandas is installed, and otherwise a polars one. No row is drawn twice. The draw
         follows the model's seed, unless `random_state` gives another.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_digits
+        >>> X, truth = load_digits(n_class=3, return_X_y=True)
+        >>> model = StreamClassifier().fit(X, truth)
+        >>> sheet = model.review(30)
+        >>> sheet["reviewed"] = truth[sheet["id"].astype(int)]  # a person's work
+        >>> model.correct(sheet).status()["reviewed_rows"]
+        30
         """
         check_is_fitted(self)
         return _frame(None, self._service.review(n, random_state))
@@ -338,7 +468,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     def correct(self, X: Any, y: Any = None, *, ids: Sequence[Any] | None = None) -> Self:
         """Take back a sheet from `review`, or replace the labels of the rows X by the reviewed ones in `y`.
 
-        Reviewed labels are trusted, and teach how the others are wrong. Unknown rows are added.
+        Reviewed labels are trusted, and the model learns from them how the other labels go wrong. Rows that it does
+        not know are added.
         """
         check_is_fitted(self)
         with self._updating() as update:
@@ -352,11 +483,18 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def rename_class(self, old: Any, new: Any) -> Self:
-        """If a class is already called `new`, the two are merged. The old name follows in later rows."""
+        """Rename a class, or merge it into `new` if that is a class already. Later rows may still use the old name.
+
+        Examples
+        --------
+        >>> model = StreamClassifier().fit([{"kg": 4}, {"kg": 1}, {"kg": 30}], ["cat", "kitten", "dog"])
+        >>> model.rename_class("kitten", "cat").classes_.tolist()
+        ['cat', 'dog']
+        """
         return self._change_classes(class_changes.rename_classes, [(old, new)])
 
     def retire_class(self, name: Any) -> Self:
-        """It is never predicted again, and later rows with this label are passed over."""
+        """Drop a class. It is never predicted again, and later rows with this label are skipped."""
         return self._change_classes(class_changes.retire_class, name)
 
     def add_class(self, name: Any) -> Self:
@@ -375,44 +513,54 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return self._service.status()
 
     def suspects(self) -> list[dict[str, Any]]:
-        """The most suspect of the rows learnt lately."""
+        """Up to 100 of the rows learnt lately whose labels are likeliest to be wrong, most suspect first."""
         return queued_suspects(self.learner_)
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the page of `driftsieve report`."""
+        """Write the HTML page of `driftsieve report`."""
         from driftsieve.report.page import write_report
 
         write_report(self.learner_, Path(path), type(self).__name__)
 
     def export(self, path: str | os.PathLike[str], *, with_rows: bool = False) -> None:
-        """Write an ONNX file. `sieve` on a table gives the same probabilities only `with_rows` that it has stored."""
+        """Write an ONNX file, which includes the table's preprocessing.
+
+        `sieve` on a table gives the same probabilities only with `with_rows`, which puts its stored training rows in
+        the file.
+        """
         for remark in write_onnx(self.learner_, Path(path), with_rows):
             warn(remark)
 
     @property
     def drift_events_(self) -> list[dict[str, Any]]:
+        """The changes that were noticed, each with its `step`, `kind`, `columns` and `message`."""
         return [dict(event) for event in self.learner_.events]
 
     @property
     def classes_(self) -> Array:
+        """The labels so far, sorted. They order the columns of `predict_proba`."""
         return _classes(self.learner_)
 
     @property
     def noise_matrix_(self) -> Array:
+        """Entry `[k, j]` is the estimated chance that a row of class k is given label j."""
         model = self.learner_
         order = model.classes.sorted_order()
         return _noise(model).transition[np.ix_(order, order)]
 
     @property
     def noise_rate_(self) -> float:
+        """The estimated share of recent labels that are wrong."""
         return _noise(self.learner_).rate
 
     @property
     def n_features_in_(self) -> int:
+        """The number of input columns."""
         return self.learner_.encoder.n_inputs
 
     @property
     def feature_names_in_(self) -> Array:
+        """The names of the input columns, if they had any."""
         names = list(self.learner_.encoder.kinds)
         if names == [f"x{index}" for index in range(len(names))] or len(names) != self.n_features_in_:
             raise AttributeError("The model was fitted on columns without names.")
@@ -422,13 +570,24 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         """Write the model as a new commit of a folder that the command line can use too.
 
         If the folder has changed since this model was loaded from it or saved to it, that is refused unless `force`.
+
+        Examples
+        --------
+        >>> StreamClassifier().fit([{"kg": 4}, {"kg": 30}], ["cat", "dog"]).save("pets")
+        >>> StreamClassifier.load("pets").partial_fit([{"kg": 500}], ["horse"]).save("pets")
+        >>> StreamClassifier.rollback("pets").classes_.tolist()
+        ['cat', 'dog']
         """
         check_is_fitted(self)
         self._service.save(path, force)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, network: Any = None, device: str = "cpu") -> Self:
-        """Open a model folder. One that was trained on your own `network` needs a module of the same build."""
+        """Open a model folder.
+
+        A folder holds a network's weights, never its code. If the model was trained on your own `network`, pass a
+        module of the same architecture.
+        """
         service = MemoryService.load(path, Runtime.parse({"device": device, "network": network}, cls.__name__))
         settings = service.snapshot().settings
         model = cls(

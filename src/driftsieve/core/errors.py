@@ -11,11 +11,19 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class DriftsieveError(ValueError):
-    """Base of the errors that the command line reports in one line, with exit status 2."""
+    """Base of the errors that a user can mend. The command line reports them in one line, with exit status 2."""
 
 
 class InputError(DriftsieveError):
-    """Data or options cannot be used as given."""
+    """Data or options cannot be used as given.
+
+    Examples
+    --------
+    >>> from driftsieve import StreamClassifier
+    >>> StreamClassifier().fit([{"kg": 4}, {"kg": 30}], ["cat", "dog"], ids=["a"])
+    Traceback (most recent call last):
+    driftsieve.core.errors.InputError: There are 2 rows but 1 ids.
+    """
 
 
 class ModelError(DriftsieveError):
@@ -23,7 +31,7 @@ class ModelError(DriftsieveError):
 
 
 class HeldBackError(DriftsieveError):
-    """The gate found that a batch looks broken."""
+    """A batch was not learnt, because `gate=True` and its labels look broken. `force=True` learns it anyway."""
 
 
 class DriftsieveWarning(UserWarning):
