@@ -8,6 +8,8 @@ theme:
     primary: blue grey
   features: [navigation.sections, navigation.footer, content.code.copy]
 
+extra_css: [style.css]
+
 validation:
   omitted_files: warn
   unrecognized_links: warn
@@ -36,7 +38,7 @@ plugins:
             show_source: false
 
 nav:
-  - index.md
+  - Home: index.md
   - Tutorials:
       - Tables: tutorials/tables.md
       - Images: tutorials/images.md
