@@ -16,10 +16,10 @@ from driftsieve import DriftsieveError, StreamClassifier
 from driftsieve.store.folder import ModelFolder
 
 KILLER = """
-import os, shutil, signal, time
+import os, select, shutil, signal, time
 from driftsieve.cli.app import main
 from driftsieve.store.folder import ModelFolder
-import sklearn.metrics, driftsieve.model.feeding
+import driftsieve.service
 from support import blobs, driver
 
 # Load the compiled loops once for all children. Arrays do that without starting threads, which a fork would lose.
@@ -33,13 +33,14 @@ def learn(folder, signal_number=None, delay=0.0, in_publish=False):
     reader, writer = os.pipe()
     if not (child := os.fork()):
         publish = ModelFolder.publish
-        ModelFolder.publish = lambda *given: (os.write(writer, b"."), publish(*given))
+        ModelFolder.publish = lambda *given, **named: os.write(writer, b".") and publish(*given, **named)
         in_publish or os.write(writer, b".")
         try:
             main(["learn", folder, "next.csv"])
         finally:
             os._exit(0)
-    os.read(reader, 1)
+    said = select.select([reader], [], [], 60)[0]
+    assert said, "the child ended before it published"
     started = time.monotonic()
     if signal_number:
         time.sleep(delay)
