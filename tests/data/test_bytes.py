@@ -101,4 +101,5 @@ def test_a_web_page_saved_in_place_of_a_data_set_is_one_message(cli, scenario, n
     Path("sets", name).write_text("<html>Sign in to download</html>")
     for part in ("train", "test"):
         Path("sets", f"{part}.csv.gz").write_bytes(gzip.compress(b"path,clean_label\na.png,cat\n"))
-    assert "cannot be read" in cli("bench", scenario, "--data", "sets", expect=2).err
+    message = cli("bench", scenario, "--data", "sets", expect=2).err
+    assert name in message and "Download it again" in message and message.count("\n") == 1

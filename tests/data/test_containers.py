@@ -90,7 +90,9 @@ def test_label_studio_gives_a_row_a_vote_and_its_annotators_are_no_feature(cli, 
     tasks = [task(1, ("ann", ["small"]), ("bob", ["big"])), task(2), task(3, ("bob", ["big"]))]
     Path("export.json").write_text(json.dumps(tasks, indent=2))
     assert cells("export.json")["annotator"] == ["ann", "bob", None, "bob"]
-    assert "Learnt 3 rows" in cli("learn", "model", "export.json", *flags).out
+    learnt = cli("learn", "model", "export.json", *flags)
+    assert "Learnt 2 rows" in learnt.out and "1 further vote" in learnt.err
+    assert {own["source"]: own["labels"] for own in status(cli)["sources"]} == {"ann": 1, "bob": 2}
     assert status(cli)["columns"] == {"amount": "number"} and sorted(status(cli)["classes"]) == ["big", "small"]
     assert len(cli("predict", "model", "export.json").rows) == len(cli("audit", "model", "export.json").rows) == 3
     Path("export.json").write_text(json.dumps([task(1, ("ann", ["small", "red"]))]))
