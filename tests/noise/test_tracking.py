@@ -36,7 +36,7 @@ def tracked(rates, tracker=None, start=0):
 @pytest.mark.parametrize("n_classes", [2, 5, 30])
 @pytest.mark.parametrize("rate", [0.0, 0.3])
 def test_overlap_among_classes_of_unequal_size_is_not_called_noise(n_classes, rate):
-    chances, truth = drawn(5000, n_classes, 2, prior=-np.log1p(np.arange(n_classes)))
+    chances, truth = drawn(5000, n_classes, 1.4 if n_classes == 2 else 2, prior=-np.log1p(np.arange(n_classes)))
     assert (chances.argmax(1) != truth).mean() > 0.2
     noise = assess_noise(chances @ symmetric(rate, n_classes), flip(truth, rate, n_classes))
     assert noise.rate == pytest.approx(rate, abs=0.06) and noise.low <= rate <= noise.high
