@@ -1,6 +1,6 @@
 """CNLDD (Luo, Chen, Zhou and Gong, "A Theoretical Perspective on Streaming Noisy Data with Distribution Shift").
 
-Equation numbers are the paper's. docs/guides/methods.md lists the choices that it leaves open.
+Equation numbers are the paper's. docs/explanation/cnldd.md lists the choices that it leaves open.
 """
 
 import warnings

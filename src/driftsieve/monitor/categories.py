@@ -177,7 +177,7 @@ class CategoryProfile(Stateful):
             common = np.flatnonzero(angle(cells / max(cells.sum(), 1)) > lately.min() + LEAST_SHARE / 2)
             values = list(count) if len(common) else []
             newcomers = [values[at] for at in common if values[at] not in followed]
-            places = np.argsort(lately)[:1].tolist()
+            places = np.argsort(lately, kind="stable")[:1].tolist()
         else:
             newcomers = [value for value in _commonest(count) if value not in followed]
             places = list(range(len(followed), FOLLOWED))

@@ -172,7 +172,7 @@ def _swaps(readings: Readings, past: Movement, reading: Reading) -> Iterator[tup
         return
     before, now = past.levels[:, :, CENTRE, 0], reading.level[:, CENTRE, 0]
     order = np.flatnonzero(np.isfinite(reading.least[:, SIZE] + past.levels[:, :, SPREAD, 0].sum(0)))
-    order = order[np.argsort(before[-1, order])]
+    order = order[np.argsort(before[-1, order], kind="stable")]
     low = np.concatenate([order[:-gap] for gap in range(1, NEIGHBOURS + 1)])
     high = np.concatenate([order[gap:] for gap in range(1, NEIGHBOURS + 1)])
     lead = now[high] - now[low]

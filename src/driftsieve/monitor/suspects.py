@@ -44,7 +44,7 @@ class Suspects(Observer):
     def see_labelled(self, rows: Labelled) -> None:
         scores, labels, positions = rows.held_out, rows.batch.y, rows.batch.ids
         margins = np.nan_to_num(row_max(scores) - scores[np.arange(len(labels)), labels])
-        best = np.argsort(-margins)[: min(MAX_SUSPECTS, (margins > 0).sum())]
+        best = np.argsort(-margins, kind="stable")[: min(MAX_SUSPECTS, (margins > 0).sum())]
         offered = map(Suspect, positions[best].tolist(), margins[best].tolist())
         departed = positions[-1] - capacity(scores.shape[1])
         entries = (entry for entry in [*self.entries, *offered] if entry.position > departed)

@@ -111,7 +111,8 @@ def label_likelihoods(
         if not uncovered.any():
             break
         centre = rng.choice(np.flatnonzero(uncovered))
-        near = np.argpartition(norms - 2 * points @ points[centre], size - 1)[:size]
+        # Sorted, since the order within a partition differs between processors, and the draws follow it.
+        near = np.sort(np.argpartition(norms - 2 * points @ points[centre], size - 1)[:size])
         found = fit(count_triples(points[near], observed[near], 30, round(0.4 * size), rng), n_classes, True)
         blended = found.prior[:, None] * found.transition + (1 - found.prior[:, None]) * overall
         before = uncovered.copy()
