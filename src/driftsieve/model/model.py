@@ -292,7 +292,8 @@ class Model:
         """Learn from the reviewed rows how labels go wrong, and have the method take that in."""
         self.require_writable()
         reviewed, context = Reviewed(self.monitor), self.driver.context
-        earlier, context.taught, self.studied = context.taught, reviewed.taught(), float(reviewed.freshness.sum())
+        earlier, context.taught = context.taught, reviewed.taught(context.space)
+        self.studied = float(reviewed.freshness.sum())
         if earlier or context.taught:
             self.driver.heed()
         if context.taught and not self.config.takes_lessons:
@@ -344,7 +345,7 @@ class Model:
             part.grow(n_classes, context.space)
         self.counts = widen(self.counts, n_classes)
         if context.taught and len(context.taught.transition) < n_classes:
-            context.taught = Reviewed(self.monitor).taught()
+            context.taught = Reviewed(self.monitor).taught(context.space)
 
     def _start(self, n_classes: int) -> None:
         context = Context(self.encoder.space, n_classes, self.settings.seed, device=self.runtime.device)

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, one_hot
+from driftsieve.core.arrays import Array, as_shares, one_hot
+from driftsieve.core.space import Space
 from driftsieve.monitor.ledger import Entries
 from driftsieve.monitor.monitor import Monitor
 from driftsieve.monitor.reviews import Asked
@@ -71,7 +72,7 @@ class Reviewed:
         usual, own = float(picked.disagreement.mean()), (picked.scores.argmax(1) != picked.given).mean()
         return bool(abs(own - usual) < 2 * margin_of_error(usual, len(picked.truth)))
 
-    def taught(self) -> Suspicion | None:
+    def taught(self, space: Space) -> Suspicion | None:
         """None unless held-out verdicts show that a lesson helps."""
         own = self.answered
         teaches = (self.is_drawn | self._picked_fairly()) & ~np.isnan(own.scores[:, 0]) & (self.freshness > 0.05)
@@ -79,7 +80,7 @@ class Reviewed:
         if self.freshness[rows].sum() < LEAST_ROWS or own.scores.shape[1] < 2:
             return None
         evidence = self._unaided.evidence(own.scores[rows], own.given[rows])
-        lesson = learn_lesson(evidence, own.truth[rows], self.freshness[rows])
+        lesson = learn_lesson(evidence, own.truth[rows], self.freshness[rows], space.kind == "table")
         return lesson and replace(self._unaided, lesson=lesson)
 
     def noise(self) -> LabelNoise | None:
@@ -88,10 +89,13 @@ class Reviewed:
             return None
         own, chances = self.answered.take(self.is_drawn), self._unaided.chances(self.recent.scores, self.recent.given)
         weights, rate = self.freshness[self.is_drawn] / own.chance, 1 - share.value
-        counts = EXPECTED_ROWS * implied_transition(chances, self.recent.given)
-        np.add.at(counts, (own.truth, own.given), weights * self.worth / weights.sum())
+        found = np.zeros((chances.shape[1],) * 2)
+        np.add.at(found, (own.truth, own.given), weights * self.worth / weights.sum())
+        counts = found + EXPECTED_ROWS * implied_transition(chances, self.recent.given)
+        # Of the true classes. The model's own shares are those of the labels wherever it has learnt their mistakes.
+        shares = as_shares(found.sum(1) + EXPECTED_ROWS * chances.mean(0))
         wrong = counts / counts.sum(1, keepdims=True) * (1 - np.eye(len(counts)))
-        wrong *= np.minimum(rate / max(chances.mean(0) @ wrong.sum(1), 1e-9), 0.95 / wrong.sum(1).clip(1e-9))[:, None]
+        wrong *= np.minimum(rate / max(shares @ wrong.sum(1), 1e-9), 0.95 / wrong.sum(1).clip(1e-9))[:, None]
         return LabelNoise(rate, 1 - share.high, 1 - share.low, wrong + np.diag(1 - wrong.sum(1)))
 
     def accuracy(self) -> Share | None:

@@ -11,8 +11,7 @@ held-out reviewed rows are the better for it. Related: gold loss correction (Hen
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+import scipy
 
 from driftsieve.core.arrays import Array, one_hot
 
@@ -22,8 +21,9 @@ SCALAR_PULL = 3.0
 MOST_CLASSES = 50
 """For U and V."""
 FOLDS = 5
-DOUBT = 0.5
-"""A lesson must gain so many standard errors on held-out rows, over T alone and over any tried before it."""
+DOUBT = {"table": 1.5, "other": 0.5}
+"""A lesson must gain so many standard errors on held-out rows, over T alone and over any tried before it. On a table
+it becomes T, which moves every decision, so a false one costs more."""
 
 
 class Evidence(NamedTuple):
@@ -52,7 +52,7 @@ class Lesson(NamedTuple):
         """The chance of each true class."""
         scalars, inputs = evidence.terms()
         logits = np.tensordot(self.scalars, scalars, 1)
-        return softmax(logits + inputs @ self.matrix if self.matrix.size else logits, axis=1)
+        return scipy.special.softmax(logits + inputs @ self.matrix if self.matrix.size else logits, axis=1)
 
 
 def _fit(evidence: Evidence, truth: Array, weights: Array, pull: float) -> Lesson:
@@ -62,20 +62,22 @@ def _fit(evidence: Evidence, truth: Array, weights: Array, pull: float) -> Lesso
 
     def objective(point: Array) -> tuple[float, Array]:
         shift, matrix = point[:3], point[3:].reshape(-1, n_classes)
-        logs = log_softmax(np.tensordot(start + shift, scalars, 1) + inputs @ matrix, axis=1)
+        logs = scipy.special.log_softmax(np.tensordot(start + shift, scalars, 1) + inputs @ matrix, axis=1)
         errors = (np.exp(logs) - targets) * weights[:, None]
         loss = (SCALAR_PULL * shift @ shift + pull * (matrix**2).sum()) / 2 - weights @ (logs * targets).sum(1)
         slopes = scalars.reshape(3, -1) @ errors.ravel() + SCALAR_PULL * shift, inputs.T @ errors + pull * matrix
         return loss, np.concatenate(slopes, axis=None)
 
     origin = np.zeros(3 + inputs.shape[1] * n_classes)
-    point = minimize(objective, origin, jac=True, method="L-BFGS-B", options={"maxiter": 60, "ftol": 1e-6}).x
+    point = scipy.optimize.minimize(
+        objective, origin, jac=True, method="L-BFGS-B", options={"maxiter": 60, "ftol": 1e-6}
+    ).x
     return Lesson(start + point[:3], point[3:].reshape(-1, n_classes) if inputs.size else np.zeros((0, 0)))
 
 
-def learn_lesson(evidence: Evidence, truth: Array, weights: Array) -> Lesson | None:
+def learn_lesson(evidence: Evidence, truth: Array, weights: Array, is_table: bool = False) -> Lesson | None:
     """The lesson of these rows, or None if T alone does as well on those that are held out."""
-    rows, best = np.arange(len(truth)), None
+    rows, best, doubt = np.arange(len(truth)), None, DOUBT["table" if is_table else "other"]
     losses = -np.log(Lesson()(evidence)[rows, truth] + 1e-3)
     for pull in PULLS if evidence.prior.shape[1] <= MOST_CLASSES else PULLS[1:]:
         tried = np.empty(len(rows))
@@ -83,6 +85,6 @@ def learn_lesson(evidence: Evidence, truth: Array, weights: Array) -> Lesson | N
             lesson = _fit(evidence.take(~held), truth[~held], weights[~held], pull)
             tried[held] = -np.log(lesson(evidence)[held, truth[held]] + 1e-3)
         gains = (losses - tried) * weights
-        if gains.mean() > DOUBT * gains.std() / len(gains) ** 0.5:
+        if gains.mean() > doubt * gains.std() / len(gains) ** 0.5:
             best, losses = pull, tried
     return None if best is None else _fit(evidence, truth, weights, best)

@@ -83,7 +83,7 @@ class Boosted(Expert):
         if (added := revision.previous < 0).any():
             self._remember(rows[added], memory, revision.trusted)
         self.statistics.add(rows.codes, memory.changes(revision), 0)
-        self._boost(len(rows), memory)
+        self._boost(int((rows.y != revision.previous).sum()), memory)  # more trees on the same labels only overfit
 
     def remap(self, mapping: ClassMap, memory: Memory) -> bool:
         """The trees are grown anew."""
