@@ -1,6 +1,8 @@
 """Numbers, dates and categories as people spell them."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +64,7 @@ _RESPELT = {
 """Compact ISO 8601, the logs of web servers and of Python, and zones whose names are written out."""
 _PERIOD = r"^\d{4}(?:Q\d|-\d\d|-\d\d-\d\d/.{10})$"
 """A quarter, a month or a week, as pandas spells them."""
-_ISO = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?$"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?")
 _NAMED_MONTHS = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
 
 
@@ -81,6 +83,8 @@ class Marks(NamedTuple):
 
 def spelt(cells: pl.Series) -> pl.Series:
     """polars has no strings for durations, lists and arbitrary bytes."""
+    if cells.dtype == pl.String:
+        return cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Object, pl.Binary):
         return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
     return cells.cast(pl.String)
@@ -106,6 +110,12 @@ def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
         if len(text) and text.str.contains(r"^[-+]?[\d.,' ]+(?:[eE][-+]?\d+)?$").sum() >= 0.9 * len(text):
             lead += int(text.str.contains(_SHOWS["."]).any()) - int(text.str.contains(_SHOWS[","]).any())
     return "." if lead > 0 else "," if lead < 0 else None
+
+
+def has_comma(cells: pl.Series) -> bool:
+    """A cast settles it for plain numbers, in a tenth of the time that a search takes on a few rows."""
+    is_plain = cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+    return not is_plain and cells.str.contains(",", literal=True).any()
 
 
 def ambiguous(cells: pl.Series) -> Array:
@@ -168,16 +178,21 @@ def zone_names(cells: pl.Series) -> pl.Series:
     return _moments(cells).str.extract(_TIME, 5).str.strip_chars()
 
 
+def iso_dates(cells: pl.Series) -> Array | None:
+    """What `dates` gives, far sooner, if every cell is empty or a date in ISO 8601 without a zone."""
+    if cells.dtype == pl.String and all(map(_ISO.fullmatch, set(texts := cells.to_list()) - {None})):
+        with suppress(ValueError):  # such as 30 February
+            return (np.array(texts, "datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return None
+
+
 def dates(cells: pl.Series, day_first: bool) -> tuple[Array, Array]:
     """Seconds since 1970 on the local clock, with NaN for a gap, and a mask of the cells that are not dates."""
     if cells.dtype in (pl.Date, pl.Datetime):
         local = cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells.cast(pl.Datetime("us"))
         return local.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6, np.zeros(len(cells), bool)
-    if cells.dtype == pl.String and cells.str.contains(_ISO).all():  # far quicker than what follows
-        whole = (cells + " 00:00:00").str.replace(r"^(.{10}).(.{5})(?:(:\d\d)| 00(:00)).*", "$1 $2$3$4")
-        moments = whole.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, cache=False)
-        if moments.null_count() == cells.null_count():
-            return dates(moments, day_first)
+    if (plain := iso_dates(cells)) is not None:
+        return plain, np.zeros(len(cells), bool)
     text = _moments(cells)
     cell = pl.first()
     day = cell.str.replace(_TIME, "").str.replace_all(r"[-/.,\s]+", " ")

@@ -19,6 +19,7 @@ from driftsieve.data.table import check_names, fold, is_gap
 
 MAX_DEPTH = 32
 """An object deeper than this stays whole."""
+_FLOAT, _INTEGER = np.dtype(np.float64), np.dtype(np.int64)
 _STORED_FILE = {"bytes", "path"}
 """The fields in which Hugging Face data sets hold an image."""
 
@@ -79,7 +80,34 @@ def flat_columns(columns: Iterable[tuple[Any, Any]], source: str) -> dict[str, p
     return dict(flat)
 
 
+def _common(values: Any) -> pl.Series | None:
+    """What `series` gives, far sooner, for the usual numbers, and for texts with NaN or None for gaps."""
+    if isinstance(values, pl.Series):
+        return None
+    if isinstance(values, list | tuple):
+        cells = values
+    elif (dtype := values.dtype) is _FLOAT or dtype is _INTEGER:
+        return pl.Series(np.array(getattr(values, "values", values))) if _is_plain(values) else None
+    elif getattr(dtype, "storage", None) == "pyarrow" and dtype.name == "str":
+        cells = values.array.__arrow_array__().to_pylist()
+    elif dtype.name in ("object", "str") and _is_plain(values):
+        cells = values.tolist()
+    else:
+        return None
+    kinds = set(map(type, cells))
+    if float in kinds and str in kinds:
+        cells = [None if type(cell) is float and cell != cell else cell for cell in cells]
+        kinds = set(map(type, cells))
+    return pl.Series(cells, dtype=pl.String) if kinds - {type(None)} == {str} else None
+
+
+def _is_plain(values: Any) -> bool:
+    return values.ndim == 1 and not isinstance(values, np.ma.MaskedArray)
+
+
 def _flat(name: str, values: Any) -> list[tuple[str, pl.Series]]:
+    if (common := _common(values)) is not None:
+        return [(name, common)]
     values = arrow.plain(values) if isinstance(values, pl.Series) else values
     if hasattr(values, "iloc") and str(values.dtype).endswith("_view[pyarrow]"):
         values = list(values)  # pandas makes no array of such strings if they have gaps

@@ -7,6 +7,7 @@ a new range of numbers, takes a new feature that was zero for all earlier rows.
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import TYPE_CHECKING, ClassVar
 
 import mmh3
@@ -195,7 +196,7 @@ class Number(Column):
                 f"add --type {quote(self.name + '=number-codes')}."
             )
             raise self._bad_cells(series, table, bad, problem)
-        if series.dtype == pl.String and ("," in (mark, table.marks.shown) or series.str.contains(",").any()):
+        if series.dtype == pl.String and ("," in (mark, table.marks.shown) or cells.has_comma(series)):
             self._check_mark(series, table, mark, is_typed)
         return values
 
@@ -262,7 +263,7 @@ class Number(Column):
         return self.kind == "number" and not (sample % 1).any() and len(set(sample.tolist())) > LEAST_CODES
 
     def codes(self, values: Array) -> Array:
-        return np.nan_to_num(values, nan=-1).clip(-(2.0**53), 2.0**53).astype(np.int64) % CODE_PRIME
+        return np.where(np.isnan(values), -1, values).clip(-(2.0**53), 2.0**53).astype(np.int64) % CODE_PRIME
 
     def _follow(self, present: Array, layout: Layout) -> None:
         """Add a range if the values sit far out on every scale so far, where asinh has flattened them."""
@@ -309,6 +310,8 @@ class Date(Number):
             self.zone = times.home_zone(series, cells.dates(series, self.day_first is not False)[0])
 
     def parse(self, series: pl.Series, table: Table) -> Array:
+        if (plain := cells.iso_dates(series)) is not None:
+            return plain
         values = self._local(series := _known(series), table)
         if self.as_stored or not (has_zone := times.zones(series).is_not_null().to_numpy()).any():
             return values
@@ -331,9 +334,11 @@ class Date(Number):
                 )  # fmt: skip
             values, bad = np.where(bad, swapped, values), bad & swapped_bad
         if bad.any():
-            raise self._bad_cells(
-                series, table, bad, "but it held dates so far. Write it as 2024-01-31, or leave it empty."
-            )
+            problem = "but it held dates so far. Write it as 2024-01-31, or leave it empty."
+            if self.day_first is not None and not cells.dates(series, not self.day_first)[1][bad.argmax()]:
+                other = quote(self.name + ("=date-mdy" if self.day_first else "=date-dmy"))
+                problem += f" If its day and month are the other way round from the learnt ones, add --type {other}."
+            raise self._bad_cells(series, table, bad, problem)
         return values
 
     def adapt(self, values: Array, layout: Layout) -> None:
@@ -417,7 +422,7 @@ class Category(Column):
         return _hashes(values, 0) % CODE_PRIME
 
     def write(self, values: Array, x: Array, layout: Layout) -> None:
-        slots = np.array([self.slots.get(value, -1) for value in values], np.int64)
+        slots = np.fromiter(map(self.slots.get, values.tolist(), repeat(-1)), np.int64, len(values))
         x[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
         if self.shared is not None and (slots < 0).any():
             rows = np.flatnonzero(slots < 0)
@@ -427,7 +432,9 @@ class Category(Column):
 
 def _hashes(texts: Array, seed: int) -> Array:
     """By the hash that ONNX Runtime has."""
-    return np.fromiter((mmh3.hash(text, seed, False) for text in texts), np.int64, len(texts))
+    listed = texts.tolist()
+    known = {text: mmh3.hash(text, seed, False) for text in set(listed)}
+    return np.fromiter(map(known.__getitem__, listed), np.int64, len(texts))
 
 
 @dataclass
