@@ -3,12 +3,12 @@
 import logging
 import os
 import socket
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 from typing import Any
-from unittest.mock import patch
 
 from driftsieve.core.errors import InputError, quote
 from driftsieve.core.extras import require
@@ -22,12 +22,9 @@ class Cluster:
     def __init__(self, ray: Any) -> None:
         self.ray = ray
 
-    def spread(
-        self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], threads: int = 1, device: str = "cpu"
-    ) -> Iterator[tuple[int, Any]]:
-        """Each call's position and its result or exception, as they finish.
+    def _remote(self, function: Callable[..., Any], threads: int, device: str) -> Any:
+        """A call whose worker dies is made again elsewhere.
 
-        A call whose worker dies is made again elsewhere. Only a few calls a core are sent ahead, to bound memory.
         Each call reserves a GPU under `cuda`, and under `auto` if the cluster has one.
         """
         has_gpu = bool(self.ray.cluster_resources().get("GPU"))
@@ -37,19 +34,42 @@ class Cluster:
         if threads > max(node["Resources"].get("CPU", 0) for node in self.ray.nodes()) > 0:
             raise InputError(f"No node of the Ray cluster has {threads} cores. Ask for fewer threads.")
         # Without `max_calls`, Ray ends a GPU worker after each call, and the next must load its encoder and data anew.
-        remote = self.ray.remote(num_cpus=threads, num_gpus=gpus, max_retries=RETRIES, max_calls=0)(function)
-        waiting, running = enumerate(calls), dict[Any, int]()
+        return self.ray.remote(num_cpus=threads, num_gpus=gpus, max_retries=RETRIES, max_calls=0)(function)
+
+    def _room(self, running: int) -> int:
+        """Only a few calls a core are sent ahead, to bound memory."""
+        return max(2 * int(self.ray.cluster_resources().get("CPU", 1)) - running, 0)
+
+    def _outcome(self, call: Any) -> Any:
+        try:
+            return self.ray.get(call)
+        except self.ray.exceptions.RayError as error:
+            return getattr(error, "cause", error)
+
+    def spread(
+        self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], threads: int = 1, device: str = "cpu"
+    ) -> Iterator[tuple[int, Any]]:
+        """Each call's position and its result or exception, as they finish."""
+        remote, waiting, running = self._remote(function, threads, device), enumerate(calls), dict[Any, int]()
         while True:
-            room = max(2 * int(self.ray.cluster_resources().get("CPU", 1)) - len(running), 0)
-            running |= {remote.remote(*arguments): position for position, arguments in islice(waiting, room)}
+            running |= {remote.remote(*own): position for position, own in islice(waiting, self._room(len(running)))}
             if not running:
                 return
             (done,), _ = self.ray.wait(list(running))
-            try:
-                outcome = self.ray.get(done)
-            except self.ray.exceptions.RayError as error:
-                outcome = getattr(error, "cause", error)
-            yield running.pop(done), outcome
+            yield running.pop(done), self._outcome(done)
+
+    def in_order(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], device: str) -> Iterator[Any]:
+        """Each call's result or exception, in the order of the calls."""
+        remote, waiting, running = self._remote(function, 1, device), iter(calls), deque[Any]()
+        while True:
+            running += [remote.remote(*own) for own in islice(waiting, self._room(len(running)))]
+            if not running:
+                return
+            yield self._outcome(running.popleft())
+
+    def shared(self, value: Any) -> Any:
+        """Stands for `value` among a call's arguments, and is sent to each node only once."""
+        return self.ray.put(value)
 
 
 current: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
@@ -62,6 +82,8 @@ def private_ray(loopback: bool = True) -> Iterator[Any]:
     Ray's dashboard process asks cloud metadata addresses where it runs, even with the dashboard and the usage
     statistics switched off. No setting prevents that, so the process is not started.
     """
+    from unittest.mock import patch
+
     settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
     if loopback:  # otherwise Ray looks for the machine's outward address
         settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"

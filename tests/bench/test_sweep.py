@@ -1,14 +1,12 @@
 import json
 import shutil
 import subprocess
-import sys
-import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+from clusters import command, head_on_loopback, wait_for
 from PIL import Image
 from support import pictures
 
@@ -37,19 +35,8 @@ def sweep(tmp_path_factory, image_encoder):
     return path
 
 
-def command(*arguments):
-    return [sys.executable, "-m", "driftsieve", *map(str, arguments)]
-
-
 def outcomes(folder):
     return {key: (run["accuracy"], run["history"]) for key, run in read_results(Path(folder, "results.jsonl")).items()}
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.fixture(scope="module")
@@ -121,19 +108,6 @@ def test_failed_runs_are_listed_and_marked(cli, sweep, data):
 def test_a_bad_sweep_file_is_refused_before_any_run(cli, text, message):
     Path("bad.toml").write_text(text)
     assert message in cli("sweep", "bad.toml", expect=2).err and not Path("results").exists()
-
-
-@contextmanager
-def head_on_loopback():
-    """A head without cores, so that all work goes to the nodes that are added."""
-    with cluster.private_ray():
-        from ray.cluster_utils import Cluster
-
-        nodes = Cluster(initialize_head=True, head_node_args={"num_cpus": 0} | cluster.node_resources())
-        try:
-            yield nodes
-        finally:
-            nodes.shutdown()
 
 
 @pytest.mark.slow

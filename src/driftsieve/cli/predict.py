@@ -30,11 +30,14 @@ def predict(
     decimal: opt.Decimal = None,
     encoder: opt.Encoder = None,
     device: opt.Device = "cpu",
+    ray: opt.Ray = None,
 ) -> None:
     """Write id, prediction and confidence for each row, as CSV."""
+    from driftsieve.cluster import joined
     from driftsieve.data.output import write_csv
     from driftsieve.model.deciding import Wishes, known_classes
-    from driftsieve.model.feeding import known_ids, tables_of
+    from driftsieve.model.feeding import tables_of
+    from driftsieve.model.spreading import decided
 
     opt.keep_input(data, output)
     asked = opt.given(
@@ -46,11 +49,12 @@ def predict(
     with (
         opt.open_service(folder, device).deciding(Wishes.parse(asked, "predict"), choices) as decider,
         opt.open_source(data, (model := decider.model).encoder.kinds, decimal) as source,
+        joined(ray, device),
         progress(f"Predicting {source.name}") as advance,
     ):
         known_classes(model, weights if isinstance(weights, dict) else (), "--class-weight")
         source.with_labels = False
-        parts = (decider.columns(table, known_ids(model, table)) for table in tables_of(model, source, advance))
+        parts = decided(decider, tables_of(model, source, advance))
         write_csv(output, decider.header, (row for columns in parts for row in zip(*columns, strict=True)))
     if broken := decider.counts["broken"]:
         note(f"Skipped {count(broken, 'broken image')}.")

@@ -38,6 +38,11 @@ class BadCells:
         known[source] = np.union1d(known.get(source, places), places)
         self.firsts.setdefault(column, first)
 
+    def absorb(self, later: "BadCells") -> None:
+        for column, files in later.places.items():
+            for source, places in files.items():
+                self.add(column, source, places, later.firsts[column])
+
     @property
     def counts(self) -> dict[str, int]:
         return {column: sum(map(len, files.values())) for column, files in self.places.items()}

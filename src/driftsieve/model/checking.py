@@ -1,8 +1,8 @@
 """Whether an input without labels is fit to predict. Nothing here changes the model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 import polars as pl
@@ -38,20 +38,39 @@ class Traffic:
 
     def __init__(self, model: Model) -> None:
         self.model, self.rows, self.confidence = model, 0, 0.0
+        self.start = 0  # the rows of the input that come before those added here
         self.predicted = np.zeros(len(model.classes), np.int64)
         self.sample: Readings | None = None
         self._draws: Array = np.zeros(0)
 
-    def add(self, cells: Cells, scores: Array) -> None:
-        draws = np.concatenate([self._draws, scattered(self.rows + np.arange(len(cells)))])
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker sends back what it saw, without the model."""
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
+    def _draw(self, draws: Array, readings: Callable[[Array], Readings]) -> None:
+        """Keep the rows with the lowest draws. Only those of the new rows are read."""
+        draws = np.concatenate([self._draws, draws])
         kept = np.sort(np.argsort(draws)[:SAMPLED_ROWS]) if len(draws) > SAMPLED_ROWS else np.arange(len(draws))
         old, new = np.split(kept, [np.searchsorted(kept, len(self._draws))])
         if len(new):
-            readings = self.model.readings(cells if len(new) == len(cells) else cells[new - len(self._draws)])
-            self.sample = readings.after(self.sample[old]) if self.sample else readings
-        self.rows, self._draws = self.rows + len(cells), draws[kept]
+            added = readings(new - len(self._draws))
+            self.sample = added.after(self.sample[old]) if self.sample else added
+        self._draws = draws[kept]
+
+    def add(self, cells: Cells, scores: Array) -> None:
+        self._draw(
+            scattered(self.start + self.rows + np.arange(len(cells))),
+            lambda rows: self.model.readings(cells if len(rows) == len(cells) else cells[rows]),
+        )
+        self.rows += len(cells)
         self.confidence += float(row_max(scores).sum())
         self.predicted += np.bincount(scores.argmax(1), minlength=len(self.predicted))
+
+    def absorb(self, later: "Traffic") -> None:
+        if later.sample:
+            self._draw(later._draws, later.sample.__getitem__)
+        self.rows, self.confidence = self.rows + later.rows, self.confidence + later.confidence
+        self.predicted += later.predicted
 
     def alerts(self, with_links: bool = True) -> list[Alert]:
         return self.model.monitor.profile.judge(self.sample, with_links) if self.sample else []
