@@ -169,9 +169,23 @@ def test_many_images_go_through_onnx_runtime_and_get_the_same_features(image_enc
     frozen, items = backbone.Backbone.named("image", image_encoder, 32), list(pictures(40)[0])
     digests = list(map(images.digest, items))
     expected = frozen.embed(items, digests, "cpu")
-    monkeypatch.setattr(backbone, "MANY_IMAGES", 10)
+    monkeypatch.setattr(backbone, "MANY_ITEMS", 10)
     assert inference.in_onnx_runtime(backbone.load("image", frozen.name, "cpu")[0], 32)
     monkeypatch.setattr(inference, "in_pytorch", None)
+    assert np.allclose(frozen.embed(items, digests, "cpu"), expected, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prompt", [None, "query: "])
+def test_many_texts_go_through_onnx_runtime_and_get_the_same_features(text_encoder, monkeypatch, prompt):
+    monkeypatch.setenv("DRIFTSIEVE_CACHE", "")
+    frozen, items = backbone.Backbone.named("text", text_encoder), list(dict.fromkeys(sentences(200)[0]))
+    frozen.prompt, items = prompt, [*items, " ", "退款", " ".join(items)]
+    digests = list(map(backbone.text_digest, items))
+    expected = frozen.embed(items, digests, "cpu")
+    monkeypatch.setattr(backbone, "MANY_ITEMS", 10)
+    assert inference.texts_in_onnx_runtime(backbone.load("text", frozen.name, "cpu")[0], prompt)
+    monkeypatch.setattr(inference, "texts_in_pytorch", None)
     assert np.allclose(frozen.embed(items, digests, "cpu"), expected, atol=1e-4)
 
 

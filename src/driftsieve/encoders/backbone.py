@@ -26,7 +26,7 @@ DEFAULTS: dict[Modality, str] = {"image": "facebook/dinov2-small", "text": "sent
 SMALL_SIZE = 112
 KEPT_ENCODERS = 2
 ROWS_A_PASS = {"image": 32, "text": 512}
-MANY_IMAGES = 2000
+MANY_ITEMS = 2000
 """From this many on, ONNX Runtime repays the seconds that it takes to convert the network."""
 
 
@@ -125,7 +125,7 @@ class Backbone:
         return backbone
 
     def _forward(self, inputs: list[Any], device: str, many: bool = False, half: bool = False) -> Array:
-        from driftsieve.nn.inference import in_onnx_runtime, in_pytorch
+        from driftsieve.nn.inference import in_onnx_runtime, in_pytorch, texts_in_onnx_runtime, texts_in_pytorch
 
         body, fingerprint = load(self.modality, self.name, device, self.revision, self.follows_config)
         if fingerprint != self.fingerprint:
@@ -135,7 +135,8 @@ class Backbone:
             )
         if self.modality == "text":
             with _TOKENIZER:
-                return body.network.encode(inputs, prompt=self.prompt, show_progress_bar=False)
+                converted = texts_in_onnx_runtime(body, self.prompt) if many else None
+                return converted(inputs) if converted else texts_in_pytorch(body, self.prompt, inputs)
         if many and not half and (converted := in_onnx_runtime(body, self.size)):
             return converted(np.stack(inputs))
         return in_pytorch(body, np.stack(inputs), half)
@@ -162,7 +163,7 @@ class Backbone:
     def _passes(self, items: list[Any], device: str, half: bool = False) -> Iterator[tuple[slice, list[Any]]]:
         for part, inputs in self._decoded(items):
             whole = [item for item in inputs if not isinstance(item, Exception)]
-            features = iter(self._forward(whole, device, len(items) >= MANY_IMAGES, half) if whole else ())
+            features = iter(self._forward(whole, device, len(items) >= MANY_ITEMS, half) if whole else ())
             yield part, [item if isinstance(item, Exception) else next(features) for item in inputs]
 
     def _remotely(self, workers: cluster.Cluster, items: list[Any], device: str) -> Iterator[tuple[slice, list[Any]]]:

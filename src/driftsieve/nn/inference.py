@@ -1,13 +1,14 @@
-"""Running a trained network outside its training loop: as ONNX, and on images as fast as this machine allows."""
+"""Running a trained network outside its training loop: as ONNX, and as fast as this machine allows."""
 
 import copy
 import logging
 import warnings
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,16 +17,22 @@ from driftsieve.core.errors import ModelError
 from driftsieve.core.extras import require
 from driftsieve.nn.device import repeatable
 
+Encode = Callable[[Any], Array]
 
-def as_onnx(module: nn.Module, example: Tensor, opset: int | None = None) -> Any:
-    """A `ModelProto` that takes any number of rows like `example`'s, of which there must be two or more."""
+TOKENS_A_PASS = 512
+"""So few that a pass stays in the processor's cache, and that its texts are of nearly one length."""
+_SAMPLE_TEXTS = ["Two words", " A longer Text, so that the other one is padded. ", "a " * 40]
+
+
+def as_onnx(module: nn.Module, example: Tensor, opset: int | None = None, free_axes: int = 1) -> Any:
+    """A `ModelProto` for inputs like `example`, of any size along the first `free_axes`. There it needs two or more."""
     require("onnxscript", "onnx", "Exporting a network")
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
                 copy.deepcopy(module).cpu().eval(), (example,), dynamo=True, opset_version=opset,
-                dynamic_shapes=({0: torch.export.Dim.DYNAMIC},), verbose=False,
+                dynamic_shapes=(dict.fromkeys(range(free_axes), torch.export.Dim.DYNAMIC),), verbose=False,
             )  # fmt: skip
     except torch.onnx.OnnxExporterError as error:
         reason = str(error.__cause__ or error).splitlines()[0]
@@ -43,25 +50,68 @@ def in_pytorch(body: nn.Module, pixels: Array, half: bool = False) -> Array:
         return body(torch.as_tensor(pixels, device=device) / 255).float().cpu().numpy()
 
 
-@lru_cache(maxsize=1)
-def in_onnx_runtime(body: nn.Module, size: int) -> Callable[[Array], Array] | None:
-    """What `in_pytorch` does, after some seconds of conversion. None off the CPU, or if it cannot do the same."""
-    if next(body.parameters()).device.type != "cpu" or not (find_spec("onnxruntime") and find_spec("onnxscript")):
-        return None
+def _converted(body: nn.Module, example: Tensor, free_axes: int = 1) -> Callable[[Array], Array]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # images are decoded meanwhile
-    sample = torch.randint(256, (3, 3, size, size), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
+    model = as_onnx(body, example, free_axes=free_axes).SerializeToString()
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return lambda inputs: session.run(None, {session.get_inputs()[0].name: inputs})[0]
 
-    def run(pixels: Array) -> Array:
-        return session.run(None, {session.get_inputs()[0].name: (torch.as_tensor(pixels) / 255).numpy()})[0]
 
+def _if_equal(body: nn.Module, convert: Callable[[], Encode], sample: Any, expected: Encode) -> Encode | None:
+    """None off the CPU, or if ONNX Runtime cannot do the same as PyTorch."""
+    if next(body.parameters()).device.type != "cpu" or not (find_spec("onnxruntime") and find_spec("onnxscript")):
+        return None
     try:
-        model = as_onnx(body, sample[:2] / 255).SerializeToString()
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        found, expected = run(sample.numpy()), in_pytorch(body, sample.numpy())
+        found, wanted = (run := convert())(sample), expected(sample)
     except Exception:  # the exporter, protobuf and ONNX Runtime have no common error, and PyTorch still works
         return None
-    return run if abs(found - expected).max() <= 1e-4 * abs(expected).max() else None
+    return run if abs(found - wanted).max() <= 1e-4 * abs(wanted).max() else None
+
+
+@lru_cache(maxsize=1)
+def in_onnx_runtime(body: nn.Module, size: int) -> Encode | None:
+    """What `in_pytorch` does, after some seconds of conversion, if it can."""
+    sample = torch.randint(256, (3, 3, size, size), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
+
+    def convert() -> Encode:
+        run = _converted(body, sample[:2] / 255)
+        return lambda pixels: run((torch.as_tensor(pixels) / 255).numpy())
+
+    return _if_equal(body, convert, sample.numpy(), partial(in_pytorch, body))
+
+
+def texts_in_pytorch(body: Any, prompt: str | None, texts: Sequence[str]) -> Array:
+    return body.network.encode(texts, prompt=prompt, show_progress_bar=False)
+
+
+@lru_cache(maxsize=1)
+def texts_in_onnx_runtime(body: Any, prompt: str | None) -> Encode | None:
+    """What `texts_in_pytorch` does, after some seconds of conversion, if it can."""
+    tokenizer = body.network.tokenizer
+
+    def tokens(texts: Sequence[str]) -> list[list[int]]:
+        texts = [((prompt or "") + text).strip() for text in texts]
+        return tokenizer(texts, truncation=True, max_length=body.network.max_seq_length)["input_ids"]
+
+    def padded(rows: Sequence[list[int]]) -> Array:
+        return tokenizer.pad({"input_ids": list(rows)}, return_tensors="np")["input_ids"].astype(np.int64)
+
+    def convert() -> Encode:
+        run = _converted(body, torch.as_tensor(padded(tokens(_SAMPLE_TEXTS[:2]))), free_axes=2)
+
+        def encode(texts: Sequence[str]) -> Array:
+            rows, features = tokens(texts), dict[int, Array]()
+            waiting = sorted(range(len(rows)), key=lambda row: -len(rows[row]))
+            while waiting:
+                size = max(TOKENS_A_PASS // len(rows[waiting[0]]), 1)
+                part, waiting = waiting[:size], waiting[size:]
+                features.update(zip(part, run(padded([rows[row] for row in part])), strict=True))
+            return np.array([features[row] for row in range(len(rows))])
+
+        return encode
+
+    return _if_equal(body, convert, _SAMPLE_TEXTS, partial(texts_in_pytorch, body, prompt))
