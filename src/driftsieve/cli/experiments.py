@@ -8,7 +8,7 @@ from typer import Option
 
 from driftsieve.cli import options as opt
 from driftsieve.cli.serve import HOST, PORT, Port, announce, require_server
-from driftsieve.cli.terminal import note, print_json, print_table
+from driftsieve.cli.terminal import note, print_json, print_rows_as_they_come
 from driftsieve.core.progress import progress
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def demo(
         return
     note(f"Each batch of {BATCH_SIZE} is predicted, scored against the true labels, and then learnt.")
     runs = [Settings.parse({"method": name}, "demo") for name in ("sieve", "cnldd", "er", "finetune")]
-    _report(_results(trial, runs, Runtime()), as_json=False)
+    _report(trial, runs, Runtime(), as_json=False)
 
 
 def _serve_demo(trial: "Trial", port: int) -> None:
@@ -104,7 +104,7 @@ def evaluate(
     with opt.open_source(data, [target], decimal) as source:
         source.bad_cells = BadCells.asked(bad_cells)
         trial = prepare(source.whole(), runs[0], truth, spec, delay)
-        _report(_results(trial, runs, runtime), as_json)
+        _report(trial, runs, runtime, as_json)
     if source.bad_cells:
         source.bad_cells.warn()
 
@@ -120,7 +120,8 @@ def _results(trial: "Trial", runs: Sequence["Settings"], runtime: "Runtime") -> 
     yield run_majority(trial, runs[0].seed)
 
 
-def _report(results: Iterator[dict[str, Any]], as_json: bool) -> None:
+def _report(trial: "Trial", runs: Sequence["Settings"], runtime: "Runtime", as_json: bool) -> None:
+    results, width = _results(trial, runs, runtime), max(len("majority"), *(len(own.method) for own in runs))
     if as_json:
         for result in results:
             print_json(result)
@@ -136,4 +137,4 @@ def _report(results: Iterator[dict[str, Any]], as_json: bool) -> None:
             f"{run['seconds']:.1f}",
         )
 
-    print_table(("method", "accuracy", "balanced", "PR-AUC", "seconds"), list(map(row, results)))
+    print_rows_as_they_come(("method", "accuracy", "balanced", "PR-AUC", "seconds"), map(row, results), width)

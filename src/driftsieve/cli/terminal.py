@@ -44,6 +44,14 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]], 
     print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n", file=console.file)
 
 
+def print_rows_as_they_come(header: Sequence[str], rows: Iterable[Sequence[str]], first_width: int) -> None:
+    """Further columns are as wide as their titles. The header waits for the first row, which may be an error."""
+    widths = [first_width, *map(len, header[1:])]
+    for number, row in enumerate(rows):
+        for line in [row] if number else [header, row]:
+            print("  ".join(map(str.ljust, line, widths)).rstrip(), flush=True)
+
+
 @contextmanager
 def progress_bars() -> Iterator[None]:
     """Show a bar for each piece of long work, if standard error is a terminal."""
