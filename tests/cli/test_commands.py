@@ -144,3 +144,4 @@ def test_standard_input_is_read_and_the_default_method_never_imports_pytorch(cli
     assert not {"numpy", "polars"} & imports("--help")
     for loaded in (imports("learn", "model", "-", "--target", "label"), imports("predict", "model", "-")):
         assert "polars" in loaded and "torch" not in loaded
+    assert not {"numba", "sklearn", "torch"} & imports("status", "model")

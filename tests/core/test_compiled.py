@@ -35,4 +35,4 @@ def test_a_damaged_cache_is_passed_over_and_mended_if_it_can_be(fresh, tmp_path,
     (file,) = tmp_path.rglob(f"*.{suffix}")
     DAMAGE[damage](file)
     assert fresh()(3) == 6
-    assert (again := fresh())(4) == 8 and bool(again.stats.cache_hits) == (damage != "unwritable")
+    assert (again := fresh())(4) == 8 and bool(again.dispatcher.stats.cache_hits) == (damage != "unwritable")

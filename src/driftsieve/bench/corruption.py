@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
-from scipy.stats import truncnorm
+import scipy
 
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import InputError, alternatives, quote
@@ -72,13 +71,13 @@ def instance_distributions(
     A row flips with its own probability, from a normal around `rate` that is truncated to (0, 1). One random linear
     map of its raw input decides where to. On 0–255 pixels most flips land in one or two classes.
     """
-    flip = truncnorm.rvs(-rate / 0.1, (1 - rate) / 0.1, rate, 0.1, len(labels), random_state=rng)
+    flip = scipy.stats.truncnorm.rvs(-rate / 0.1, (1 - rate) / 0.1, rate, 0.1, len(labels), random_state=rng)
     flat = inputs.reshape(len(inputs), -1)
     projection = rng.normal(size=(flat.shape[1], n_classes))
     scores = np.concatenate([flat[rows] @ projection for rows in chunks(len(flat), 256)])
     own = np.arange(len(labels)), labels
     scores[own] = -np.inf
-    distributions = flip[:, None] * softmax(scores, axis=1)
+    distributions = flip[:, None] * scipy.special.softmax(scores, axis=1)
     distributions[own] = 1 - flip
     return distributions
 

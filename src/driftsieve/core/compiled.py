@@ -1,55 +1,36 @@
 """Loops that NumPy cannot vectorise, compiled by Numba at their first call and cached on disk."""
 
-import hashlib
-import pickle
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
-from numba import njit
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-
 Function = TypeVar("Function", bound=Callable[..., object])
-_DIGEST_BYTES = 32
 
 
-class _CheckedFiles(IndexDataCacheFile):
-    """Ends each file with a checksum, since damaged machine code crashes the process that loads it."""
+class _Loop:
+    """Imports Numba only when it is called, so that a command which runs no loop starts sooner."""
 
-    def _dump(self, obj: Any) -> bytes:
-        content = super()._dump(obj)
-        return content + hashlib.sha256(content).digest()
+    def __init__(self, function: Callable[..., object]) -> None:
+        self.function = function
 
-    def _load_data(self, name: str) -> Any:
-        content = Path(self._data_path(name)).read_bytes()
-        is_whole = hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
-        return pickle.loads(content) if is_whole else None
+    @cached_property
+    def dispatcher(self) -> Any:
+        from driftsieve.core.machine_code import dispatcher_of
 
+        return dispatcher_of(self.function)
 
-class _ForgivingCache(FunctionCache):
-    """The cache only saves time, so whatever is wrong with it, the function is compiled again."""
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets another loop call this one."""
+        return self.dispatcher._numba_type_
 
-    def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        self._cache_file.__class__ = _CheckedFiles
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            return super().load_overload(sig, target_context)
-        except Exception:  # unpickling a damaged index can raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(sig, data)
+    def __call__(self, *arguments: Any) -> Any:
+        return self.dispatcher(*arguments)
 
 
 def compiled(function: Function) -> Function:
-    """Indices are not checked. The cache watches the function's own file alone, so use no other file's constants."""
-    dispatcher: Any = njit(function, nogil=True, error_model="numpy")
-    with suppress(RuntimeError, OSError):  # no folder for the cache can be written
-        dispatcher._cache = _ForgivingCache(function)
-    return cast(Function, dispatcher)
+    """Indices are not checked. The cache watches the function's own file alone, so use no other file's constants.
+
+    Take scratch arrays as arguments, and write reductions as loops: each NumPy function adds to the first run's wait.
+    """
+    return cast(Function, _Loop(function))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from driftsieve.core.arrays import Array, one_hot, widen
 from driftsieve.core.batch import Revision
@@ -21,12 +21,12 @@ class Factor(NamedTuple):
 
     def solve(self, right: Array) -> Array:
         size = len(right)
-        return lapack.dpotrs(self.lower[:size, :size], right, lower=1)[0]
+        return scipy.linalg.lapack.dpotrs(self.lower[:size, :size], right, lower=1)[0]
 
     def leverage(self, features: Array) -> Array:
         """φᵀ(G + λI)⁻¹φ for each row."""
         lower = self.lower[: features.shape[1], : features.shape[1]].astype(np.float32)
-        whitened = blas.strsm(1.0, lower, features.T.astype(np.float32, copy=False), lower=1)
+        whitened = scipy.linalg.blas.strsm(1.0, lower, features.T.astype(np.float32, copy=False), lower=1)
         return np.einsum("ij,ij->j", whitened, whitened)
 
     def rough_leverage(self, features: Array, leading: int) -> Array:
@@ -122,7 +122,7 @@ class RidgeSums(Stateful):
         for slack in (1e-8, 1e-6, 1e-4):
             matrix = self.gram.copy()
             matrix.flat[:: len(matrix) + 1] += strength + slack * np.trace(self.gram)
-            lower, failed = lapack.dpotrf(matrix.T, lower=1, clean=0, overwrite_a=1)
+            lower, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=1, clean=0, overwrite_a=1)
             if not failed:
                 return Factor(lower)
         raise FloatingPointError("the sums are not finite")

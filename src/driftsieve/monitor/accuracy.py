@@ -7,6 +7,9 @@ import numpy as np
 from driftsieve.core.arrays import Array
 from driftsieve.noise.estimate import LabelNoise, margin_of_error
 
+RIDGE = 1e-6
+"""Added to the diagonal of T, which may be singular."""
+
 
 @dataclass(frozen=True)
 class Accuracy:
@@ -28,7 +31,11 @@ class Accuracy:
 
 def _true_confusion(counts: Array, transition: Array) -> Array:
     """Counts by true class and guess, from counts by given label and guess: E[counts] = Tᵀ·confusion."""
-    return np.linalg.solve(transition.T + 1e-6 * np.eye(len(counts)), counts)
+    size, spill = len(counts), transition[0, -1] * (len(counts) > 1)
+    kept = transition[0, 0] - spill
+    if np.abs(transition - spill - kept * np.eye(size)).max() < 1e-12:  # symmetric noise needs no solve
+        return (counts - spill * counts.sum(0) / (kept + RIDGE + size * spill)) / (kept + RIDGE)
+    return np.linalg.solve(transition.T + RIDGE * np.eye(size), counts)
 
 
 def assess_accuracy(guesses: Array, labels: Array, noise: LabelNoise) -> Accuracy | None:

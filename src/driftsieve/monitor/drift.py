@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from driftsieve.core.arrays import Array, one_hot, row_max
 from driftsieve.core.random import random_stream
@@ -110,13 +110,13 @@ class DriftDetector(Observer):
         scores, labels = rows.arrival, rows.batch.y[rows.tested]
         agreed = scores.argmax(1) == labels
         # Noise hits the rows that the model is sure of as much as any, and among them it stands out sooner.
-        sureness = ((row_max(scores).argsort().argsort() + 0.5) / len(labels)) ** 2
+        sureness = ((row_max(scores).argsort(kind="stable").argsort() + 0.5) / len(labels)) ** 2
         changes = self.agreement.add(np.column_stack([agreed, sureness * (agreed - 1.0)]))
         if changes is None:
             return
         was_open, self.open_for["labels"] = self.open_for["labels"], max(self.open_for["labels"] - 1, 0)
         block = self.agreement.recent[-1]
-        falls = (change for change in changes if change.z.min() < ndtri(FALSE_ALARMS))
+        falls = (change for change in changes if change.z.min() < scipy.special.ndtri(FALSE_ALARMS))
         fall = next((change for change in falls if change.before[0] - change.after[0] > LEAST_DROP), None)
         if fall:
             self._note_fall(rows.step, fall, was_open > 0)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtr
+import scipy
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import quote
@@ -31,7 +31,7 @@ def objection(
     for name, members in groups.items():
         count, agreed = int(members.sum()), int((guesses == labels)[members].sum())
         expected = float(usual[labels[members]].mean()) if count else 0.0
-        if agreed < count * expected / 2 and bdtr(int(agreed), int(count), 0.9 * expected) < CHANCE:
+        if agreed < count * expected / 2 and scipy.special.bdtr(int(agreed), int(count), 0.9 * expected) < CHANCE:
             return f"only {agreed / count:.0%} of {name} agree with the model, against {expected:.0%} lately"
     return None
 

@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
+import scipy
 
 from driftsieve.core.arrays import Array, by_class, class_chances
 
@@ -22,7 +21,7 @@ def _basis(shares: Array, floor: float) -> Array:
 
 def calibrate(shares: Array, sharpness: Array, floor: float = FLOOR) -> Array:
     """softmax(a·log(share + floor) + 4b·share) for sharpness (a, b) ≥ 0, which keeps the order of the classes."""
-    return softmax(np.tensordot(sharpness, _basis(shares, floor), 1), axis=1)
+    return scipy.special.softmax(np.tensordot(sharpness, _basis(shares, floor), 1), axis=1)
 
 
 def calibrate_in_onnx(shares: "Value", sharpness: Array, floor: float) -> "Value":
@@ -46,6 +45,6 @@ def fit_sharpness(
         return loss / total, slope / total
 
     bounds = [(0, 20), (1e-3, 20)]
-    return minimize(
+    return scipy.optimize.minimize(
         objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"gtol": 1e-3, "maxiter": 15}
     ).x

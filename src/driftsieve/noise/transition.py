@@ -7,7 +7,7 @@ does not. So model the true class as a softmax of the scores, and the label as t
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from driftsieve.core.arrays import Array, by_class, class_chances, row_max
 
@@ -163,7 +163,9 @@ def _add_symmetric_noise(scores: Array, labels: Array, lean: Array, shares: tupl
         return loss, np.array(slope, float) / len(labels) - [0, NOISE_REWARD]
 
     start, bounds = [2, np.clip(0.2, *shares)], [(0.1, 30), shares]
-    sharpness, random_share = minimize(objective, start, jac=True, bounds=bounds, options={"gtol": 1e-4}).x
+    sharpness, random_share = scipy.optimize.minimize(
+        objective, start, jac=True, bounds=bounds, options={"gtol": 1e-4}
+    ).x
     return Noise((1 - random_share) * lean + random_share / n_classes, undo * sharpness / spread)
 
 

@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import softmax
+import scipy
 
 from driftsieve.core.arrays import Array
 
@@ -31,7 +30,9 @@ class Combined(NamedTuple):
 
 
 def _sums(groups: Array, values: Array, size: int) -> Array:
-    return csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))), (size, len(groups))) @ values
+    return (
+        scipy.sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))), (size, len(groups))) @ values
+    )
 
 
 def _likelihoods(votes: Votes, chances: Array) -> Array:
@@ -59,9 +60,11 @@ def combine(votes: Votes, prior: Array) -> Combined:
     log_prior, each = np.log(prior + 1e-30), np.arange(len(votes.row))
     evidence = np.log(3.0) * (votes.label[:, None] == np.arange(prior.shape[1]))
     for _ in range(ROUNDS):
-        chances = softmax(log_prior + _sums(votes.row, evidence, len(prior)), axis=1)
+        chances = scipy.special.softmax(log_prior + _sums(votes.row, evidence, len(prior)), axis=1)
         evidence = np.log(_likelihoods(votes, chances) + 1e-9)
     logits = log_prior + _sums(votes.row, evidence, len(prior))
     says = np.where(np.bincount(votes.row)[votes.row] > 1, OWN_SAY, 1)[:, None], 0
-    judged = (softmax(logits[votes.row] - (1 - say) * evidence, axis=1)[each, votes.label] for say in says)
-    return Combined(softmax(logits, axis=1), *judged)
+    judged = (
+        scipy.special.softmax(logits[votes.row] - (1 - say) * evidence, axis=1)[each, votes.label] for say in says
+    )
+    return Combined(scipy.special.softmax(logits, axis=1), *judged)

@@ -1,8 +1,7 @@
 """Optimisation over the probability simplex."""
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
+import scipy
 
 from driftsieve.core.arrays import Array
 
@@ -31,6 +30,8 @@ def minimise_quadratic(matrix: Array) -> Array:
 
     It is the minimiser of wᵀMw − 2·Σw over w ≥ 0, rescaled.
     """
-    lower = cholesky(matrix, lower=True)
-    weights = nnls(lower.T, solve_triangular(lower, np.ones(len(matrix)), lower=True), maxiter=50 * len(matrix))[0]
+    lower = scipy.linalg.cholesky(matrix, lower=True)
+    weights = scipy.optimize.nnls(
+        lower.T, scipy.linalg.solve_triangular(lower, np.ones(len(matrix)), lower=True), maxiter=50 * len(matrix)
+    )[0]
     return weights / weights.sum()

@@ -64,8 +64,8 @@ class HashedSoftmax(Stateful):
             for table in (self.weights, self.squares)
         )
         logits = np.zeros(targets.shape, np.float32) if offsets is None else offsets.copy()
-        rows = tokens.starts, self._slots(tokens), tokens.values
-        _descend(*rows, order, targets.astype(np.float32), np.float32(rate), self.weights, self.squares, logits)
+        rows = tokens.starts, self._slots(tokens), tokens.values, order, targets.astype(np.float32)
+        _descend(*rows, np.float32(rate), self.weights, self.squares, logits, np.empty(logits.shape[1], np.float32))
         return logits
 
     def logits(self, tokens: Tokens, n_classes: int) -> Array:
@@ -80,19 +80,19 @@ class HashedSoftmax(Stateful):
 
 
 @compiled
-def _add_tokens(slots: Array, values: Array, weights: Array, logits: Array) -> None:
-    for token in range(len(slots)):
+def _add_tokens(row: int, starts: Array, slots: Array, values: Array, weights: Array, logits: Array) -> None:
+    for token in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
         value = values[token]
         if value:
-            for label in range(len(logits)):
+            for label in range(logits.shape[1]):
                 place = np.uint32(slots[token] + label)
-                logits[label] += value * weights[place]
+                logits[np.uintp(row), label] += value * weights[place]
 
 
 @compiled
 def _predict(starts: Array, slots: Array, values: Array, weights: Array, logits: Array) -> None:
     for row in range(len(logits)):
-        _add_tokens(slots[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]], weights, logits[row])
+        _add_tokens(row, starts, slots, values, weights, logits)
 
 
 @compiled
@@ -106,14 +106,17 @@ def _descend(
     weights: Array,
     squares: Array,
     logits: Array,
+    errors: Array,
 ) -> None:
-    errors = np.empty(targets.shape[1], np.float32)
     for row in order:
-        _add_tokens(slots[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]], weights, logits[row])
-        top = logits[row].max()
+        _add_tokens(row, starts, slots, values, weights, logits)
+        top, wanted, total = logits[row, 0], np.float32(0), np.float32(0)
+        for label in range(len(errors)):
+            top = max(top, logits[row, label])
         for label in range(len(errors)):
             errors[label] = np.exp(max(logits[row, label] - top, np.float32(-20)))
-        scale = targets[row].sum() / errors.sum()
+            wanted, total = wanted + targets[row, label], total + errors[label]
+        scale = wanted / total
         for label in range(len(errors)):
             errors[label] = scale * errors[label] - targets[row, label]
         for token in range(starts[row], starts[row + 1]):

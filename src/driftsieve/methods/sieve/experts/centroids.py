@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
@@ -73,7 +73,7 @@ class Centroids(Expert):
         return True
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
-        return through(softmax(rows.x @ self.head + self.bias, axis=1), memory.transition)[None]
+        return through(scipy.special.softmax(rows.x @ self.head + self.bias, axis=1), memory.transition)[None]
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         return ((rows.x @ self.head + self.bias)("Softmax", axis=1) @ memory.transition).reshape(0, 1, -1)

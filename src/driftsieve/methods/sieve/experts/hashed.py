@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Encoded, Revision
@@ -66,7 +66,7 @@ class Hashed(Expert):
         singles, pairs = _tokens(rows, memory.context.space)
         logits = self.singles.logits(singles, self.outputs.count(memory.context.n_classes))
         both = np.stack([logits, logits + self.pairs.logits(pairs, logits.shape[1])])
-        return self.outputs.chances(softmax(both, axis=2))
+        return self.outputs.chances(scipy.special.softmax(both, axis=2))
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         assert rows.codes is not None

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Encoded, Revision
@@ -55,7 +55,7 @@ class Terms(Expert):
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
         logits = self.regression.logits(_tokens(rows), self.outputs.count(memory.context.n_classes))
-        return self.outputs.chances(softmax(logits, axis=1))[None]
+        return self.outputs.chances(scipy.special.softmax(logits, axis=1))[None]
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         assert rows.terms is not None
