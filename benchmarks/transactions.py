@@ -1,4 +1,4 @@
-"""What it costs that a call which fails leaves the estimator as it was: the figure in docs/reference/python.md.
+"""What it costs that a call which fails leaves the estimator as it was: a table of docs/results/speed.md.
 
 python benchmarks/transactions.py --data DIR
 """
