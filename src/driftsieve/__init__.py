@@ -7,6 +7,7 @@ from driftsieve.core.errors import DriftsieveError, DriftsieveWarning, HeldBackE
 if TYPE_CHECKING:
     from driftsieve.estimator import StreamClassifier
 
+__version__ = "0.1.0"
 __all__ = ["DriftsieveError", "DriftsieveWarning", "HeldBackError", "InputError", "ModelError", "StreamClassifier"]
 
 

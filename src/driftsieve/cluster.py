@@ -95,7 +95,7 @@ def joined(address: str | None, device: str = "cpu") -> Iterator[Cluster | None]
         return
     with private_ray(address.split(":")[0] in _LOOPBACK) as ray:
         if address == "local":
-            node = node_resources(require("torch", "ray", "--ray").cuda.device_count() if device != "cpu" else 0)
+            node = node_resources(require("torch", "torch", "A GPU").cuda.device_count() if device != "cpu" else 0)
         else:
             _check_reachable(address)
             node = {}

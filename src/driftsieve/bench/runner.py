@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import psutil
 
+from driftsieve import __version__
 from driftsieve.bench import metrics
 from driftsieve.bench.corruption import NoiseSpec
 from driftsieve.bench.plans import Plan
@@ -21,6 +22,8 @@ from driftsieve.methods.base import Context, MethodConfig
 from driftsieve.methods.driver import Driver, configure
 
 LAST_STEPS = 5
+LIBRARIES = ("numpy", "scikit-learn", "torch")
+"""Those whose versions a result records."""
 STEP_MEANS = ("ratio_right", "ratio_wrong", "weight_shift")
 
 
@@ -36,7 +39,7 @@ def run(plan: Plan, data: Path, device: str = "cpu") -> dict[str, Any]:
             "data_hash": scenario.data_hash,
             "note": scenario.data.note,
             "device": device,
-            "versions": {name: version(name) for name in ("driftsieve", "numpy", "scikit-learn", "torch")},
+            "versions": {"driftsieve": __version__} | {name: version(name) for name in LIBRARIES},
         }
     )
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from driftsieve import __version__
 from driftsieve.cli import bench, check, classes, experiments, inspect, learn, predict, review, serve
 from driftsieve.cli.options import reads_files
 from driftsieve.cli.terminal import note, progress_bars, write_utf8
@@ -39,9 +40,7 @@ for command in (
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"driftsieve {version('driftsieve')}")
+        print(f"driftsieve {__version__}")
         raise typer.Exit
 
 

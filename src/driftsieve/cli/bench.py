@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 from driftsieve.cli import options as opt
 from driftsieve.cli.terminal import count, note, print_json, print_table
 from driftsieve.core.errors import InputError
+from driftsieve.core.extras import require_torch
 
 
 def bench(
@@ -29,6 +30,7 @@ def bench(
     as_json: opt.AsJson = False,
 ) -> None:
     """Run methods on a published scenario. --noise takes a list, and --set stream.KEY=VALUE changes the stream."""
+    require_torch("The command bench")
     from driftsieve.bench.plans import make_plans
     from driftsieve.bench.results import SHARES, figure, run_all
     from driftsieve.model.settings import Runtime
@@ -78,6 +80,7 @@ def sweep(
     device: opt.Device = "cpu",
 ) -> None:
     """Make the runs of a grid that are not yet finished, and write its tables and plots. Status 1 if any run fails."""
+    require_torch("The command sweep")
     from driftsieve.bench.results import read_results
     from driftsieve.bench.sweep import engine, grid, tables
     from driftsieve.model.settings import Runtime

@@ -9,6 +9,7 @@ from typer import Option
 from driftsieve.cli import options as opt
 from driftsieve.cli.serve import HOST, PORT, Port, announce, require_server
 from driftsieve.cli.terminal import note, print_json, print_table
+from driftsieve.core.extras import has_torch, how_to_install
 from driftsieve.core.progress import progress
 
 if TYPE_CHECKING:
@@ -30,8 +31,11 @@ def demo(
         _serve_demo(trial, port)
         return
     note(f"Each batch of {BATCH_SIZE} is predicted, scored against the true labels, and then learnt.")
-    runs = [Settings.parse({"method": name}, "demo") for name in ("sieve", "cnldd", "er", "finetune")]
+    neural = ("cnldd", "er", "finetune") if has_torch() else ()
+    runs = [Settings.parse({"method": name}, "demo") for name in ("sieve", *neural)]
     _report(_results(trial, runs, Runtime()), as_json=False)
+    if not neural:
+        note(f"With PyTorch, the demo compares three neural methods too. {how_to_install('torch')}")
 
 
 def _serve_demo(trial: "Trial", port: int) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 from driftsieve import cluster
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import InputError, quote
+from driftsieve.core.extras import require_torch
 from driftsieve.core.progress import progress
 from driftsieve.data import images
 from driftsieve.encoders import cache
@@ -23,6 +24,7 @@ from driftsieve.encoders import cache
 Modality = Literal["image", "text"]
 
 DEFAULTS: dict[Modality, str] = {"image": "facebook/dinov2-small", "text": "sentence-transformers/all-MiniLM-L6-v2"}
+EXTRAS: dict[Modality, str] = {"image": "vision", "text": "text"}
 SMALL_SIZE = 112
 KEPT_ENCODERS = 2
 ROWS_A_PASS = {"image": 32, "text": 512}
@@ -42,6 +44,7 @@ def load(
     modality: Modality, name: str, device: str = "cpu", revision: str | None = None, follows_config: bool = True
 ) -> tuple[Any, str]:
     """The network, and the fingerprint of its weights. It is read once, however it is asked for."""
+    require_torch(f"Encoding {modality}s", EXTRAS[modality])
     from driftsieve.nn import pretrained
 
     with _LOADING:
@@ -125,8 +128,6 @@ class Backbone:
         return backbone
 
     def _forward(self, inputs: list[Any], device: str, many: bool = False, half: bool = False) -> Array:
-        from driftsieve.nn.inference import in_onnx_runtime, in_pytorch
-
         body, fingerprint = load(self.modality, self.name, device, self.revision, self.follows_config)
         if fingerprint != self.fingerprint:
             raise InputError(
@@ -136,6 +137,8 @@ class Backbone:
         if self.modality == "text":
             with _TOKENIZER:
                 return body.network.encode(inputs, prompt=self.prompt, show_progress_bar=False)
+        from driftsieve.nn.inference import in_onnx_runtime, in_pytorch
+
         if many and not half and (converted := in_onnx_runtime(body, self.size)):
             return converted(np.stack(inputs))
         return in_pytorch(body, np.stack(inputs), half)

@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
 from driftsieve.core.errors import InputError, alternatives, quote
+from driftsieve.core.extras import require_torch
 
 if TYPE_CHECKING:
     from driftsieve.methods.base import Method
@@ -70,6 +71,8 @@ def load(name: str) -> "type[Method]":
     try:
         return getattr(import_module(module), attribute)
     except (ImportError, AttributeError) as error:
+        if isinstance(error, ImportError) and str(error.name).partition(".")[0] == "torch":
+            require_torch(f"The method {name}")
         raise InputError(
             f"The method {name} cannot be loaded: {error}. Reinstall the package that offers it."
         ) from error
