@@ -99,7 +99,7 @@ def test_a_head_on_texts_takes_the_named_encoders_features(text_encoder, tmp_pat
 
 
 def test_a_sparse_matrix_is_one_input(tmp_path):
-    x = sparse.random_array((300, 5000), density=0.01, rng=np.random.default_rng(0), dtype=np.float32, format="csr")
+    x = sparse.random_array((300, 5000), density=0.01, random_state=0, dtype=np.float32, format="csr")
     model = StreamClassifier(batch_size=100).fit(x, x[:, :2500].sum(1) > x[:, 2500:].sum(1))
     model.export(tmp_path / "model.onnx", with_rows=True)
     name = onnx.load(tmp_path / "model.onnx").graph.input[0].name

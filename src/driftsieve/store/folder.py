@@ -135,10 +135,11 @@ class ModelFolder:
                 raise ModelError(f"{self.path} exists and is not a driftsieve model. Choose a new or empty folder.")
             lock, attempts = FileLock(self.path / LOCK), 0
             while not lock.is_locked:
-                self.path.mkdir(parents=True, exist_ok=True)
                 try:
+                    self.path.mkdir(parents=True, exist_ok=True)
                     lock.acquire()
-                except FileNotFoundError:  # a first writer may have failed, and removed the folder that it made
+                except (FileNotFoundError, FileExistsError):
+                    # A first writer may have failed, and removed the folder that it made, even in the midst of mkdir.
                     if (attempts := attempts + 1) == LOCK_ATTEMPTS:
                         raise
         try:
