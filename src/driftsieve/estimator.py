@@ -21,8 +21,9 @@ from driftsieve.core.labels import warn_of_odd_target
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
 from driftsieve.data.frames import as_table, labels_of, with_extras
-from driftsieve.data.table import Table, as_labels
+from driftsieve.data.table import Table
 from driftsieve.data.typed import column_name
+from driftsieve.data.values import as_labels
 from driftsieve.export.model import write_onnx
 from driftsieve.model import classes as class_changes
 from driftsieve.model.checking import check_tables, watched_probabilities

@@ -6,8 +6,9 @@ import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.extras import require
-from driftsieve.encoders.columns import DAY
-from driftsieve.encoders.table import Cells, TableEncoder
+from driftsieve.encoders.dates import DAY
+from driftsieve.encoders.parsed import Cells
+from driftsieve.encoders.table import TableEncoder
 
 BOOSTED = "lightgbm"
 TREES, MOST_TREES, PATIENCE = 100, 300, 20

@@ -13,7 +13,8 @@ from driftsieve.core.errors import InputError, listing, quote, warn
 from driftsieve.data import folders, images
 from driftsieve.data.frames import as_table, from_items
 from driftsieve.data.reading import Request
-from driftsieve.data.table import Table, as_labels
+from driftsieve.data.table import Table
+from driftsieve.data.values import as_labels
 
 MAX_ARCHIVE = 4 * 2**30
 NAMES_A_WARNING = 50

@@ -26,8 +26,9 @@ from driftsieve.data import (
     text,
     workbook,
 )
+from driftsieve.data.joining import joined
 from driftsieve.data.reading import Reader, Request
-from driftsieve.data.table import Table, fold, joined
+from driftsieve.data.table import Table, fold
 
 WHOLE = 2**31
 """As a multiple of rows, it puts all of a file's rows in one table."""

@@ -13,8 +13,9 @@ from driftsieve.core.errors import InputError, listing
 from driftsieve.data import arrow, sparse
 from driftsieve.data.images import is_image
 from driftsieve.data.limits import check_cells, check_width
-from driftsieve.data.table import Table, as_labels, is_gap
+from driftsieve.data.table import Table
 from driftsieve.data.typed import flat_columns, from_records, stored_file
+from driftsieve.data.values import as_labels, is_gap
 
 TEXT_COLUMN = "text"
 SOURCE = "the data"

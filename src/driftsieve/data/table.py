@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,8 +16,7 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, listing, quote
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
-
-_NAN_TYPES = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
+from driftsieve.data.values import as_labels
 
 
 def fold(name: str) -> str:
@@ -182,55 +180,6 @@ def _decoded(cell: str | None) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(cell, parse_float=str, parse_int=str) if cell and cell[0] in "[{" else cell
     return cell
-
-
-def joined(tables: Sequence[Table], source: str) -> Table:
-    """The rows of several files as one table. Columns are matched by name."""
-    first, *others = [table for table in tables if len(table)] or tables
-    if not others:
-        return first
-    frames, spellings = [], dict[str, str]()
-    for table in (first, *others):
-        if not table.records and (missing := [name for name in first.columns if table.find(name) is None]):
-            raise InputError(f"{table.source} lacks the column {listing(missing)}, which {first.source} has. Add it.")
-        frames.append(
-            pl.DataFrame({spellings.setdefault(fold(name), name): table.columns[name] for name in table.columns})
-        )
-    if len({table.marks.shown for table in tables} - {None}) > 1:
-        raise InputError(f"The files of {source} have different decimal marks. Save them alike, or give one at a time.")
-    try:
-        frame = pl.concat(frames, how="diagonal_relaxed")
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"The files of {source} cannot be joined: {error}. Give them the same types.") from None
-    labels = first.own_labels and [label for table in tables for label in table.own_labels or [None] * len(table)]
-    places = 1 + np.arange(len(frame))
-    return replace(first, columns=frame.to_dict(), places=places, source=source, unit="row", own_labels=labels)
-
-
-def as_labels(values: Sequence[Any], strip: bool = False) -> list[Any]:
-    """Plain Python values, with None for each kind of gap."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, np.datetime64):
-            value = value.astype("datetime64[us]")
-        if isinstance(value, np.generic):
-            value = value.item()
-        if isinstance(value, str):
-            return (value.strip() if strip else value) if value.strip() else None
-        if isinstance(value, list | dict | np.ndarray):
-            raise InputError(f"Unknown label type: {quote(value)} holds several values. Give one label a row.")
-        return None if is_gap(value) else value
-
-    return [value if type(value) is int else plain(value) for value in values]
-
-
-def is_gap(value: Any) -> bool:
-    """None, NaN, or one of pandas' markers."""
-    return (
-        value is None
-        or type(value).__name__ in ("NAType", "NaTType")
-        or (isinstance(value, _NAN_TYPES) and value != value)
-    )
 
 
 def check_names(names: Sequence[str], source: str) -> None:

@@ -15,7 +15,8 @@ from driftsieve.data import arrow
 from driftsieve.data.cells import spelt
 from driftsieve.data.images import is_image
 from driftsieve.data.limits import check_width
-from driftsieve.data.table import check_names, fold, is_gap
+from driftsieve.data.table import check_names, fold
+from driftsieve.data.values import is_gap
 
 MAX_DEPTH = 32
 """An object deeper than this stays whole."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import quote, warn
-from driftsieve.encoders.table import Cells
+from driftsieve.encoders.parsed import Cells
 
 LEAST_ROWS, SAMPLE = 30, 2000
 

@@ -1,10 +1,9 @@
 """From a table to rows of features."""
 
-import hashlib
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from typing import cast
 
 import numpy as np
@@ -16,14 +15,18 @@ from driftsieve.core.errors import InputError, alternatives, listing, quote, war
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
 from driftsieve.data import sparse
-from driftsieve.data.cells import numbers
-from driftsieve.data.frames import TEXT_COLUMN, from_array
+from driftsieve.data.frames import TEXT_COLUMN
 from driftsieve.data.table import Table
-from driftsieve.encoders.columns import Boolean, Category, Column, Date, Number, Time, word_hashes
+from driftsieve.encoders.alignment import aligned
+from driftsieve.encoders.category import Boolean, Category
+from driftsieve.encoders.columns import Column
+from driftsieve.encoders.dates import Date, Time
 from driftsieve.encoders.inference import Verdict, judge
 from driftsieve.encoders.layout import Layout
 from driftsieve.encoders.matrix import Matrix
 from driftsieve.encoders.media import Image, Media, MediaChoices, Text
+from driftsieve.encoders.number import Number
+from driftsieve.encoders.parsed import Cells
 from driftsieve.encoders.vector import EMBEDDING_WIDTH, Vector
 
 CATEGORY_FEATURES, MATRIX_FEATURES = {False: (1024, 8, 64), True: (64, 4, 16)}, {False: 2048, True: 256}
@@ -35,61 +38,6 @@ _COLUMNS: dict[str, type[Column]] = {
 }
 _MEDIA = (Image.kind, Text.kind)  # `isinstance` is slow on abstract classes, which shows on wide tables
 DECLARABLE = (*(kind for kind in _COLUMNS if kind != Matrix.kind), "date-dmy", "date-mdy", "number-codes")
-
-
-def text_hash(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest(), "little", signed=True)
-
-
-@dataclass(frozen=True)
-class Cells:
-    """Parsed values by column: checked, but not yet scaled."""
-
-    values: dict[str, Array]
-    length: int
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, rows: Array) -> "Cells":
-        return Cells({name: values[rows] for name, values in self.values.items()}, len(rows))
-
-    @property
-    def broken(self) -> Array:
-        """The rows with an image that cannot be read."""
-        marks = [values["broken"] for values in self.values.values() if values.dtype.names]
-        return np.any(marks, axis=0) if marks else np.zeros(self.length, bool)
-
-    def blank(self, names: Iterable[str]) -> Array:
-        """The rows in which all these columns are empty."""
-        blank = np.ones(self.length, bool)
-        for values in map(self.values.__getitem__, names):
-            if values.dtype.names:
-                blank &= (values["digest"] == 0) & ~values["broken"]
-            else:
-                blank &= values == "" if values.dtype == object else np.isnan(values) & (word_hashes(values) == 0)
-            if not blank.any():
-                break
-        return blank
-
-    def hashes(self) -> Array:
-        """A hash of each row's content that the file's format, its column order and its empty columns do not affect."""
-        total = np.zeros(self.length, np.int64)
-        for name, values in self.values.items():
-            if values.dtype.names:
-                bits, present = values["digest"], values["digest"] != 0
-            elif values.dtype == object:
-                known = {value: text_hash(value) for value in set(values)}
-                bits, present = np.array([known[value] for value in values], np.int64), values != ""
-            else:
-                bits, present = (values + 0.0).view(np.int64), ~np.isnan(values)
-            mixed = (bits ^ text_hash(name)).view(np.uint64)
-            for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # the SplitMix64 finaliser
-                mixed ^= mixed >> 30
-                mixed *= multiplier
-            mixed ^= mixed >> 30
-            total += mixed.view(np.int64) * present
-        return total
 
 
 class TableEncoder(Stateful):
@@ -139,7 +87,7 @@ class TableEncoder(Stateful):
     def infer(self, table: Table, declared: Mapping[str, str], media: MediaChoices, decimal: str | None = None) -> None:
         """Give a type and a format to each column that lacks one. `decimal` is the user's mark, for new columns."""
         is_list_of_texts = table.positional and list(table.columns) == [TEXT_COLUMN]
-        table = self._aligned(table)
+        table = aligned(table, self.kinds, self.columns)
         first = not self.kinds
         if first:
             self.kinds = dict.fromkeys(table.without(set(table.roles.columns) - set(declared)).columns)
@@ -227,53 +175,20 @@ class TableEncoder(Stateful):
                 if isinstance(column, Number):
                     column.flag_marks_gap, column.as_stored = not late, False
 
-    def _aligned(self, table: Table) -> Table:
-        """An array's columns under the model's names."""
-        if not table.positional and table.columns and self.columns and all(map(str.isdecimal, table.columns)):
-            columns = {f"x{name}": series for name, series in table.columns.items()}  # positions, in another order
-            return replace(table, columns=columns) if columns.keys() >= self.columns.keys() else table
-        if not (table.positional and self.kinds):
-            return table
-        if table.numbered and any(name.isdecimal() for name in self.kinds):
-            columns = {name.removeprefix("x"): series for name, series in table.columns.items()}
-            if columns.keys() >= self.columns.keys():
-                return replace(table, columns=columns, positional=False)
-        if self.kinds.get(sparse.COLUMN) == Matrix.kind:
-            if sparse.COLUMN in table.columns:
-                return table
-            dense = np.column_stack([numbers(series, ".")[0] for series in table.columns.values()])
-            return replace(table, columns={sparse.COLUMN: sparse.as_column(dense)})
-        if sparse.COLUMN in table.columns:
-            rows = table.columns[sparse.COLUMN]
-            table = from_array(sparse.as_matrix(rows, sparse.width_of(rows)).toarray())
-        if len(table.columns) == len(self.columns) == len(self.media) == 1:
-            return replace(
-                table, columns=dict(zip(self.columns, table.columns.values(), strict=True)), positional=False
-            )
-        if len(table.columns) > 1 and list(self.kinds.values()) == [Vector.kind]:
-            dense = np.column_stack([numbers(series, ".")[0] for series in table.columns.values()])
-            return replace(table, columns=dict.fromkeys(self.kinds, pl.Series(dense)), positional=False)
-        if len(table.columns) != len(self.kinds):
-            raise InputError(
-                f"X has {len(table.columns)} features, but StreamClassifier is expecting {len(self.kinds)} features as "
-                "input. An array must hold the model's columns in their first order."
-            )
-        return replace(table, columns=dict(zip(self.kinds, table.columns.values(), strict=True)), positional=False)
-
     def unknown(self, table: Table) -> list[str]:
         """The table's columns that the model does not have."""
-        return list(self._aligned(table).without([*self.kinds, *table.roles.columns]).columns)
+        return list(aligned(table, self.kinds, self.columns).without([*self.kinds, *table.roles.columns]).columns)
 
     def missing(self, table: Table) -> list[str]:
         """The columns that the table must have, and lacks."""
-        table = self._aligned(table)
+        table = aligned(table, self.kinds, self.columns)
         lacking = [column for name, column in self.columns.items() if table.find(name) is None]
         has_none = len(lacking) == len(self.columns) and table.columns and not all(own.optional for own in lacking)
         return [own.name for own in lacking if has_none or not (table.records or own.from_folders)]
 
     def matched(self, table: Table) -> Table:
         """With the model's columns: gaps for the keys that records lack, and for those that folders' names gave."""
-        table = self._aligned(table)
+        table = aligned(table, self.kinds, self.columns)
         lacking = [column for name, column in self.columns.items() if table.find(name) is None]
         if lacking and (missing := self.missing(table)):
             is_other = len(missing) == len(self.columns)

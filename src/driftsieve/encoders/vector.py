@@ -10,8 +10,9 @@ from driftsieve.core.arrays import Array
 from driftsieve.data import cells, vectors
 from driftsieve.data.limits import check_width
 from driftsieve.data.table import Table
-from driftsieve.encoders.columns import LIMIT, Column, spread
+from driftsieve.encoders.columns import Column
 from driftsieve.encoders.layout import Layout
+from driftsieve.encoders.number import LIMIT, spread
 
 EMBEDDING_WIDTH = 64
 """A vector of so many numbers is learnt as an encoder's features are, and a shorter one as columns of a table."""

@@ -7,10 +7,12 @@ import numpy as np
 
 from driftsieve.core.batch import CODE_PRIME, TERM_SLOTS
 from driftsieve.data import cells
-from driftsieve.encoders.columns import DAY, LIMIT, Boolean, Category, Date, Number, Time
+from driftsieve.encoders.category import Boolean, Category
+from driftsieve.encoders.dates import DAY, Date, Time
 from driftsieve.encoders.layout import Layout
 from driftsieve.encoders.matrix import Matrix
 from driftsieve.encoders.media import Media, Text
+from driftsieve.encoders.number import LIMIT, Number
 from driftsieve.encoders.table import TableEncoder
 from driftsieve.encoders.vector import Vector
 from driftsieve.export.terms import TERMS

@@ -11,7 +11,7 @@ from driftsieve.core.arrays import Array, row_max
 from driftsieve.core.errors import warn
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.table import Table
-from driftsieve.encoders.table import Cells
+from driftsieve.encoders.parsed import Cells
 from driftsieve.model.explaining import importance
 from driftsieve.model.model import Model
 from driftsieve.monitor.alerts import Alert, alert

@@ -8,7 +8,7 @@ import numpy as np
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.errors import InputError, alternatives, quote
 from driftsieve.core.labels import canonical
-from driftsieve.data.table import as_labels
+from driftsieve.data.values import as_labels
 from driftsieve.model.model import Model
 
 

@@ -15,7 +15,7 @@ from driftsieve.core.errors import InputError, alternatives, quote, warn
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.table import Table
 from driftsieve.data.tracked import Tracked
-from driftsieve.encoders.table import Cells
+from driftsieve.encoders.parsed import Cells
 from driftsieve.model.checking import Traffic
 from driftsieve.model.explaining import Explainer
 from driftsieve.model.late import as_tracked, tracking_limit

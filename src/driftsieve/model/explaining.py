@@ -10,9 +10,11 @@ import polars as pl
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import InputError
 from driftsieve.data.table import Table
-from driftsieve.encoders.columns import Category, Number
+from driftsieve.encoders.category import Category
 from driftsieve.encoders.matrix import Matrix
-from driftsieve.encoders.table import Cells, TableEncoder
+from driftsieve.encoders.number import Number
+from driftsieve.encoders.parsed import Cells
+from driftsieve.encoders.table import TableEncoder
 from driftsieve.model.model import Model
 
 TRIALS = 20

@@ -10,7 +10,7 @@ from driftsieve.core.errors import InputError, listing, quote, warn
 from driftsieve.core.labels import canonical
 from driftsieve.data.cells import numbers
 from driftsieve.data.table import Table
-from driftsieve.encoders.table import Cells
+from driftsieve.encoders.parsed import Cells
 from driftsieve.model.model import Model
 from driftsieve.monitor.arrivals import RECENT_ROWS
 from driftsieve.monitor.observer import Identities

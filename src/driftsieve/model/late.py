@@ -15,9 +15,9 @@ from driftsieve.data.cells import Marks
 from driftsieve.data.output import from_text
 from driftsieve.data.table import Table, fold
 from driftsieve.data.tracked import Tracked, TrackedRows
-from driftsieve.encoders.columns import word_hashes
 from driftsieve.encoders.media import media_items
-from driftsieve.encoders.table import Cells
+from driftsieve.encoders.number import word_hashes
+from driftsieve.encoders.parsed import Cells
 from driftsieve.model.foretold import Foretold
 from driftsieve.model.model import Model
 from driftsieve.model.timing import has_times, times_of, untimed_columns

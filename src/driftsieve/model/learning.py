@@ -16,7 +16,7 @@ from driftsieve.data.ordering import time_order
 from driftsieve.data.table import Table
 from driftsieve.data.tracked import TrackedRows
 from driftsieve.encoders.leaks import warn_of_counters, warn_of_label_copies
-from driftsieve.encoders.table import Cells, text_hash
+from driftsieve.encoders.parsed import Cells, text_hash
 from driftsieve.model.grouping import mixing_times
 from driftsieve.model.labelling import Statements, sources_of, warn_of_changed_inputs, weights_of
 from driftsieve.model.late import Joined, join

@@ -16,7 +16,8 @@ from driftsieve.core.labels import Vocabulary
 from driftsieve.core.state import State
 from driftsieve.data.table import Table, fold
 from driftsieve.encoders.media import MediaChoices
-from driftsieve.encoders.table import Cells, TableEncoder
+from driftsieve.encoders.parsed import Cells
+from driftsieve.encoders.table import TableEncoder
 from driftsieve.methods import registry
 from driftsieve.methods.base import Context, Exported, HeldOutScores, tested_rows
 from driftsieve.methods.driver import Driver, configure

@@ -9,8 +9,9 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, quote, warn
 from driftsieve.data.cells import numbers
 from driftsieve.data.table import Table, fold
-from driftsieve.encoders.columns import Date, Number
+from driftsieve.encoders.dates import Date
 from driftsieve.encoders.inference import infer_kind
+from driftsieve.encoders.number import Number
 from driftsieve.model.model import Model
 
 

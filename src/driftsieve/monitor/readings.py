@@ -9,7 +9,8 @@ import numpy as np
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.random import random_stream
 from driftsieve.data.table import fold
-from driftsieve.encoders.table import Cells, TableEncoder
+from driftsieve.encoders.parsed import Cells
+from driftsieve.encoders.table import TableEncoder
 
 DIRECTIONS = 24
 """Images, texts and sparse rows are watched along so many random directions of their features."""

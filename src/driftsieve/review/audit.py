@@ -10,7 +10,7 @@ import polars as pl
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import listing, warn
 from driftsieve.data.table import Table
-from driftsieve.encoders.table import Cells
+from driftsieve.encoders.parsed import Cells
 from driftsieve.model.learning import identify
 from driftsieve.model.model import Model
 from driftsieve.monitor.ledger import as_learnt

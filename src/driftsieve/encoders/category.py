@@ -1,0 +1,65 @@
+"""Columns of categories and of booleans."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import repeat
+
+import numpy as np
+import polars as pl
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.batch import CODE_PRIME
+from driftsieve.data import cells
+from driftsieve.data.table import Table
+from driftsieve.encoders.columns import Column, murmur_hashes
+from driftsieve.encoders.layout import Layout
+
+
+@dataclass
+class Category(Column):
+    """One feature each for the first `budget` values. Later ones are hashed to two of `budget` shared features."""
+
+    kind = "category"
+    budget: int = 64
+    slots: dict[str, int] = field(default_factory=dict)
+    shared: int | None = None
+    shares_features: bool = True
+    """False for a method that takes the `codes`, and so needs no dense features for rarer values."""
+
+    def parse(self, series: pl.Series, table: Table) -> Array:
+        return cells.categories(series)
+
+    def adapt(self, values: Array, layout: Layout) -> None:
+        is_full = self.shared is not None or (len(self.slots) == self.budget and not self.shares_features)
+        for value, _ in () if is_full else Counter(values).most_common():
+            if value in self.slots or self.shared is not None:
+                continue
+            if len(self.slots) < self.budget:
+                self.slots[value] = layout.add(self.gain)
+            elif self.shares_features:
+                self.shared = layout.add(self.gain, self.budget)
+
+    def has_codes(self, values: Array) -> bool:
+        return True
+
+    def codes(self, values: Array) -> Array:
+        return murmur_hashes(values, 0) % CODE_PRIME
+
+    def write(self, values: Array, x: Array, layout: Layout) -> None:
+        slots = np.fromiter(map(self.slots.get, values.tolist(), repeat(-1)), np.int64, len(values))
+        x[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
+        if self.shared is not None and (slots < 0).any():
+            rows = np.flatnonzero(slots < 0)
+            for seed in (0, 1):
+                x[rows, self.shared + murmur_hashes(values[rows], seed) % self.budget] += 0.7
+
+
+@dataclass
+class Boolean(Category):
+    """A category in which `yes`, `T` and `1` are all `true`."""
+
+    kind = "boolean"
+
+    def parse(self, series: pl.Series, table: Table) -> Array:
+        spellings = cells.BOOLEANS | {"1": "true", "0": "false"}
+        return np.array([spellings.get(value.lower(), value) for value in cells.categories(series)], dtype=object)

@@ -1,0 +1,208 @@
+"""A column of numbers."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.batch import CODE_PRIME
+from driftsieve.core.errors import quote, warn
+from driftsieve.data import cells, quantities
+from driftsieve.data.table import Table
+from driftsieve.encoders.columns import Column, murmur_hashes
+from driftsieve.encoders.inference import repeated_words
+from driftsieve.encoders.layout import Layout
+
+LIMIT = 12.0
+"""The largest size of a scaled number, so that one outlier cannot dominate the sums of a model."""
+CODE_SAMPLE, LEAST_CODES = 300, 20
+"""Whole numbers may be codes if so many rows hold more than so many values."""
+WILD = 100
+"""A deviation counts for a scale as at most so many times the median one."""
+MAX_RANGES = 4
+MOST_WORD_FEATURES = 64
+_NAN_BITS = np.float64(np.nan).view(np.uint64)
+_SAY_WHICH = "Say which is the decimal with --decimal."
+
+
+def _mark_of(series: pl.Series, table: Table) -> str | None:
+    """A column's own numbers outrank the file's habit. Numbers that came as such say nothing of either."""
+    if series.dtype != pl.String:
+        return None
+    return cells.decimal_mark([series]) or table.marks.shown or table.marks.usual
+
+
+def word_hashes(gaps: Array) -> Array:
+    """For the NaNs that a `Number` parsed, one more than the hash of the word, or 0 for a plain gap."""
+    return gaps.view(np.uint64) & np.uint64(2**33 - 1)
+
+
+def spread(values: Array, centre: float) -> float:
+    """A scale that outliers move little: from the quartiles, or the mean deviation if most values are equal."""
+    deviations = np.abs(np.clip(values - centre, -1e150, 1e150))
+    if deviations.any():
+        deviations = np.minimum(deviations, WILD * np.quantile(deviations[deviations > 0], 0.5, method="lower"))
+    typical = float(np.median(deviations)) * 1.48
+    mean = float(deviations.mean()) * 1.25
+    return max(typical, min(mean / 2, 4 * typical)) if typical > 0 else float(np.sqrt((deviations**2).mean()))
+
+
+@dataclass
+class Number(Column):
+    """asinh((value − centre) / scale), and a flag for gaps.
+
+    A column that is constant at first is centred on that constant, so its earlier rows are zero under any later
+    scale. One that moves to where its scale can no longer tell values apart gains a feature for that range alone.
+
+    A word or a code among the numbers is a gap that has a feature of its own. It parses to a NaN whose spare bits hold
+    its hash, so that the values stay one array of floats.
+    """
+
+    kind = "number"
+    flag_marks_gap: bool = True
+    """False for a column that was empty at first: its earlier rows had gaps, and a flag must be zero for them."""
+    flag: int | None = None
+    ranges: list[tuple[int, float | None, float | None]] = field(default_factory=list)
+    """Each feature's position, and the bounds outside which it is zero."""
+
+    decimal: str | None = None
+    """The mark that settles a cell such as `1,234`, or None until a learnt file has shown it."""
+    follows_file: bool = False
+    """True for a column of format 1, which stored no mark, until it learns again."""
+    as_stored: bool = True
+    """A column of format 1 reads a duration in the unit that it is stored in, and a time on its own zone's clock."""
+
+    unit: str | None = None
+    """The currency or unit of the first learnt numbers."""
+    words: list[str] | None = None
+    """The words that recurred among the first numbers. None if those were all plain."""
+    word_slots: list[tuple[int, int]] = field(default_factory=list)
+    """The hash of each word or code that has a feature, and that feature's position."""
+    takes_any_unit: bool = False
+    takes_any_word: bool = False
+    has_fractions: bool = False
+
+    def fix_format(self, series: pl.Series, table: Table) -> None:
+        if series.dtype == pl.String and cells.numbers(series, ".")[1].any():
+            text = cells.strings(series)
+            series, units = quantities.split_units(text, any_word=True)
+            if self.words is None and not self.ranges:
+                is_unit = units.is_not_null() & (quantities.is_known(units) | (2 * units.count() >= series.count()))
+                self.unit = units.filter(is_unit).mode().sort().first()  # type: ignore[assignment]
+                odd = pl.Series(cells.numbers(series, ".")[1]) | (units.is_not_null() & ~is_unit)
+                self.words = repeated_words(text.filter(odd & ~text.str.contains(quantities.UNKNOWN)))
+        self.decimal, self.follows_file = self.decimal or _mark_of(series, table), False
+
+    def parse(self, series: pl.Series, table: Table) -> Array:
+        if series.dtype == pl.Duration and not self.as_stored:
+            series = series.dt.total_microseconds() / 1e6
+        mark = self.decimal or (_mark_of(series, table) if self.follows_file else None)
+        is_typed = table.marks.dots_are_decimal and not table.marks.stated
+        values, bad = cells.numbers(series, mark, is_typed)
+        if bad.any():
+            series, hashes = self._without_words(series, table)
+            values, bad = cells.numbers(series, mark, is_typed)
+            values = np.where(hashes > 0, (hashes | _NAN_BITS).view(np.float64), values)
+        if bad.any():
+            if (unsettled := bad & cells.ambiguous(series)).any():
+                problem = f"whose mark may be a decimal or a thousands separator. {_SAY_WHICH}"
+                raise self._refuse(series, table, unsettled, problem)
+            problem = (
+                "but it was numeric so far. Fix the cell or leave it empty; if the column holds codes too, "
+                f"add --type {quote(self.name + '=number-codes')}."
+            )
+            raise self._bad_cells(series, table, bad, problem)
+        if series.dtype == pl.String and ("," in (mark, table.marks.shown) or cells.has_comma(series)):
+            self._check_mark(series, table, mark, is_typed)
+        return values
+
+    def _without_words(self, series: pl.Series, table: Table) -> tuple[pl.Series, Array]:
+        """The cells without the units, words and codes that this column takes, and the hash of each word or code."""
+        text = cells.strings(series)
+        text = text.set(text.str.contains(quantities.UNKNOWN).fill_null(False), None)
+        bare, units = quantities.split_units(text, any_word=True)
+        is_own = (units == self.unit).fill_null(False) if self.unit else units.is_null() & False
+        is_other = quantities.is_known(units) & ~is_own & (not self.takes_any_word)
+        if is_other.any():
+            usual = f"the unit {quote(self.unit)}" if self.unit else "no unit"
+            others, problem = is_other.fill_null(False).to_numpy(), f"but its numbers had {usual} so far."
+            if not self.takes_any_unit:
+                remedy = f"Convert it, or add --type {quote(self.name + '=number')} to ignore units."
+                raise self._bad_cells(series, table, others, f"{problem} {remedy}")
+            warn(f"{self._refuse(series, table, others, problem)} It is not converted.")
+        text = bare.zip_with(is_own | is_other, text)
+        is_odd, lower = pl.Series(cells.numbers(text, ".")[1]), text.str.to_lowercase()
+        is_word = is_odd & (lower.is_in(self.words or []) | self.takes_any_word)
+        is_code = is_odd & ~is_word & text.str.contains(quantities.CODE)
+        if is_code.any():
+            problem = "which is read as a code beside the numbers. If it is a mistake, fix the cell."
+            warn(str(self._refuse(series, table, is_code.to_numpy(), problem)))
+        taken, hashes = (is_word | is_code).fill_null(False), np.zeros(len(text), np.uint64)
+        hashes[taken.to_numpy()] = murmur_hashes(lower.filter(taken).to_numpy(), 0) + 1
+        return text.set(taken, None), hashes
+
+    def _check_mark(self, series: pl.Series, table: Table, mark: str | None, is_typed: bool) -> None:
+        """An input that shows the other mark never changes a reading, but it does put the ambiguous cells in doubt."""
+        if not (ambiguous := cells.ambiguous(series)).any():
+            return
+        shown = cells.decimal_mark([series]) or (None if is_typed else table.marks.shown)
+        used = np.where(is_typed & series.str.contains(r"\.").fill_null(False).to_numpy(), ".", mark or "")
+        if shown and (doubtful := ambiguous & (used != shown)).any():
+            conflict = (
+                f"which is read with the decimal mark '{used[doubtful.argmax()]}', but other numbers have '{shown}'."
+            )
+            if not table.marks.stated:
+                raise self._refuse(series, table, doubtful, f"{conflict} {_SAY_WHICH}")
+            warn(str(self._refuse(series, table, doubtful, conflict)))
+
+    def adapt(self, values: Array, layout: Layout) -> None:
+        gaps = np.isnan(values)
+        present = values[~gaps]
+        if self.flag is None and (gaps if self.flag_marks_gap else ~gaps).any():
+            self.flag = layout.add(self.gain)
+        for word, _ in Counter(word_hashes(values[gaps]).tolist()).most_common():
+            if word and len(self.word_slots) < MOST_WORD_FEATURES and word not in dict(self.word_slots):
+                self.word_slots.append((word, layout.add(self.gain)))
+        if not len(present):
+            return
+        self.has_fractions = self.has_fractions or bool((present[:CODE_SAMPLE] % 1).any())
+        if not self.ranges:
+            self.ranges.append((layout.add(self.gain, centre=float(np.median(present))), None, None))
+        slot = self.ranges[0][0]
+        if not layout.scale[slot]:
+            layout.scale[slot] = spread(present, layout.centre[slot])
+        elif len(self.ranges) < MAX_RANGES and len(present) >= 20:
+            self._follow(present[:: -(-len(present) // 1000)], layout)
+
+    def has_codes(self, values: Array) -> bool:
+        sample = np.nan_to_num(values[:CODE_SAMPLE])
+        return self.kind == "number" and not (sample % 1).any() and len(set(sample.tolist())) > LEAST_CODES
+
+    def codes(self, values: Array) -> Array:
+        return np.where(np.isnan(values), -1, values).clip(-(2.0**53), 2.0**53).astype(np.int64) % CODE_PRIME
+
+    def _follow(self, present: Array, layout: Layout) -> None:
+        """Add a range if the values sit far out on every scale so far, where asinh has flattened them."""
+        middle = float(np.sort(present)[len(present) // 2])
+        for slot, low, high in self.ranges:
+            inside = low is None or high is None or low < middle < high
+            if inside and abs(middle - layout.centre[slot]) < 30 * layout.scale[slot]:
+                return
+        reach = min(abs(middle - layout.centre[slot]) for slot, _, _ in self.ranges) / 2
+        scale = spread(present, middle)
+        if 0 < scale < reach / 5:
+            self.ranges.append((layout.add(self.gain, centre=middle, scale=scale), middle - reach, middle + reach))
+
+    def write(self, values: Array, x: Array, layout: Layout) -> None:
+        gaps = np.isnan(values)
+        if self.flag is not None:
+            x[:, self.flag] = gaps == self.flag_marks_gap
+        for word, slot in self.word_slots:
+            x[gaps, slot] = word_hashes(values[gaps]) == word
+        for slot, low, high in self.ranges:
+            if layout.scale[slot]:
+                scaled = np.arcsinh((values - layout.centre[slot]) / layout.scale[slot])
+                scaled[gaps if low is None else ~((low < values) & (values < high))] = 0
+                x[:, slot] = scaled.clip(-LIMIT, LIMIT, out=scaled)
