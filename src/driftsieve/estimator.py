@@ -23,7 +23,7 @@ from driftsieve.data.cells import Marks
 from driftsieve.data.frames import as_table, labels_of, with_extras
 from driftsieve.data.table import Table
 from driftsieve.data.typed import column_name
-from driftsieve.data.values import as_labels
+from driftsieve.data.values import as_ids, as_labels
 from driftsieve.export.model import write_onnx
 from driftsieve.model import classes as class_changes
 from driftsieve.model.checking import check_tables, watched_probabilities
@@ -638,4 +638,4 @@ def _ids(model: Model, table: Table, ids: Sequence[Any] | None) -> list[str] | N
         return row_ids(model, table)
     if len(ids) != len(table):
         raise InputError(f"There are {len(table)} rows but {len(ids)} ids.")
-    return ["" if name is None else str(name) for name in as_labels(list(ids))]
+    return as_ids(as_labels(list(ids)))

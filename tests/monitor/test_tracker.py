@@ -8,7 +8,7 @@ def test_a_change_is_the_difference_of_means_in_standard_errors():
     tracker, block = Tracker(reach=3), np.tile([[-1.0], [1.0]], (100, 1))
     tracker.add(block)
     (change,) = tracker.add(block + 0.5)
-    assert (change.before, change.after, change.effect) == pytest.approx((0, 0.5, 0.5))
+    assert (change.before, change.after) == pytest.approx((0, 0.5))
     assert change.z == pytest.approx(0.5 / np.sqrt(2 / 200))
 
 

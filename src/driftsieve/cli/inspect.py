@@ -6,11 +6,9 @@ from typing import Annotated, cast
 from typer import Argument
 
 from driftsieve.cli import options as opt
-from driftsieve.cli.status import print_commits, print_decisions, print_events, print_gaps, print_sources
+from driftsieve.cli.status import print_classes, print_commits, print_decisions, print_events, print_gaps, print_sources
 from driftsieve.cli.terminal import note, print_json, print_table
 from driftsieve.methods import registry
-
-SHOWN_CLASSES = 12
 
 
 def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
@@ -27,22 +25,7 @@ def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
     )
     print_table(None, [*headline(summary), *tracked, ("commits", ", ".join(map(str, known["commits"])))])
     print(textwrap.fill(summary["basis"], 100), end="\n\n")
-    classes = summary["classes"]
-    is_known = summary["noise_is_clear"] or summary["estimates_from_reviews"]
-    matrix = len(classes) <= SHOWN_CLASSES and is_known
-    by_class = zip(classes, summary["class_counts"], summary["recall"], summary["noise_matrix"], strict=True)
-    rows = [
-        [
-            label,
-            f"{rows:,}",
-            "–" if recall is None or not is_known else f"{recall:.0%}",
-            *(f"{share:.2f}" for share in shares if matrix),
-        ]
-        for label, rows, recall, shares in list(by_class)[:SHOWN_CLASSES]
-    ]
-    print_table(["class", "labels", "recall", *(f"given {label}" for label in classes if matrix)], rows)
-    if len(classes) > SHOWN_CLASSES:
-        print(f"and {len(classes) - SHOWN_CLASSES} more; --json lists all")
+    print_classes(summary)
     print_sources(summary)
     print_decisions(summary)
     print_gaps(summary)

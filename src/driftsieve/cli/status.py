@@ -1,4 +1,4 @@
-"""The tables that `driftsieve status` prints below the headline, beside that of the classes, and `score`'s."""
+"""The tables that `driftsieve status` prints below the headline, and those of `score`."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -12,13 +12,39 @@ if TYPE_CHECKING:
 
 SHOWN_GAPS, SHOWN_EVENTS, SHOWN_COMMITS, SHOWN_FILES = 10, 10, 5, 3
 SHOWN_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)
-BAR, SHOWN_SOURCES, SHOWN_CLASSES = 20, 10, 30
+BAR, SHOWN_SOURCES = 20, 10
+STATUS_CLASSES, SCORE_CLASSES = 12, 30
 
 
 def _section(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
         print()
         print_table(header, rows)
+
+
+def _print_left_out(total: int, shown: int, which: str = "more") -> None:
+    if total > shown:
+        print(f"and {total - shown} {which}; --json lists all")
+
+
+def print_classes(summary: "Status") -> None:
+    from driftsieve.model.status import is_noise_known
+
+    classes = summary["classes"]
+    is_known = is_noise_known(summary)
+    matrix = len(classes) <= STATUS_CLASSES and is_known
+    by_class = zip(classes, summary["class_counts"], summary["recall"], summary["noise_matrix"], strict=True)
+    rows = [
+        [
+            label,
+            f"{rows:,}",
+            "–" if recall is None or not is_known else f"{recall:.0%}",
+            *(f"{share:.2f}" for share in shares if matrix),
+        ]
+        for label, rows, recall, shares in list(by_class)[:STATUS_CLASSES]
+    ]
+    print_table(["class", "labels", "recall", *(f"given {label}" for label in classes if matrix)], rows)
+    _print_left_out(len(classes), STATUS_CLASSES)
 
 
 def print_decisions(summary: "Status") -> None:
@@ -85,16 +111,14 @@ def print_score(score: "Score") -> None:
         ]
         for own in score["classes"]
     ]
-    _section(["class", "rows", "recall", "precision"], rows[:SHOWN_CLASSES])
-    if len(rows) > SHOWN_CLASSES:
-        print(f"and {len(rows) - SHOWN_CLASSES} more; --json lists all")
+    _section(["class", "rows", "recall", "precision"], rows[:SCORE_CLASSES])
+    _print_left_out(len(rows), SCORE_CLASSES)
 
 
 def print_gaps(summary: "Status") -> None:
     gaps, rows = list(summary["gaps"].items()), summary["gaps_counted_in"]
     _section(["column", "gaps", "of rows"], [[name, f"{n:,}", f"{n / rows:.1%}"] for name, n in gaps[:SHOWN_GAPS]])
-    if len(gaps) > SHOWN_GAPS:
-        print(f"and {len(gaps) - SHOWN_GAPS} more; --json lists all")
+    _print_left_out(len(gaps), SHOWN_GAPS)
 
 
 def print_events(summary: "Status") -> None:
@@ -112,5 +136,4 @@ def print_commits(log: Sequence["Logged"]) -> None:
 
     rows = [[own["commit"], (own["time"] or "")[:19].replace("T", " "), source(own)] for own in log[-SHOWN_COMMITS:]]
     _section(["commit", "written (UTC)", "from"], rows)
-    if len(log) > SHOWN_COMMITS:
-        print(f"and {len(log) - SHOWN_COMMITS} earlier; --json lists all")
+    _print_left_out(len(log), SHOWN_COMMITS, "earlier")

@@ -32,6 +32,7 @@ SUFFIXES: tuple[str, ...] = (
     ".pgm",
 )
 SUFFIXES += (".heic", ".heif", ".hif")
+SUFFIX_PATTERN = "(?:" + "|".join(map(re.escape, SUFFIXES)) + ")"
 MAX_PIXELS = 150_000_000
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM", "HEIF")
 _SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|BM|II[*+]\0|MM\0[*+]|RIFF....WEBP|....ftyp|P[1-6]\s", re.DOTALL)

@@ -1,11 +1,12 @@
 """Labels and gaps among plain Python values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
+from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, quote
 
 _NAN_TYPES = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
@@ -35,3 +36,13 @@ def is_gap(value: Any) -> bool:
         or type(value).__name__ in ("NAType", "NaTType")
         or (isinstance(value, _NAN_TYPES) and value != value)
     )
+
+
+def are_labelled(labels: Iterable[Any]) -> Array:
+    """A mask of the labels that are not None."""
+    return np.array([label is not None for label in labels], bool)
+
+
+def as_ids(labels: Iterable[Any]) -> list[str]:
+    """Ids as text, with "" for a row that has none."""
+    return ["" if name is None else str(name) for name in labels]

@@ -14,6 +14,10 @@ from driftsieve.data.table import Table
 from driftsieve.encoders.columns import Column, murmur_hashes
 from driftsieve.encoders.layout import Layout
 
+BOOLEAN_SPELLINGS = cells.BOOLEANS | {"1": "true", "0": "false"}
+SHARED_VALUE = 0.7
+"""In each of a hashed value's two features, which together are then about as long as a feature of its own."""
+
 
 @dataclass
 class Category(Column):
@@ -51,7 +55,7 @@ class Category(Column):
         if self.shared is not None and (slots < 0).any():
             rows = np.flatnonzero(slots < 0)
             for seed in (0, 1):
-                x[rows, self.shared + murmur_hashes(values[rows], seed) % self.budget] += 0.7
+                x[rows, self.shared + murmur_hashes(values[rows], seed) % self.budget] += SHARED_VALUE
 
 
 @dataclass
@@ -61,5 +65,6 @@ class Boolean(Category):
     kind = "boolean"
 
     def parse(self, series: pl.Series, table: Table) -> Array:
-        spellings = cells.BOOLEANS | {"1": "true", "0": "false"}
-        return np.array([spellings.get(value.lower(), value) for value in cells.categories(series)], dtype=object)
+        return np.array(
+            [BOOLEAN_SPELLINGS.get(value.lower(), value) for value in cells.categories(series)], dtype=object
+        )

@@ -13,6 +13,7 @@ from driftsieve.encoders.layout import Layout
 from driftsieve.encoders.number import Number
 
 DAY = 86_400.0
+DAYS_A_YEAR = 365.2425
 
 
 def _known(series: pl.Series) -> pl.Series:
@@ -83,7 +84,7 @@ class Date(Number):
         if self.calendar is not None:
             days = values / DAY
             weekday = (np.floor(days) + 3) % 7  # 1970 began on a Thursday
-            turns = 2 * np.pi * np.column_stack([days % 1, weekday / 7, days / 365.2425 % 1])
+            turns = 2 * np.pi * np.column_stack([days % 1, weekday / 7, days / DAYS_A_YEAR % 1])
             x[:, self.calendar : self.calendar + 7] = np.nan_to_num(
                 np.column_stack([np.sin(turns), np.cos(turns), weekday >= 5])
             )

@@ -1,6 +1,5 @@
 """Telling a column's type from its cells. Every input's types are told here."""
 
-import re
 from typing import NamedTuple
 
 import polars as pl
@@ -18,7 +17,7 @@ MOST_WORDS = 5
 """A column of numbers may repeat so many words, such as "refused" or "<0.1"."""
 CODE_DIGITS, PADDED_SHARE = 4, 0.02
 """Values that all have the same number of digits, and at least so many, are codes if this share starts with a zero."""
-_IMAGE_PATH = "(?:" + "|".join(map(re.escape, images.SUFFIXES)) + ")$"
+_IMAGE_PATH = images.SUFFIX_PATTERN + "$"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S+"  # some scripts have no spaces
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from driftsieve.core.batch import CODE_PRIME, TERM_SLOTS
 from driftsieve.data import cells
-from driftsieve.encoders.category import Boolean, Category
-from driftsieve.encoders.dates import DAY, Date, Time
+from driftsieve.encoders.category import BOOLEAN_SPELLINGS, SHARED_VALUE, Boolean, Category
+from driftsieve.encoders.dates import DAY, DAYS_A_YEAR, Date, Time
 from driftsieve.encoders.layout import Layout
 from driftsieve.encoders.matrix import Matrix
 from driftsieve.encoders.media import Media, Text
@@ -53,7 +53,7 @@ def _number(given: Value, column: Number, layout: Layout) -> Features:
 
         days = values / DAY
         week = fraction((days("Floor") + 3.0) / 7.0)
-        turns = graph("Concat", fraction(days), week, fraction(days / 365.2425), axis=1) * (2 * np.pi)
+        turns = graph("Concat", fraction(days), week, fraction(days / DAYS_A_YEAR), axis=1) * (2 * np.pi)
         parts = turns("Sin"), (turns + np.pi / 2)("Sin"), (week > 4.5 / 7).cast(np.float64)
         yield (
             list(range(column.calendar, column.calendar + 7)),
@@ -70,7 +70,7 @@ def _normalised(graph: Graph, column: Category) -> Value:
     """The cells as `parse` gives them. ONNX can lower the case of ASCII alone, so other spellings are listed."""
     given = graph.input(column.name, object)
     lower = given("StringNormalizer", case_change_action="LOWER", locale="C")
-    words = cells.BOOLEANS | {"1": "true", "0": "false"} if isinstance(column, Boolean) else {}
+    words = BOOLEAN_SPELLINGS if isinstance(column, Boolean) else {}
     aliases = dict.fromkeys(cells.GAPS, "") | words | {value: value for value in column.slots}
     spellings = {
         spelt.translate(_ASCII_LOWER): position
@@ -97,7 +97,7 @@ def _category(text: Value, column: Category) -> Features:
         first, second = (
             (_hashed(text, seed) % column.budget)("Equal", np.arange(column.budget)).cast(np.float64) for seed in (0, 1)
         )
-        hashed = (first + second) * float(np.float32(0.7)) * (found < 0).cast(np.float64)
+        hashed = (first + second) * float(np.float32(SHARED_VALUE)) * (found < 0).cast(np.float64)
         yield list(range(column.shared, column.shared + column.budget)), hashed
 
 

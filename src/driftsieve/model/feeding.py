@@ -18,6 +18,7 @@ from driftsieve.data.files import Source
 from driftsieve.data.ordering import in_order
 from driftsieve.data.table import Table
 from driftsieve.data.tracked import TrackedRows
+from driftsieve.data.values import as_ids
 from driftsieve.model.grouping import is_grouped, mixing_times
 from driftsieve.model.late import has_only_labels, with_plain_names
 from driftsieve.model.learning import Tally, learn_table
@@ -31,7 +32,7 @@ def row_ids(model: Model, table: Table) -> list[str] | None:
     column = model.settings.id or table.roles.id
     if column is None or table.find(column) is None:
         return table.own_ids
-    return ["" if name is None else str(name) for name in table.labels(column)]
+    return as_ids(table.labels(column))
 
 
 def suit(source: Source, model: Model) -> Source:

@@ -15,6 +15,7 @@ from driftsieve.data.cells import Marks
 from driftsieve.data.output import from_text
 from driftsieve.data.table import Table, fold
 from driftsieve.data.tracked import Tracked, TrackedRows
+from driftsieve.data.values import as_ids
 from driftsieve.encoders.media import media_items
 from driftsieve.encoders.number import word_hashes
 from driftsieve.encoders.parsed import Cells
@@ -102,7 +103,7 @@ def with_plain_names(model: Model, table: Table) -> Table:
     if not has_only_labels(model, table):
         return table
     if table.find("id") and table.own_ids is None:
-        table = replace(table, own_ids=["" if name is None else str(name) for name in table.labels("id")])
+        table = replace(table, own_ids=as_ids(table.labels("id")))
     if table.find("label") and not table.find(model.settings.target or "") and table.own_labels is None:
         table = replace(table, own_labels=table.labels("label"))
     return table

@@ -15,6 +15,7 @@ from driftsieve.core.labels import canonical
 from driftsieve.data.ordering import time_order
 from driftsieve.data.table import Table
 from driftsieve.data.tracked import TrackedRows
+from driftsieve.data.values import are_labelled
 from driftsieve.encoders.leaks import warn_of_counters, warn_of_label_copies
 from driftsieve.encoders.parsed import Cells, text_hash
 from driftsieve.model.grouping import mixing_times
@@ -107,7 +108,7 @@ def learn_table(
 
 def _weighed(model: Model, given: Joined, tally: Tally) -> Joined:
     """With its weights beside its columns, and without the rows that have none or whose class is retired."""
-    labelled = np.array([label is not None for label in given.labels], bool)
+    labelled = are_labelled(given.labels)
     weights, retired = weights_of(model, given.table, labelled), model.classes.are_retired(given.labels)
     weightless = labelled & ~retired & (weights == 0)
     tally.retired, tally.weightless = int(retired.sum()), int(weightless.sum())
@@ -126,7 +127,7 @@ def _learn_rows(
     earlier: int,
 ) -> Tally:
     table, labels, cells = given.table, given.labels, model.parse(given.table)
-    identities, labelled = identify(cells, given.ids), np.array([label is not None for label in labels], bool)
+    identities, labelled = identify(cells, given.ids), are_labelled(labels)
     blank, broken = labelled & cells.blank(untimed_columns(model)), labelled & cells.broken
     model.monitor.profile.count_blank(int(blank.sum()), untimed_columns(model))
     usable, tally = labelled & ~blank & ~broken, Tally(broken=int(broken.sum()), blank=int(blank.sum()))

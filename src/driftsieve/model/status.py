@@ -1,5 +1,6 @@
 """What a model knows about itself, as JSON values."""
 
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
 import numpy as np
@@ -210,11 +211,21 @@ def summarise(model: Model) -> Status:
     }
 
 
+def is_noise_known(summary: Mapping[str, Any]) -> bool:
+    """Whether wrong labels can be told from overlapping classes, by the labels themselves or by reviews."""
+    return bool(summary["noise_is_clear"] or summary["estimates_from_reviews"])
+
+
+def has_point_estimate(summary: Mapping[str, Any], low: float, high: float) -> bool:
+    """Whether an estimate with this interval is shown as a value, or only as a range."""
+    return is_noise_known(summary) and high - low < WIDE
+
+
 def headline(summary: Status) -> list[tuple[str, str]]:
     """The main figures in words. Where noise cannot be told from overlap, they are ranges alone."""
 
     def ranged(value: float, low: float, high: float) -> str:
-        if (summary["noise_is_clear"] or summary["estimates_from_reviews"]) and high - low < WIDE:
+        if has_point_estimate(summary, low, high):
             return f"{value:.1%} ({low:.1%} to {high:.1%})"
         return f"between {low:.1%} and {high:.1%}"
 

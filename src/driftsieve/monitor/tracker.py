@@ -16,8 +16,6 @@ class Change(NamedTuple):
     after: Array
     z: Array
     """The difference in standard errors."""
-    effect: Array
-    """The difference in standard deviations of one row."""
 
 
 class Tracker(Stateful):
@@ -79,4 +77,4 @@ def _compare(earlier: Array, later: Array, spread: Array | float) -> Change:
     before, after = earlier[1] / earlier[0], later[1] / later[0]
     variance = np.maximum(earlier[2] / earlier[0] - before**2, later[2] / later[0] - after**2).clip(1e-6)
     effect = (after - before) / np.sqrt(variance)
-    return Change(before, after, effect / np.sqrt(spread * (1 / earlier[0] + 1 / later[0])), effect)
+    return Change(before, after, effect / np.sqrt(spread * (1 / earlier[0] + 1 / later[0])))

@@ -17,6 +17,12 @@ from driftsieve.review.audit import queued_suspects
 
 
 def write_report(model: Model, path: Path, title: str) -> None:
+    page = report_html(model, title)
+    with replacing(path) as scratch:
+        scratch.write_text(page, "utf-8", "replace", newline="\n")
+
+
+def report_html(model: Model, title: str) -> str:
     summary, timeline = summarise(model), model.monitor.timeline
     measures, curves = [step for step in model.measures if step.get("cluster_mass")], summary["decisions"]
     drawn = {
@@ -31,7 +37,7 @@ def write_report(model: Model, path: Path, title: str) -> None:
     script = files(__package__).joinpath("search.js").read_text("utf-8")
     commonest = np.argsort(summary["class_counts"], kind="stable")[::-1][:MATRIX_CLASSES]
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template("page.html").render(
+    return templates.get_template("page.html").render(
         title=title,
         summary=summary,
         headline=headline(summary),
@@ -45,5 +51,3 @@ def write_report(model: Model, path: Path, title: str) -> None:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with replacing(path) as scratch:
-        scratch.write_text(page, "utf-8", "replace", newline="\n")

@@ -10,6 +10,7 @@ import polars as pl
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import listing, warn
 from driftsieve.data.table import Table
+from driftsieve.data.values import are_labelled
 from driftsieve.encoders.parsed import Cells
 from driftsieve.model.learning import identify
 from driftsieve.model.model import Model
@@ -36,7 +37,7 @@ class Audit:
         Rows without a label or with a broken image are passed over.
         """
         cells, y = self.model.parse(table), self.model.classes.find(labels, table.from_text)
-        judged = np.array([label is not None for label in labels], bool) & ~cells.broken
+        judged = are_labelled(labels) & ~cells.broken
         if strange := list(dict.fromkeys(compress(labels, judged & (y < 0)))):
             warn(f"{table.source}: the model has no class {listing(strange)}, so such labels are flagged.")
         self.passed_over += int((~judged).sum())

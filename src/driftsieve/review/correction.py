@@ -11,6 +11,7 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Encoded
 from driftsieve.core.errors import InputError, listing, warn
 from driftsieve.data.table import Table
+from driftsieve.data.values import are_labelled
 from driftsieve.model.labelling import rate_sources
 from driftsieve.model.learning import identify
 from driftsieve.model.model import Model
@@ -52,7 +53,7 @@ def correct(
     cells = model.parse(table)
     identities = identify(cells, ids)
     entries = model.ledger.locate(identities, model.classes.find(given or [None] * len(table)))
-    reviewed = np.flatnonzero(np.array([label is not None for label in labels], bool) & ~cells.broken)
+    reviewed = np.flatnonzero(are_labelled(labels) & ~cells.broken)
     if not len(reviewed):
         return
     y = admit(model, [labels[row] for row in reviewed.tolist()], table.from_text)

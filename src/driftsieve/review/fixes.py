@@ -8,19 +8,13 @@ from driftsieve.core.batch import Encoded
 from driftsieve.core.errors import InputError, listing, quote, warn
 from driftsieve.core.labels import canonical
 from driftsieve.data.files import Source
-from driftsieve.data.output import from_text
 from driftsieve.data.table import Table, fold
 from driftsieve.model.feeding import identified, row_ids
 from driftsieve.model.model import Model
 from driftsieve.review.correction import Corrected, admit, correct, correcting, revise
-from driftsieve.review.sheet import is_sheet, take_back
+from driftsieve.review.sheet import is_sheet, take_back, unescaped_cells
 
 LABEL_COLUMNS = ("label", "corrected", "reviewed", "correct")
-
-
-def _cells(table: Table, name: str) -> list[Any]:
-    """Without the apostrophes that keep a spreadsheet from running them."""
-    return [from_text(cell) if isinstance(cell, str) else cell for cell in table.labels(name, "column")]
 
 
 def _label_column(model: Model, table: Table, asked: str | None) -> str | None:
@@ -47,12 +41,14 @@ class Fixes:
                 f"{table.source} must be an audit file, or have the columns id and label, or hold whole rows. "
                 f"Its columns are {listing(table.columns, 12)}."
             )
-        return cls(table, ["" if name is None else canonical(name) for name in _cells(table, id_column)], column)
+        return cls(
+            table, ["" if name is None else canonical(name) for name in unescaped_cells(table, id_column)], column
+        )
 
     @property
     def candidates(self) -> set[str]:
         """The ids of the rows that may hold a review."""
-        labels = _cells(self.table, self.column or "given")
+        labels = unescaped_cells(self.table, self.column or "given")
         return {name for name, label in zip(self.ids, labels, strict=True) if label is not None}
 
     def reviewed(self, model: Model, first_label: Callable[[str], Any]) -> dict[str, Any]:
@@ -65,7 +61,7 @@ class Fixes:
             first = [first_label(name) for name in self.ids]
 
             def changed(column: str) -> list[bool]:
-                labels = _cells(self.table, column)
+                labels = unescaped_cells(self.table, column)
                 old, new = model.classes.find(first), model.classes.find(labels)
                 return [
                     None not in (was, now) and (a != b or (a < 0 and canonical(was) != canonical(now)))
@@ -83,7 +79,7 @@ class Fixes:
         else:
             taken = [True] * len(self.ids)
         found: dict[str, Any] = {}
-        for row, (name, label) in enumerate(zip(self.ids, _cells(self.table, self.column), strict=True)):
+        for row, (name, label) in enumerate(zip(self.ids, unescaped_cells(self.table, self.column), strict=True)):
             if taken[row] and label is not None and canonical(found.setdefault(name, label)) != canonical(label):
                 raise InputError(f"{self.table.where(row)}: the id {quote(name)} has two different labels. Keep one.")
         if count := len(self.guessed.intersection(found)):

@@ -8,6 +8,7 @@ import numpy as np
 
 from driftsieve.core.errors import InputError, listing, warn
 from driftsieve.data.table import Table
+from driftsieve.data.values import are_labelled
 from driftsieve.model.model import Model
 from driftsieve.noise.estimate import margin_of_error
 
@@ -40,7 +41,7 @@ def score(model: Model, parts: Iterable[tuple[Table, Sequence[Any]]]) -> Score:
     loss, learnt, passed_over = 0.0, 0, 0
     for table, labels in parts:
         cells, y = model.parse(table), model.classes.find(labels, any_case=True)
-        kept = np.array([label is not None for label in labels], bool) & ~model.classes.are_retired(labels)
+        kept = are_labelled(labels) & ~model.classes.are_retired(labels)
         kept &= ~cells.broken
         strange |= dict.fromkeys(compress(labels, kept & (y < 0)))
         passed_over += int((~kept).sum())

@@ -148,7 +148,7 @@ def _drawn_rows(model: Model, table: Table, filled: list[int]) -> Array:
 
 def take_back(model: Model, table: Table, column: str, outcome: Corrected) -> None:
     """Trust the labels in the filled cells of `column`."""
-    labels = [from_text(cell) if isinstance(cell, str) else cell for cell in table.labels(column, "column")]
+    labels = unescaped_cells(table, column)
     if not (filled := [row for row, label in enumerate(labels) if label is not None]):
         warn(f"{table.source}: no cell of the column {quote(column)} is filled, so there is nothing to take back.")
         return
@@ -164,3 +164,8 @@ def take_back(model: Model, table: Table, column: str, outcome: Corrected) -> No
     if model.encoder.space.is_vector:
         x = np.pad(x, ((0, 0), (0, model.encoder.space.width - x.shape[1])))
     revise(model, kept.position[rows], Encoded(x, Sparse(kept.codes[rows].astype(np.int64))), y, outcome)
+
+
+def unescaped_cells(table: Table, name: str) -> list[Any]:
+    """A column of a file that we wrote, without the apostrophes that keep a spreadsheet from running its cells."""
+    return [from_text(cell) if isinstance(cell, str) else cell for cell in table.labels(name, "column")]

@@ -13,7 +13,7 @@ from driftsieve.core.errors import warn
 from driftsieve.data.table import fold
 from driftsieve.model.deciding import known_classes
 from driftsieve.model.model import Model
-from driftsieve.model.status import WIDE
+from driftsieve.model.status import has_point_estimate
 from driftsieve.review.fixes import apply_fixes
 from driftsieve.review.sheet import OWN_COLUMNS, drawn_tickets, picture
 from driftsieve.server.limits import json_body, parsed
@@ -148,12 +148,11 @@ class Reviewing:
         """Where status prints a range alone, the value is left out."""
         status = self.service.status()
         found = {name: status[name] for name in ("reviewed_rows", "estimates_from_reviews", "basis")}
-        is_clear = status["noise_is_clear"] or status["estimates_from_reviews"]
         for name, interval in ESTIMATES.items():
             ends = status[interval]
             found[name] = ends and {
                 "ends": ends,
-                "value": status[name] if is_clear and ends[1] - ends[0] < WIDE else None,
+                "value": status[name] if has_point_estimate(status, *ends) else None,
             }
         return found
 

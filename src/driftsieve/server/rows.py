@@ -26,7 +26,7 @@ from driftsieve.server.limits import check_size
 
 SOURCE, LABEL = "The request", "label"
 _DATA_URL = re.compile(r"data:[^,]{0,100};base64,")
-_NAMES_AN_IMAGE = re.compile("(?:" + "|".join(map(re.escape, images.SUFFIXES)) + r")\s*$")
+_NAMES_AN_IMAGE = re.compile(images.SUFFIX_PATTERN + r"\s*$")
 
 Row = dict[str, Any]
 """Flat. A cell is a string, None, or the bytes of an image."""

@@ -2,10 +2,8 @@
 
 import base64
 import hashlib
-import tempfile
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
@@ -32,11 +30,9 @@ def page(name: str, status: int = 200, **values: object) -> HTMLResponse:
 
 def live_report(model: Model, title: str) -> bytes:
     """The page of the report command, with the server's bar above it and a script that follows new commits."""
-    from driftsieve.report.page import write_report  # matplotlib takes a second to import
+    from driftsieve.report.page import report_html  # matplotlib takes a second to import
 
-    with tempfile.TemporaryDirectory() as folder:
-        write_report(model, path := Path(folder, "report.html"), title)
-        html = path.read_text("utf-8")
+    html = report_html(model, title)
     script, allowed = _script("report")
     bar = _TEMPLATES.get_template("report.html").render(script=script, commit=model.commit)
-    return html.replace("script-src", allowed, 1).replace("<body>", f"<body>{bar}", 1).encode()
+    return html.replace("script-src", allowed, 1).replace("<body>", f"<body>{bar}", 1).encode(errors="replace")

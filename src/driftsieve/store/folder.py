@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from driftsieve.core.errors import ModelError, warn
 from driftsieve.core.state import State
-from driftsieve.store.commit import DamagedError, read_commit, read_manifest, write_commit
+from driftsieve.store.commit import DamagedError, Manifest, read_commit, read_manifest, write_commit
 from driftsieve.store.lineage import Lineage
 
 KEPT_COMMITS = 20
@@ -53,19 +53,20 @@ class ModelFolder:
 
     def lineages(self) -> dict[int, Lineage]:
         """Of each commit whose manifest can be read."""
-        found = {}
-        for commit in self.commits():
-            with suppress(DamagedError):
-                found[commit] = read_manifest(self._folder(commit)).lineage
-        return found
+        return {commit: own.lineage for commit, own in self._manifests().items()}
 
     def log(self) -> list[Logged]:
         """Of each commit whose manifest can be read, oldest first."""
-        found = []
+        return [
+            Logged(commit=commit, time=own.lineage.time, files=own.files, restores=own.restores)
+            for commit, own in self._manifests().items()
+        ]
+
+    def _manifests(self) -> dict[int, Manifest]:
+        found = {}
         for commit in self.commits():
             with suppress(DamagedError):
-                own = read_manifest(self._folder(commit))
-                found.append(Logged(commit=commit, time=own.lineage.time, files=own.files, restores=own.restores))
+                found[commit] = read_manifest(self._folder(commit))
         return found
 
     def read(self) -> State:
