@@ -20,7 +20,7 @@ from driftsieve.core.errors import InputError, warn
 from driftsieve.core.labels import warn_of_odd_target
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
-from driftsieve.data.frames import as_table, labels_of, with_extras
+from driftsieve.data.frames import as_polars, as_table, labels_of, with_extras
 from driftsieve.data.table import Table
 from driftsieve.data.typed import column_name
 from driftsieve.data.values import as_ids, as_labels
@@ -35,7 +35,7 @@ from driftsieve.model.reviewed import Reviewed
 from driftsieve.model.settings import Runtime, Settings
 from driftsieve.model.update import Update
 from driftsieve.noise.estimate import LabelNoise
-from driftsieve.review.audit import Audit, as_frame, queued_suspects
+from driftsieve.review.audit import Audit, queued_suspects
 from driftsieve.review.correction import correct, correcting
 from driftsieve.review.fixes import apply_fixes
 from driftsieve.service import MemoryService
@@ -629,7 +629,7 @@ def _noise(model: Model) -> LabelNoise:
 
 def _frame(X: Any, columns: dict[str, list[Any]]) -> Any:
     if type(X).__module__.startswith("polars") or not find_spec("pandas"):
-        return as_frame(columns)
+        return as_polars(columns)
     return import_module("pandas").DataFrame(columns)
 
 

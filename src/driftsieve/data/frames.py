@@ -169,3 +169,13 @@ def with_extras(table: Table, weight: Any, source: Any) -> Table:
             texts = (None if cell is None else str(cell) for cell in cells)
             extras[role] = pl.Series(np.array(cells, float)) if is_number else pl.Series(list(texts), dtype=pl.String)
     return replace(table, extras=extras) if extras else table
+
+
+def as_polars(columns: dict[str, list[Any]]) -> pl.DataFrame:
+    """A column of mixed types keeps its Python objects."""
+
+    def series(name: str, values: list[Any]) -> pl.Series:
+        kinds = set(map(type, values)) - {type(None)}
+        return pl.Series(name, values, pl.Object if len(kinds) > 1 or tuple in kinds else None)
+
+    return pl.DataFrame([series(name, values) for name, values in columns.items()])

@@ -10,7 +10,7 @@ import polars as pl
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Encoded
-from driftsieve.core.errors import HeldBackError, listing, quote, warn
+from driftsieve.core.errors import HeldBackError, quote, warn
 from driftsieve.core.labels import canonical
 from driftsieve.data.ordering import time_order
 from driftsieve.data.table import Table
@@ -198,14 +198,4 @@ def _check_gate(model: Model, rows: Encoded, y: Array, place: str) -> None:
         raise HeldBackError(
             f"{place}: the batch that starts here is held back, because {reason}. Nothing was learnt. "
             "Check its labels and columns; if they are right, learn it with --force (force=True in Python)."
-        )
-
-
-def warn_of_unknown_weights(model: Model) -> None:
-    """It is no error, since the class may yet arrive."""
-    weighted = list(model.settings.class_weight) if isinstance(model.settings.class_weight, dict) else []
-    if unknown := list(compress(weighted, (model.classes.find(weighted) < 0) & ~model.classes.are_retired(weighted))):
-        warn(
-            f"class_weight names {listing(unknown)}, but the model has no such class so far. "
-            f"Its classes are {listing(model.classes.labels)}."
         )

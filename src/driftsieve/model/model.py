@@ -21,6 +21,7 @@ from driftsieve.encoders.table import TableEncoder
 from driftsieve.methods import registry
 from driftsieve.methods.base import Context, Exported, HeldOutScores, tested_rows
 from driftsieve.methods.driver import Driver, configure
+from driftsieve.model.class_weights import class_weights
 from driftsieve.model.foretold import Foretold
 from driftsieve.model.held_out import HeldOutScorer
 from driftsieve.model.reviewed import Reviewed
@@ -160,14 +161,7 @@ class Model:
 
     def class_weights(self) -> Array:
         """What each class's probability is multiplied by. For a calibrated model that equals weighting its rows."""
-        counts, wished = self.counts, self.settings.class_weight
-        if wished == "balanced":
-            return 1 / np.where(counts > 0, counts, counts.max() + 1)
-        weights = np.ones(len(counts))
-        if isinstance(wished, dict):
-            for index, weight in zip(self.classes.find(list(wished)), wished.values(), strict=True):
-                weights[np.arange(len(counts)) == index] = weight
-        return weights
+        return class_weights(self.settings.class_weight, self.classes, self.counts)
 
     @property
     def _held_out(self) -> HeldOutScores | None:

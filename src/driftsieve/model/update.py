@@ -10,8 +10,9 @@ from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.files import Source
 from driftsieve.data.table import Table
 from driftsieve.data.tracked import TrackedRows
+from driftsieve.model.class_weights import warn_of_unknown_weights
 from driftsieve.model.feeding import learn_source
-from driftsieve.model.learning import Tally, learn_table, warn_of_unknown_weights
+from driftsieve.model.learning import Tally, learn_table
 from driftsieve.model.model import Model
 
 
@@ -32,7 +33,7 @@ class Update:
 
     def finish(self) -> None:
         """Warn of what only the whole call shows."""
-        warn_of_unknown_weights(self.model)
+        warn_of_unknown_weights(self.model.settings.class_weight, self.model.classes)
         if self.bad_cells:
             self.bad_cells.warn()
         for count, why in (

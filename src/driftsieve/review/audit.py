@@ -5,7 +5,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import listing, warn
@@ -89,16 +88,6 @@ class Audit:
         }
         marks = {"was_reviewed": reviewed, "memorised": memorised}
         return found | {name: rows[order].tolist() for name, rows in marks.items() if rows.any()}
-
-
-def as_frame(columns: dict[str, list[Any]]) -> pl.DataFrame:
-    """A column of mixed types keeps its Python objects."""
-
-    def series(name: str, values: list[Any]) -> pl.Series:
-        kinds = set(map(type, values)) - {type(None)}
-        return pl.Series(name, values, pl.Object if len(kinds) > 1 or tuple in kinds else None)
-
-    return pl.DataFrame([series(name, values) for name, values in columns.items()])
 
 
 def queued_suspects(model: Model) -> list[dict[str, Any]]:
