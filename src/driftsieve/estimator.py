@@ -1,4 +1,4 @@
-"""The scikit-learn face of driftsieve."""
+"""The scikit-learn interface of driftsieve."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -85,7 +85,7 @@ def correct(
     device: opt.Device = "cpu",
 ) -> None:
     """Replace learnt labels by reviewed ones, and trust those. Doing it twice equals doing it once."""
-    from driftsieve.model.feeding import suit
+    from driftsieve.model.feeding import configure_source
     from driftsieve.review.fixes import apply_fixes
 
     with opt.open_service(folder, device).transaction(files=[fixes]) as model:
@@ -97,7 +97,7 @@ def correct(
             ) as reviews,
             opt.open_source(data, [settings.target, *inputs], decimal) if data else nullcontext() as rows,
         ):
-            outcome, used = apply_fixes(model, suit(reviews, model).whole(), rows, column)
+            outcome, used = apply_fixes(model, configure_source(reviews, model).whole(), rows, column)
     note(f"The reviewed labels were read from the column {used}.")
     print(
         f"Replaced {count(outcome.replaced, 'label')}, confirmed {outcome.confirmed:,} and added "

@@ -78,7 +78,7 @@ class Marks(NamedTuple):
     usual: str | None = "."
     """For such a file. One with semicolons may have either."""
     dots_are_decimal: bool = False
-    """The numbers of JSON and of workbooks are spelt with a dot, whatever the habit of the file's author."""
+    """The numbers of JSON and of workbooks are spelt with a dot, whatever the file's locale."""
 
 
 def spelt(cells: pl.Series) -> pl.Series:

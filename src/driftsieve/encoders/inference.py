@@ -96,7 +96,7 @@ def _of_words(text: pl.Series) -> str:
 
 
 def repeated_words(odd: pl.Series) -> list[str]:
-    """Among the cells of a number column that are no numbers, those that recur, and so are no slips of the hand."""
+    """Among the cells of a number column that are no numbers, those that recur, and so are no typos."""
     odd = odd.str.to_lowercase()
     words = odd.filter(odd.is_duplicated()).unique().sort().to_list()
     return words if len(words) <= MOST_WORDS else []

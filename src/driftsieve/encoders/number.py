@@ -28,7 +28,7 @@ _SAY_WHICH = "Say which is the decimal with --decimal."
 
 
 def _mark_of(series: pl.Series, table: Table) -> str | None:
-    """A column's own numbers outrank the file's habit. Numbers that came as such say nothing of either."""
+    """A column's own numbers outrank the rest of the file. Numbers that came as such say nothing of either."""
     if series.dtype != pl.String:
         return None
     return cells.decimal_mark([series]) or table.marks.shown or table.marks.usual

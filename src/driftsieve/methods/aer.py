@@ -40,7 +40,7 @@ class AERConfig(TaskConfig, StageConfig):
 
 
 class AER(NeuralMethod):
-    """Replay makes a network memorise the buffer's wrong labels, so that their loss no longer betrays them.
+    """Replay makes a network memorise the buffer's wrong labels, so that they no longer have a high loss.
 
     So every other epoch goes without replay, during which they are forgotten first. The buffer is edited only then,
     and the weights are rolled back afterwards.

@@ -177,7 +177,7 @@ class Method(Stateful, ABC):
     def relabel(self, revision: Revision) -> None:
         """Replace learnt labels by reviewed ones."""
 
-    def heed(self) -> None:
+    def apply_lesson(self) -> None:
         """`Context.taught` has changed."""
 
     @abstractmethod

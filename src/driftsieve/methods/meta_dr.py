@@ -42,7 +42,7 @@ def meta_loss(
 
 
 class MetaDR(Replay):
-    """Rehearses a change of domain at every step."""
+    """Simulates a change of domain at every step."""
 
     Options = MetaDRConfig
     config: MetaDRConfig

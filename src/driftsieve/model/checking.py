@@ -17,7 +17,7 @@ from driftsieve.model.model import Model
 from driftsieve.monitor.alerts import Alert, alert
 from driftsieve.monitor.outlook import expected_accuracy, prediction_alert
 from driftsieve.monitor.profile import SAMPLED_ROWS
-from driftsieve.monitor.readings import Readings, scattered
+from driftsieve.monitor.readings import Readings, sampling_keys
 
 GROSS, GROSS_ROWS, NAMED_IN_WARNING = 2.0, 20, 3
 """`predict` warns from this severity on, in an input of so many rows, and names so many alerts."""
@@ -59,7 +59,7 @@ class Traffic:
 
     def add(self, cells: Cells, scores: Array) -> None:
         self._draw(
-            scattered(self.start + self.rows + np.arange(len(cells))),
+            sampling_keys(self.start + self.rows + np.arange(len(cells))),
             lambda rows: self.model.readings(cells if len(rows) == len(cells) else cells[rows]),
         )
         self.rows += len(cells)

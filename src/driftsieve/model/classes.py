@@ -25,10 +25,10 @@ def _named(label: Any) -> Any:
     return name
 
 
-def _drop(model: Model, index: int, heir: int | None) -> None:
+def _drop(model: Model, index: int, into: int | None) -> None:
     targets = np.arange(size := len(model.classes))
     targets -= targets > index
-    targets[index] = -1 if heir is None else targets[heir]
+    targets[index] = -1 if into is None else targets[into]
     model.remap_classes(ClassMap(targets, size - 1, model.counts))
 
 
@@ -43,9 +43,9 @@ def rename_classes(model: Model, pairs: Sequence[tuple[Any, Any]], from_text: bo
                 "Rename one class at a time, and swap two by way of a third name."
             )
         index, new = _index(model, old), _named(new)
-        if model.classes.is_name(new) and (heir := _index(model, new)) != index:
-            new = model.classes.labels[heir]
-            _drop(model, index, heir)
+        if model.classes.is_name(new) and (into := _index(model, new)) != index:
+            new = model.classes.labels[into]
+            _drop(model, index, into)
         model.classes.rename(_index(model, old), new, from_text)
 
 

@@ -35,7 +35,7 @@ def row_ids(model: Model, table: Table) -> list[str] | None:
     return as_ids(table.labels(column))
 
 
-def suit(source: Source, model: Model) -> Source:
+def configure_source(source: Source, model: Model) -> Source:
     """Have the source read as this model needs it."""
     settings, names = model.settings, list(model.encoder.kinds)
     if model.media_choices.raw:
@@ -101,13 +101,19 @@ def learn_source(
         advance((done + share) / len(parts))
 
     def earliest(part: Source) -> float:
-        times = _times(model, suit(replace(part), model), 1) if force or part.digest() not in model.ledger.files else []
+        times = (
+            _times(model, configure_source(replace(part), model), 1)
+            if force or part.digest() not in model.ledger.files
+            else []
+        )
         return float(np.fmin.reduce(np.concatenate([[np.inf], *times])))
 
     total = Tally()
     with source.parts() as parts:
         for done, part in enumerate(sorted(parts, key=earliest) if model.settings.time and len(parts) > 1 else parts):
-            total += _learn_file(model, suit(part, model), batch_size, force, partial(advance_part, done), tracked)
+            total += _learn_file(
+                model, configure_source(part, model), batch_size, force, partial(advance_part, done), tracked
+            )
     return total
 
 
@@ -157,7 +163,7 @@ class Chunk:
 
 
 def tables_of(model: Model, source: Source, advance: Advance = lambda share: None) -> Iterator[Table]:
-    for table in suit(source, model).tables():
+    for table in configure_source(source, model).tables():
         yield table
         advance(source.progress)
 

@@ -19,8 +19,8 @@ from driftsieve.data.values import as_ids
 from driftsieve.encoders.media import media_items
 from driftsieve.encoders.number import word_hashes
 from driftsieve.encoders.parsed import Cells
-from driftsieve.model.foretold import Foretold
 from driftsieve.model.model import Model
+from driftsieve.model.predicted import Predicted
 from driftsieve.model.timing import has_times, times_of, untimed_columns
 
 KEPT_SCORES = 10
@@ -114,7 +114,7 @@ class Joined:
     table: Table
     labels: Sequence[Any]
     ids: Sequence[str] | None
-    foretold: Foretold | None = None
+    predicted: Predicted | None = None
     unknown: int = 0
     expired: int = 0
     """The labels that were left out, since their ids were never tracked or are no longer."""
@@ -122,8 +122,8 @@ class Joined:
     def take(self, rows: Array) -> "Joined":
         order = rows.tolist()
         labels, ids = [self.labels[row] for row in order], self.ids and [self.ids[row] for row in order]
-        foretold = self.foretold and self.foretold[rows]
-        return replace(self, table=self.table.take(order), labels=labels, ids=ids, foretold=foretold)
+        predicted = self.predicted and self.predicted[rows]
+        return replace(self, table=self.table.take(order), labels=labels, ids=ids, predicted=predicted)
 
 
 def join(
@@ -141,7 +141,7 @@ def join(
     keys = list(map(_key, ids))
     found, expired = store.find(keys)
     if not has_only_labels(model, table):
-        return Joined(table, labels, ids, _foretold(model, [found.get(key) for key in keys]) if found else None)
+        return Joined(table, labels, ids, _predicted(model, [found.get(key) for key in keys]) if found else None)
     rows = [row for row, key in enumerate(keys) if key in found or labels[row] is None]
     tracked = [found.get(keys[row]) for row in rows]
     names = dict.fromkeys([*model.encoder.columns, *(name for row in found.values() for name in row.cells)])
@@ -150,7 +150,7 @@ def join(
     whole = replace(own, columns=own.columns | columns, marks=Marks(dots_are_decimal=True))
     gone = sum(key in expired and label is not None for key, label in zip(keys, labels, strict=True))
     labels, ids = [labels[row] for row in rows], [ids[row] for row in rows]
-    return Joined(whole, labels, ids, _foretold(model, tracked), len(table) - len(rows) - gone, gone)
+    return Joined(whole, labels, ids, _predicted(model, tracked), len(table) - len(rows) - gone, gone)
 
 
 def _series(model: Model, name: str, values: list[Any]) -> pl.Series:
@@ -168,7 +168,7 @@ def _series(model: Model, name: str, values: list[Any]) -> pl.Series:
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
 
 
-def _foretold(model: Model, rows: Sequence[Tracked | None]) -> Foretold:
+def _predicted(model: Model, rows: Sequence[Tracked | None]) -> Predicted:
     """What the likeliest classes leave is shared by the others. A class that was undone since counts as no guess."""
     labels = list({label for row in rows if row for label in (row.guess, *row.scores)})
     index = dict(zip(labels, model.classes.find(labels).tolist(), strict=True))
@@ -178,4 +178,4 @@ def _foretold(model: Model, rows: Sequence[Tracked | None]) -> Foretold:
             own[index[label]] += share
     scores = scores[:, :-1] + (1 - scores[:, :-1].sum(1, keepdims=True)).clip(0) / len(model.classes)
     content = np.array([row.content if row else 0 for row in rows], np.int64)
-    return Foretold(content, np.array([index[row.guess] if row else -1 for row in rows], np.int64), scores)
+    return Predicted(content, np.array([index[row.guess] if row else -1 for row in rows], np.int64), scores)

@@ -80,7 +80,7 @@ def learn_table(
     """Learn the table in timesteps.
 
     A row whose id and content are both in the ledger is not learnt again: its label is a repetition, a restatement or
-    another source's vote. `force` learns it, and opens the gate. At least `following` more rows of the same input will
+    another source's vote. `force` learns it, and skips the gate. At least `following` more rows of the same input will
     come. Ids and labels alone are joined to the `tracked` rows.
     """
     model.require_writable()
@@ -140,8 +140,8 @@ def _learn_rows(
     y[said.first], wanted[said.first[~known]], tally.learnt = said.stated(), True, int((~known).sum())
     if not force:
         tally.changed = warn_of_changed_inputs(model, identities[np.flatnonzero(wanted)], table.source)
-    foretold, pooler = (
-        given.foretold and given.foretold.of(identities.content),
+    predicted, pooler = (
+        given.predicted and given.predicted.of(identities.content),
         Pooler(model, table, tally.learnt, earlier),
     )
     if not model.is_fitted:
@@ -154,7 +154,9 @@ def _learn_rows(
                 _check_gate(model, encoded, y[rows], table.where(rows[0]))
             _announce_twins(model, y[rows])
             inputs = Inputs(model.steps + 1, model.readings(own, encoded.x), None if times is None else times[rows])
-            model.step(encoded, y[rows], named := identities[rows], inputs, foretold and foretold[rows], weights[rows])
+            model.step(
+                encoded, y[rows], named := identities[rows], inputs, predicted and predicted[rows], weights[rows]
+            )
             pooler.add(rows, encoded, named)
         if on_step:
             on_step(part.stop)

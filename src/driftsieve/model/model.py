@@ -22,8 +22,8 @@ from driftsieve.methods import registry
 from driftsieve.methods.base import Context, Exported, HeldOutScores, tested_rows
 from driftsieve.methods.driver import Driver, configure
 from driftsieve.model.class_weights import class_weights
-from driftsieve.model.foretold import Foretold
 from driftsieve.model.held_out import HeldOutScorer
+from driftsieve.model.predicted import Predicted
 from driftsieve.model.reviewed import Reviewed
 from driftsieve.model.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 from driftsieve.monitor.events import ListedEvent
@@ -238,12 +238,12 @@ class Model:
         y: Array,
         identities: Identities,
         inputs: Inputs,
-        foretold: Foretold | None = None,
+        predicted: Predicted | None = None,
         weights: Array | None = None,
     ) -> None:
         """One timestep, of rows from `prepare`: test the method on them, have it learn them, and show the observers.
 
-        A row whose prediction was `foretold` is tested by that prediction.
+        A row that was `predicted` while it waited for its label is tested by that prediction.
         """
         driver, n, step = self.driver, len(y), self.steps + 1
         batch = rows.labelled(y, driver.next_positions(n), weights)
@@ -252,8 +252,8 @@ class Model:
         if self.steps:
             held_out[tested] = arrival = self.scores(rows[tested])
             guesses[tested] = (arrival * self.class_weights()).argmax(1)
-            if foretold:
-                arrival, guesses[tested] = foretold[tested].replacing(arrival, guesses[tested])
+            if predicted:
+                arrival, guesses[tested] = predicted[tested].replacing(arrival, guesses[tested])
             held_out[self.counts[y] == 0] = np.nan  # it could not have guessed a new class
         held_out = self._scorer.learn(batch) if self._scorer else held_out
         mended = y if self.config.takes_lessons else np.where(self.counts[y] > 0, self._mended(held_out, y), y)
@@ -290,7 +290,7 @@ class Model:
         earlier, context.taught = context.taught, reviewed.taught(context.space)
         self.studied = float(reviewed.freshness.sum())
         if earlier or context.taught:
-            self.driver.heed()
+            self.driver.apply_lesson()
         if context.taught and not self.config.takes_lessons:
             stored = self.stored_rows()
             entries = self.ledger.at(stored.ids)

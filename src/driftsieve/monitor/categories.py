@@ -17,9 +17,9 @@ from driftsieve.monitor.columns import (
     LEAST_EXPECTED,
     LEAST_SHARE,
     VARIETY,
+    empty_or_constant,
     gaps_alert,
     independence,
-    lifeless,
     share,
 )
 from driftsieve.monitor.movement import Movement, Reading, Verdict, angle
@@ -106,7 +106,7 @@ class CategoryProfile(Stateful):
     def _alerts(self, names: list[str], past: Movement, block: Block) -> Iterator[Alert]:
         """At most one for a column's gaps and one for its values."""
         reading, constant, severity = block.reading, {}, block.verdict.severity.copy()
-        for column, measure, excess in lifeless(past, reading, widen(self.worth, len(names), 0, 1.0)):
+        for column, measure, excess in empty_or_constant(past, reading, widen(self.worth, len(names), 0, 1.0)):
             if measure == GAPS:
                 severity[column, GAPS] = max(excess, severity[column, GAPS], 1.01)
             else:

@@ -33,7 +33,7 @@ def independence(values: Array) -> float:
     return float(min(changes / by_chance / LONG_RUNS, 1))
 
 
-def lifeless(past: Movement, reading: Reading, worth: Array | float = 1.0) -> Iterator[tuple[int, int, float]]:
+def empty_or_constant(past: Movement, reading: Reading, worth: Array | float = 1.0) -> Iterator[tuple[int, int, float]]:
     """Each column that is all empty (`GAPS`) or all the same (`VARIETY`) though it hardly ever is, with a severity.
 
     That is a sign of a break however much the column usually moves. `worth` is each column's `independence`.
@@ -42,11 +42,11 @@ def lifeless(past: Movement, reading: Reading, worth: Array | float = 1.0) -> It
     if not len(past) or not len(columns := np.flatnonzero((gaps == FULL) | (variety == 0))):
         return
     is_empty, levels = gaps[columns] == FULL, past.levels[..., :2, 0][:, columns]
-    lively = np.sort(np.where(is_empty, np.cos(levels[..., GAPS]), np.sin(levels[..., VARIETY])) ** 2, axis=0)
-    low = np.fmax(lively[0], lively[min(len(past) // 3, 1)])  # one earlier break does not make it usual
+    otherwise = np.sort(np.where(is_empty, np.cos(levels[..., GAPS]), np.sin(levels[..., VARIETY])) ** 2, axis=0)
+    low = np.fmax(otherwise[0], otherwise[min(len(past) // 3, 1)])  # one earlier break does not make it usual
     cells = reading.rows * np.where(is_empty, 1, np.cos(gaps[columns]) ** 2)
     # Where a share is far from steady, its lowest so far says little of the next.
-    steadiness = np.minimum(3 * low / (np.fmax.reduce(lively, axis=0) + 1e-9), 1)
+    steadiness = np.minimum(3 * low / (np.fmax.reduce(otherwise, axis=0) + 1e-9), 1)
     expected = np.minimum(cells, past.rows.mean()) * low * steadiness
     expected *= np.where(is_empty, 1, np.broadcast_to(worth, gaps.shape)[columns])
     for at in np.flatnonzero(expected >= LEAST_EXPECTED).tolist():

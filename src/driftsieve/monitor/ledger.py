@@ -57,9 +57,9 @@ class Entries(NamedTuple):
 
 
 class Ledger(Observer):
-    """Sums cannot say what was learnt; this can, for the last `MAX_ROWS` rows (fewer beyond 100 classes).
+    """Which rows were learnt, with what labels and scores, for the last `MAX_ROWS` rows (fewer beyond 100 classes).
 
-    Older rows leave only a trace in a Bloom filter, `departed`.
+    Of older rows only the hash is kept, in a Bloom filter, `departed`.
     """
 
     saved = shared = ("ids", "files", "departed")

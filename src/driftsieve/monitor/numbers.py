@@ -8,7 +8,7 @@ import numpy as np
 from driftsieve.core.arrays import Array
 from driftsieve.core.state import Stateful
 from driftsieve.monitor.alerts import Alert, alert, figures
-from driftsieve.monitor.columns import GAPS, LEAST_EXPECTED, LEAST_SHARE, VARIETY, gaps_alert, lifeless, share
+from driftsieve.monitor.columns import GAPS, LEAST_EXPECTED, LEAST_SHARE, VARIETY, empty_or_constant, gaps_alert, share
 from driftsieve.monitor.movement import Movement, Reading, Verdict, angle
 from driftsieve.monitor.readings import Readings, even_sample
 
@@ -28,7 +28,7 @@ SIZE_SPREADS = 0.2
 """The least change of size grows by so many deviations of the log size, which is wide in a column that spans zero."""
 LEAST_CELLS, LEAST_SIZE_VARIANCE = 8, 0.06
 """Size is judged from so many cells, and a few equal ones do not make it exact."""
-SWAP_WOBBLES = 7
+SWAP_DEVIATIONS = 7
 """Two columns are called swapped if their difference has reversed, by so many of its own deviations."""
 NEIGHBOURS = 3
 """A swap is sought with so many columns that are next in size. Columns further apart give it away by their shift."""
@@ -41,7 +41,8 @@ _JUDGED = {
     "content": (GAPS,),
     "direction": (CENTRE,),
 }
-_BLINDS = {role: np.where(np.isin(np.arange(MEASURES), judged), 0, np.inf) for role, judged in _JUDGED.items()}
+_UNJUDGED = {role: np.where(np.isin(np.arange(MEASURES), judged), 0, np.inf) for role, judged in _JUDGED.items()}
+"""Added to the least change that counts: infinite for the measures that say nothing of a role."""
 
 
 class Block(NamedTuple):
@@ -101,14 +102,14 @@ def _measure(readings: Readings, past: Movement) -> Reading:
     error[SPREAD], error[SIZE] = root / np.sqrt(variety), size_spread / np.sqrt(n_sized)
     least[:CENTRE], least[CENTRE] = LEAST_SHARE, LEAST_SHIFT * unit
     least[SPREAD], least[SIZE] = LEAST_SPREAD, LEAST_SIZE + SIZE_SPREADS * np.minimum(size_spread, 1)
-    blinds = np.array([_BLINDS[role] for role in readings.roles])
-    return Reading(level.T[..., None], error.T, least.T + blinds, rows)
+    unjudged = np.array([_UNJUDGED[role] for role in readings.roles])
+    return Reading(level.T[..., None], error.T, least.T + unjudged, rows)
 
 
 def _alerts(readings: Readings, before: Readings, past: Movement, reading: Reading, severity: Array) -> Iterator[Alert]:
     """At most one for a column's gaps and one for its values."""
     constant, severity = {}, severity.copy()
-    for column, measure, excess in lifeless(past, reading):
+    for column, measure, excess in empty_or_constant(past, reading):
         if measure == GAPS and readings.roles[column] != "direction":
             severity[column, GAPS] = max(excess, severity[column, GAPS], 1.01)
         elif readings.roles[column] in ("number", "content") and not _has_spells(before, column, past, reading):
@@ -182,7 +183,7 @@ def _swaps(readings: Readings, past: Movement, reading: Reading) -> Iterator[tup
     low, high, lead = low[turned], high[turned], lead[turned]
     leads = before[:, high] - before[:, low]
     usual = leads.sum(0) / len(past)
-    wobble = np.sqrt(((leads - usual) ** 2).sum(0) / (len(past) - 3) * max(past.rows.mean() / reading.rows, 1))
-    is_swap = (usual - lead > SWAP_WOBBLES * wobble) & (-lead > usual / 3) & (-lead < usual * 3)
+    deviation = np.sqrt(((leads - usual) ** 2).sum(0) / (len(past) - 3) * max(past.rows.mean() / reading.rows, 1))
+    is_swap = (usual - lead > SWAP_DEVIATIONS * deviation) & (-lead > usual / 3) & (-lead < usual * 3)
     for first, second in zip(low[is_swap].tolist(), high[is_swap].tolist(), strict=True):
         yield from ((first, second), (second, first))

@@ -74,14 +74,14 @@ def sketch(x: Array) -> Array:
     return np.hstack([pixels.mean(2), pixels.std(2)])
 
 
-def scattered(positions: Array) -> Array:
+def sampling_keys(positions: Array) -> Array:
     """A number in [0, 1) for each position. The lowest make an even sample that follows no period in the rows."""
     return positions * 0.6180339887498949 % 1
 
 
 @lru_cache(16)
 def even_sample(length: int, size: int) -> slice | Array:
-    return slice(None) if length <= size else np.sort(np.argpartition(scattered(np.arange(length)), size)[:size])
+    return slice(None) if length <= size else np.sort(np.argpartition(sampling_keys(np.arange(length)), size)[:size])
 
 
 @lru_cache(4)

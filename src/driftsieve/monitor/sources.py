@@ -65,9 +65,9 @@ class Sources(Stateful):
     def majority(self, votes: Votes, n_classes: int) -> Array:
         """Each row's label by a vote in which a source counts by the log odds of its being right."""
         accuracy = self.rated[votes.source, 0].clip(0.01, 0.99)
-        say = np.log(accuracy / (1 - accuracy) * max(n_classes - 1, 1)).clip(0.01)
+        weight = np.log(accuracy / (1 - accuracy) * max(n_classes - 1, 1)).clip(0.01)
         pairs, place = np.unique(votes.row * n_classes + votes.label, return_inverse=True)
-        rows, order = pairs // n_classes, np.lexsort((np.bincount(place, say), pairs // n_classes))
+        rows, order = pairs // n_classes, np.lexsort((np.bincount(place, weight), pairs // n_classes))
         return (pairs % n_classes)[order[np.r_[rows[1:] != rows[:-1], True]]]
 
     def add(self, position: Array, source: Array, label: Array, n_classes: int) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Classes whose names differ as if by a slip: `spam.` and `spam`."""
+"""Classes whose names differ as if by a typo: `spam.` and `spam`."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from typing import Any
 from unicodedata import combining, normalize
 
 LETTERS = range(4, 65)
-"""The lengths of names in which a slip is sought. Shorter ones, such as `cat` and `car`, are most often different."""
+"""The lengths of names in which a typo is sought. Shorter ones, such as `cat` and `car`, are most often different."""
 
 
 def _bare(label: Any) -> str:
@@ -16,7 +16,7 @@ def _bare(label: Any) -> str:
     return re.sub(r"""[\s_,;:!?'"`()\[\]\u200b-\u200f\ufeff]|\.(?!\d)|(?<=[^\W\d])-(?=\w)""", "", text)
 
 
-def _is_slip(first: str, second: str) -> bool:
+def _is_typo(first: str, second: str) -> bool:
     """One letter was dropped, added or changed, or two changed places. Digits and signs tell classes apart."""
     start = next((at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), None)
     start = min(len(first), len(second)) if start is None else start
@@ -29,7 +29,7 @@ def _is_slip(first: str, second: str) -> bool:
 
 
 def _shortened(name: str) -> list[str]:
-    """The name, whole and without each of its letters. Two names that differ by a slip have one of these in common."""
+    """The name, whole and without each of its letters. Two names that differ by a typo have one of these in common."""
     if len(name) not in LETTERS:
         return []
     return [name, *(name[:at] + name[at + 1 :] for at, char in enumerate(name) if char.isalpha())]
@@ -44,7 +44,7 @@ def near_twins(labels: Sequence[Any], new: Sequence[int], known: Sequence[int]) 
     for index in new:
         if (bare := _bare(labels[index])) not in earlier:
             close = (name for short in _shortened(bare) for name in alike.get(short, ()))
-            bare = next((name for name in close if _is_slip(bare, name)), bare)
+            bare = next((name for name in close if _is_typo(bare, name)), bare)
         if bare and bare in earlier:
             twins[index] = earlier[bare]
     return twins

@@ -187,7 +187,7 @@ def _is_level(leaning: Noise, scores: Array, labels: Array, floor: float) -> boo
 
 
 def _without_strays(scores: Array, labels: Array, is_common: Array) -> Noise:
-    """A label that is hardly ever given, such as a slip of the pen, would otherwise prove that none is random."""
+    """A label that is hardly ever given, such as a typo, would otherwise prove that none is random."""
     rows, block = is_common[labels], np.ix_(is_common, is_common)
     common = estimate_noise(scores[np.ix_(rows, is_common)], is_common.cumsum()[labels[rows]] - 1)
     whole = Noise(np.eye(len(is_common)), np.eye(len(is_common)) * common.to_logits.diagonal().mean())
@@ -214,7 +214,7 @@ def estimate_noise(scores: Array, labels: Array) -> Noise:
     floor = _floor(scores, labels)
     least = max(floor - (floor / (FLOOR_SHARE * len(labels))) ** 0.5, 0)  # a standard error below
     symmetric = _add_symmetric_noise(scores, labels, lean, (0, floor) if n_classes == 2 else (least, MOST_RANDOM))
-    # Undoing a lean can bring out a class that it hid. Rounds beyond that would feed on their own asymmetry.
+    # Undoing a lean can bring out a class that it hid. Rounds beyond that would amplify the asymmetry that they assume.
     known = 0
     while (found := _found(*(anchors := _anchors(through(scores, unmixing(lean)), labels))).sum()) > known:
         (lean, entries), known = _lean(*anchors), found

@@ -8,8 +8,8 @@ import scipy
 from driftsieve.core.arrays import Array
 
 ROUNDS = 25
-OWN_SAY = 1 / 3
-"""In judging a vote on a row that has others. People err on the same rows, so a full say would flatter them all."""
+OWN_WEIGHT = 1 / 3
+"""In judging a vote on a row that has others. People err on the same rows, so a full weight would overrate them all."""
 POOLED_VOTES, PATTERN_VOTES = 5.0, 20.0
 """How many votes it takes to outweigh the pooled accuracy, and then, for one class, a source's own accuracy."""
 
@@ -63,8 +63,9 @@ def combine(votes: Votes, prior: Array) -> Combined:
         chances = scipy.special.softmax(log_prior + _sums(votes.row, evidence, len(prior)), axis=1)
         evidence = np.log(_likelihoods(votes, chances) + 1e-9)
     logits = log_prior + _sums(votes.row, evidence, len(prior))
-    says = np.where(np.bincount(votes.row)[votes.row] > 1, OWN_SAY, 1)[:, None], 0
+    weights = np.where(np.bincount(votes.row)[votes.row] > 1, OWN_WEIGHT, 1)[:, None], 0
     judged = (
-        scipy.special.softmax(logits[votes.row] - (1 - say) * evidence, axis=1)[each, votes.label] for say in says
+        scipy.special.softmax(logits[votes.row] - (1 - weight) * evidence, axis=1)[each, votes.label]
+        for weight in weights
     )
     return Combined(scipy.special.softmax(logits, axis=1), *judged)

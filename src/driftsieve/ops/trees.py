@@ -21,7 +21,7 @@ def grow_tree(x: Array, y: Array, size: int, tried: int, searched: bool, seed: i
     """A tree of at most `size` nodes, which must be two for every `LEAST_LEAF` rows.
 
     Each split is the best by Gini's impurity among `tried` random features. A feature offers one random threshold,
-    or if `searched` a comb of them.
+    or if `searched` up to `MOST_CUTS` evenly spaced ones.
     """
     if size < 2 * max(len(y) // LEAST_LEAF, 1):
         raise ValueError(f"{len(y)} rows may need more than {size} nodes")
@@ -84,8 +84,8 @@ def _grow(
             for cell in range((cuts + 1) * present):
                 histogram[cell] = 0
             for row in range(n):
-                tooth = min(int((values[row] - low) * density + shift), cuts)
-                histogram[uintp(tooth * present + labels[row])] += 1
+                bin_ = min(int((values[row] - low) * density + shift), cuts)
+                histogram[uintp(bin_ * present + labels[row])] += 1
             for label in range(present):
                 left[label] = 0
             n_left, first = 0, -1

@@ -69,7 +69,7 @@ def correct(
 
 
 def admit(model: Model, labels: Sequence[Any], from_text: bool) -> Array:
-    """The classes of reviewed labels. A new one may be a slip of the hand, so it is pointed out."""
+    """The classes of reviewed labels. A new one may be a typo, so it is pointed out."""
     if (retired := model.classes.are_retired(labels)).any():
         raise InputError(
             f"The class {listing([labels[int(retired.argmax())]])} is retired. Give another label, or bring it back "

@@ -88,19 +88,19 @@ class ModelFolder:
 
     def _check_history(self, head: Commit) -> None:
         """Copying one model's folder over another's leaves commits of both, and the highest may be the wrong one's."""
-        strangers = {
+        foreign = {
             number: lineage
             for number, lineage in self.lineages().items()
             if number < head.number and not head.lineage.follows(number, lineage)
         }
-        if not strangers:
+        if not foreign:
             return
-        other = max(strangers)
+        other = max(foreign)
         problem = (
             f"{self.path} holds commits of two models, as if one folder was copied over another: commit "
-            f"{head.number} ({_written(head.lineage)}) does not follow commit {other} ({_written(strangers[other])})."
+            f"{head.number} ({_written(head.lineage)}) does not follow commit {other} ({_written(foreign[other])})."
         )
-        if strangers[other].is_newer_than(head.lineage):
+        if foreign[other].is_newer_than(head.lineage):
             raise ModelError(f"{problem} Choose one with: driftsieve rollback MODEL --to {other} (or {head.number})")
         warn(f"{problem} The later one is used. To use the other: driftsieve rollback MODEL --to {other}")
 

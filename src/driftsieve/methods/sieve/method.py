@@ -137,7 +137,7 @@ class Sieve(Method):
             part.grow(n_classes, space)
         self.arrivals.capacity = min(CALIBRATION_ROWS, CALIBRATION_CELLS // n_classes)
         self._change_scores(lambda scores: widen(scores, n_classes))
-        self._enlist(self._mixed)
+        self._mix_active(self._mixed)
 
     def remap_classes(self, mapping: ClassMap) -> None:
         memory, fresh = self.memory, Experts(self.choose_experts())
@@ -150,7 +150,7 @@ class Sieve(Method):
         fresh.grow(mapping.size, self.context.space)
         kept = {expert.name for expert in self._mixed if expert.remap(mapping, memory)}
         self.experts = Experts((self.experts if expert.name in kept else fresh)[expert.name] for expert in fresh)
-        self._enlist(expert for expert in self.experts if expert.name in kept)
+        self._mix_active(expert for expert in self.experts if expert.name in kept)
 
     def _change_scores(self, change: Callable[[Array], Array]) -> None:
         notes = self.arrivals.notes
@@ -163,7 +163,7 @@ class Sieve(Method):
             noise.refit(self.context.taught)
         return due
 
-    def _enlist(self, experts: Iterable[Expert]) -> None:
+    def _mix_active(self, experts: Iterable[Expert]) -> None:
         """Mix those of the experts that have opinions."""
         active, absent = [expert for expert in experts if expert.is_active], self.recall.absent.any()
         lasting = (expert for expert in active if expert.is_lasting and not (absent and expert.forgets_classes))
@@ -194,12 +194,12 @@ class Sieve(Method):
             expert.learn(batch, memory)
         left_out = self.ridge.latest
         self.recall.count(batch.y, left_out.argmax(1))
-        self._enlist(self.experts)
+        self._mix_active(self.experts)
         if on_arrival is not None:  # the other experts know what the ridge does not
             tested, unknown = tested_rows(len(batch)), 1 - self.lasting.weights[0]
             weight = ARRIVAL_WEIGHT if self.windowed else unknown
             left_out[tested] += weight * (on_arrival - left_out[tested])
-        memory.noise.see(batch[fair := self._fair(batch)], left_out[fair])
+        memory.noise.see(batch[fair := self._sample_by_weight(batch)], left_out[fair])
         refitted = self._refit_noise()
         self.uncalibrated += len(batch)
         if len(self.arrivals):
@@ -210,7 +210,7 @@ class Sieve(Method):
         """Test the experts on rows that they are about to learn, and return the mixture's scores."""
         rows = batch[tested_rows(len(batch))]
         opinions = self._opinions(rows.inputs)
-        (mixed, long), fair = self._blends(opinions), self._fair(rows)
+        (mixed, long), fair = self._blends(opinions), self._sample_by_weight(rows)
         rows, opinions = rows[fair], opinions[:, fair]
         scores = {"mixed": mixed[fair].astype(np.float32), "long": long[fair].astype(np.float32)}
         self.arrivals.push(
@@ -221,8 +221,8 @@ class Sieve(Method):
         self.lasting.update(opinions[self._lasting_places], rows.y, elapsed)
         return mixed
 
-    def _fair(self, batch: Batch) -> Array | slice:
-        """A sample in which rows are about as common as they are weighty, for the parts that count rows."""
+    def _sample_by_weight(self, batch: Batch) -> Array | slice:
+        """A sample that takes each row about in proportion to its weight, for the parts that count rows."""
         if batch.weights is None:
             return slice(None)
         return self.context.rng("fair").random(len(batch)) * np.quantile(batch.weights, 0.95) < batch.weights
@@ -317,9 +317,9 @@ class Sieve(Method):
             self._refit_noise(forced=True)
         for expert in self._mixed:
             expert.revise(revision, self.memory)
-        self._enlist(self._mixed)
+        self._mix_active(self._mixed)
 
-    def heed(self) -> None:
+    def apply_lesson(self) -> None:
         """On a table a lesson mends T. Where the long memory is sifted, it mends each sampled row's label."""
         if not self.windowed:
             self.ridge.refresh(self.memory)

@@ -11,7 +11,7 @@ from driftsieve.ops.simplex import minimise_quadratic
 HALF_LIFE = 1000.0
 PENALTY, PATIENCE = 0.15, 0.3
 """Both are divided by the root of the rows judged: the pull towards equal weights, and the tolerance of mistakes."""
-KINSHIP = 0.8
+GROUPING = 0.8
 """How far the opinions of one expert count as one, so that an expert gains little by giving many."""
 
 
@@ -19,7 +19,7 @@ class Mixture(Stateful):
     """The mean of two weightings, each judged on recent noisy labels.
 
     Stacking minimises the blend's squared error, and so rewards experts that err differently. Exponential weights
-    count mistakes, and so reward an expert that ranks well although its scores are too timid or too bold.
+    count mistakes, and so reward an expert that ranks well although its scores are under- or overconfident.
     """
 
     saved = shared = ("names", "products", "mistakes", "rows", "weights")
@@ -48,10 +48,12 @@ class Mixture(Stateful):
         self.mistakes = fade * self.mistakes + (opinions.argmax(2) != labels).sum(1)
         self.rows = fade * self.rows + len(labels)
         experts = np.array([name.partition("/")[0] for name in self.names])
-        kin = experts[:, None] == experts
-        penalty = PENALTY * self.rows**-0.5 * ((1 - KINSHIP) * np.eye(len(kin)) + KINSHIP * kin)
+        same_expert = experts[:, None] == experts
+        penalty = PENALTY * self.rows**-0.5 * ((1 - GROUPING) * np.eye(len(same_expert)) + GROUPING * same_expert)
         stacked = minimise_quadratic(self.products / self.rows + penalty)
-        ranked = np.exp((self.mistakes.min() - self.mistakes) / (PATIENCE * self.rows**0.5)) / kin.sum(1) ** KINSHIP
+        ranked = (
+            np.exp((self.mistakes.min() - self.mistakes) / (PATIENCE * self.rows**0.5)) / same_expert.sum(1) ** GROUPING
+        )
         self.weights = (stacked + ranked / ranked.sum()) / 2
 
     def blend(self, opinions: Array) -> Array:

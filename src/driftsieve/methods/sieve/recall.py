@@ -20,11 +20,11 @@ FAMILIAR = 0.5
 
 
 class Recall(Stateful):
-    """Hands rows back to the long memory, as far as recent rows can afford it.
+    """Lets the long memory score some rows, within a budget of lost accuracy on recent ones.
 
     Recent rows never reward an expert for knowing a class or a domain that they lack, so the mixture alone would
     forget it. The long memory answers wherever its best absent class, times `odds`, beats its best present one, or,
-    with `prefer_long`, everywhere, or also for rows unlike recent ones. The boldest such rule is taken whose loss of
+    with `prefer_long`, everywhere, or also for rows unlike recent ones. The broadest such rule is taken whose loss of
     agreement with recent labels fits a budget. The budget grows with the absent classes' part of the stream and the
     length of their absence, so a passing run of one class leaves the mixture in charge.
 

@@ -23,7 +23,7 @@ class PairedConfig(StageConfig):
 
 
 def fit_robustly(method: NeuralMethod, nets: Sequence[Net], config: PairedConfig) -> None:
-    """The learner sees the buffer alone, and has no say in what is stored."""
+    """The learner sees the buffer alone, and does not affect what is stored."""
     if config.robust == "co-teaching":
         coteaching.fit(method, nets, method.buffer.rows, config, config.noise_rate)
     else:

@@ -56,7 +56,7 @@ class Expert(Stateful, ABC):
 
     @property
     def is_active(self) -> bool:
-        """Whether it has opinions. An expert may sleep on inputs that it has no use for."""
+        """Whether it has opinions. An expert may be inactive on inputs that it has no use for."""
         return True
 
     @property

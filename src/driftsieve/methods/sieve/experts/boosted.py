@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 DEPTH, RATE, SHRINKAGE = 4, 0.15, 50.0
 TREES_PER_ROW, FIRST_TREES = 0.02, 60
 LIFETIME, MOST_TREES = 70, 240
-"""A tree's say falls by a factor of e while so many later ones are grown."""
+"""A tree's weight falls by a factor of e while so many later ones are grown."""
 SPLIT_ROWS, LEAF_ROWS, TRIED_FEATURES = 2000, 5000, 24
 HALF_LIFE = 2000.0
 WINDOW, MOST_CELLS, MAX_CLASSES = 2, 8_000_000, 100

@@ -25,7 +25,7 @@ NEVER = -100.0
 class Centroids(Expert):
     """Least squares masks a class that lies between others, as most do when they are many. Means mask none.
 
-    With few classes it adds little, and is sure of itself where inputs have moved. So it sleeps, unless one is rare.
+    With few classes it adds little, and is overconfident where inputs have moved. So it is inactive unless one is rare.
     """
 
     name = "centroids"

@@ -29,7 +29,7 @@ BIAS_WEIGHT, WEIGHT = 2.0, 0.5
 
 class Hashed(Expert):
     """`singles` has a token for each code, each number's bin and each dense feature. `pairs` adds to it a token for
-    each two codes, which fits what `singles` leaves over. It sleeps on a table without codes.
+    each two codes, which fits what `singles` leaves over. It is inactive on a table without codes.
     """
 
     name = "hashed"

@@ -89,7 +89,7 @@ def coordinates(x: Array, space: Space) -> tuple[Array, Array]:
 
 
 class Voters:
-    """Labelled points. A neighbour's say fades with its rank, at three rates. The last vote also fades with age.
+    """Labelled points. A neighbour's weight fades with its rank, at three rates. The last vote also fades with age.
 
     Points and queries are rounded to whole numbers. Their distances are then exact in single precision, which is
     twice as fast as double, and do not depend on how a matrix product orders its sums.
@@ -154,9 +154,9 @@ def _count(near: Array, targets: Array, labels: Array, rank_weights: Array, rece
             voter = near[row, rank]
             label = labels[voter]
             for vote in range(VOTES):
-                say = rank_weights[vote, rank] * (recency[voter] if vote == VOTES - 1 else np.float32(1))
+                weight = rank_weights[vote, rank] * (recency[voter] if vote == VOTES - 1 else np.float32(1))
                 if targets[voter, label] == 1:
-                    votes[vote, row, label] += say
+                    votes[vote, row, label] += weight
                 else:
                     for other in range(targets.shape[1]):
-                        votes[vote, row, other] += say * targets[voter, other]
+                        votes[vote, row, other] += weight * targets[voter, other]

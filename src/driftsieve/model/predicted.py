@@ -8,7 +8,7 @@ from driftsieve.core.arrays import Array, widen
 
 
 @dataclass(frozen=True)
-class Foretold:
+class Predicted:
     """The guess is -1 for a row that was not tracked."""
 
     content: Array
@@ -16,10 +16,10 @@ class Foretold:
     guesses: Array
     scores: Array
 
-    def __getitem__(self, rows: slice | Array) -> "Foretold":
-        return Foretold(self.content[rows], self.guesses[rows], self.scores[rows])
+    def __getitem__(self, rows: slice | Array) -> "Predicted":
+        return Predicted(self.content[rows], self.guesses[rows], self.scores[rows])
 
-    def of(self, content: Array) -> "Foretold":
+    def of(self, content: Array) -> "Predicted":
         """Without the rows whose cells have changed since."""
         return replace(self, guesses=np.where(content == self.content, self.guesses, -1))
 
