@@ -46,7 +46,8 @@ class _ForgivingCache(FunctionCache):
 
 
 def dispatcher_of(function: Any) -> Any:
-    dispatcher: Any = njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher: Any = njit(function, **options)  # Numba's annotations lack the last option
     with suppress(RuntimeError, OSError):  # no folder for the cache can be written
         dispatcher._cache = _ForgivingCache(function)
     return dispatcher
