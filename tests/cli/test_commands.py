@@ -123,6 +123,16 @@ def test_evaluate_scores_against_the_truth_beside_a_majority_baseline(cli):
     assert cli("evaluate", "day.csv", "--target", "given", "--truth", "label", "--json").lines[0]["accuracy"] < 0.2
 
 
+def test_evaluate_ignores_all_keys_of_an_object_as_learn_does(cli):
+    frame = orders(300).drop("order")
+    frame.write_ndjson("plain.jsonl")
+    frame.with_columns(meta=pl.struct(outcome="label")).write_ndjson("leaky.jsonl")
+    plain = cli("evaluate", "plain.jsonl", "--target", "label", "--json").lines[0]
+    ignoring = cli("evaluate", "leaky.jsonl", "--target", "label", "--ignore", "meta", "--json").lines[0]
+    assert ignoring["accuracy"] == plain["accuracy"]
+    assert 'no column "mta"' in cli("evaluate", "leaky.jsonl", "--target", "label", "--ignore", "mta", expect=2).err
+
+
 @pytest.mark.slow
 def test_the_demo_puts_sieve_first(cli):
     reached = {line.split()[0]: float(line.split()[1][:-1]) for line in cli("demo").out.splitlines()[1:]}

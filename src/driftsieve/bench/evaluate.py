@@ -56,8 +56,7 @@ def prepare(table: Table, settings: Settings, truth_column: str | None, noise: N
         table = table.take(order.tolist())
     target, labels = settings.target, table.targets(settings.target)
     given, truth = (table.labels(name, "column") if name else labels for name in (noise.column, truth_column))
-    for name in filter(None, (settings.id, *settings.ignore)):
-        table.column(name)
+    table.require([settings.id, *settings.ignore])
     inputs = table.without([target, truth_column, noise.column or None, settings.id, *settings.ignore])
     classes = Vocabulary()
     classes.extend([*given, *truth], table.from_text)

@@ -132,6 +132,12 @@ class Table:
             return [own]
         return [own for own in self.columns if "." in own and fold(own).startswith(fold(name) + ".")]
 
+    def require(self, names: Iterable[str | None]) -> None:
+        """Refuse a name that is neither a column nor an object with columns."""
+        for name in filter(None, names):
+            if not self.parts_of(name):
+                self.column(name)
+
     def without(self, names: Iterable[str | None]) -> "Table":
         dropped = {own for name in names if name is not None for own in self.parts_of(name)}
         return replace(self, columns={name: cells for name, cells in self.columns.items() if name not in dropped})

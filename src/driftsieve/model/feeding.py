@@ -132,9 +132,7 @@ def _learn_file(
         labels = table.targets(settings.target)
         if not model.is_fitted:
             warn_of_odd_target(labels, source.name)
-            for name in filter(None, (settings.id, *settings.ignore)):
-                if not table.parts_of(name):
-                    table.column(name)
+            table.require([settings.id, *settings.ignore])
         has_inputs = model.is_fitted and not has_only_labels(model, table)
         if unknown := has_inputs and model.encoder.unknown(model.inputs(table).without([settings.time])):
             warn(f"{source.name}: the model has no column {listing(unknown)}; it is left out.")
