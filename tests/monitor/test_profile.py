@@ -82,6 +82,18 @@ def test_two_columns_that_move_together_are_seen_to_be_swapped(month):
     assert {(alert["column"], alert["kind"]) for alert in alerts} == {("dawn", "swap"), ("noon", "swap")}
 
 
+def test_a_reversal_within_sampling_error_is_no_swap_however_steady_the_first_blocks_were():
+    def block(seed, lead):
+        """Independent columns, whose means differ by exactly `lead`. Its standard error would be 0.1."""
+        dawn, noon = np.random.default_rng(seed).normal(size=(2, 200))
+        return readings(day(0, 200).with_columns(dawn=dawn, noon=np.sort(dawn)[noon.argsort()] + lead))
+
+    profile = Profile()
+    for number in range(5):  # the pieces of the first are dropped after four more
+        profile.add(number, block(number, 0.12 + 0.001 * number))
+    assert profile.judge(block(5, -0.12)) == []
+
+
 def test_equally_common_codes_that_are_numbered_afresh_are_seen_by_the_rest_of_the_row(month):
     frame = day(30).with_columns(pl.col("depot").replace(list(DEPOTS), list(np.roll(DEPOTS, 1))))
     assert ("depot", "recoded") in [(alert["column"], alert["kind"]) for alert in month[0].judge(readings(frame))]

@@ -9,7 +9,7 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.state import Stateful
 from driftsieve.monitor.alerts import Alert, alert, figures
 from driftsieve.monitor.columns import GAPS, LEAST_EXPECTED, LEAST_SHARE, VARIETY, empty_or_constant, gaps_alert, share
-from driftsieve.monitor.movement import Movement, Reading, Verdict, angle
+from driftsieve.monitor.movement import ERRORS, Movement, Reading, Verdict, angle
 from driftsieve.monitor.readings import Readings, even_sample
 
 ZEROS, FRACTIONS, CENTRE, SPREAD, SIZE, MEDIAN, MEASURES = range(2, 9)
@@ -185,5 +185,16 @@ def _swaps(readings: Readings, past: Movement, reading: Reading) -> Iterator[tup
     usual = leads.sum(0) / len(past)
     deviation = np.sqrt(((leads - usual) ** 2).sum(0) / (len(past) - 3) * max(past.rows.mean() / reading.rows, 1))
     is_swap = (usual - lead > SWAP_DEVIATIONS * deviation) & (-lead > usual / 3) & (-lead < usual * 3)
-    for first, second in zip(low[is_swap].tolist(), high[is_swap].tolist(), strict=True):
-        yield from ((first, second), (second, first))
+    for first, second, change in zip(*(own[is_swap].tolist() for own in (low, high, usual - lead)), strict=True):
+        # A few blocks can agree by chance, so the change must also be more than the sampling of rows explains.
+        error = _difference_error(readings.numbers[[first, second]][:, even_sample(len(readings), SAMPLE)])
+        if change > ERRORS * error * np.sqrt(1 + reading.rows / past.rows.sum()):
+            yield from ((first, second), (second, first))
+
+
+def _difference_error(pair: Array) -> float:
+    """The standard error of the difference between two columns' centres, which is small if they move together."""
+    pair = pair.clip(*np.nanquantile(pair, QUANTILES[[0, -1]], axis=1, keepdims=True))  # as the centre ignores tails
+    present = ~np.isnan(pair)
+    shares = np.nan_to_num(pair - np.nanmean(pair, axis=1, keepdims=True)) / present.sum(1, keepdims=True)
+    return float(np.linalg.norm(shares[0] - shares[1]))
