@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from common import BUSINESS, load_business, print_rows, with_noise
+from matplotlib.figure import Figure
 from scipy import sparse
 from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegression
@@ -159,6 +160,26 @@ def report(cells, own):
         print_rows(header, [*lines, ["**Geometric mean**", "", "", "", f"{gmean(ratios):.2f}"]])
 
 
+def draw(cells, own, path):
+    figure = Figure((9, 3.2), layout="constrained")
+    for rate, axes in zip((0.0, 0.3), figure.subplots(1, 2, sharex=True, sharey=True), strict=True):
+        chosen = {stream: runs for (stream, noise), runs in cells.items() if noise == rate}
+        series = {own: [own], "the best of the four peers, with hindsight": PEERS}
+        for (label, names), shift, colour in zip(series.items(), (-0.2, 0.2), ("#1f5f9f", "#b8bec6"), strict=True):
+            gains = [
+                max(runs[name]["accuracy"] for name in names if name in runs) - runs["lightgbm"]["accuracy"]
+                for runs in chosen.values()
+            ]
+            axes.barh(np.arange(len(gains)) + shift, gains, 0.38, color=colour, label=label)
+        axes.set_yticks(range(len(chosen)), chosen)
+        axes.set(title=f"{rate:.0%} of labels made wrong", xlabel="points of accuracy above a refitted LightGBM")
+        axes.axvline(0, color="black", linewidth=0.8)
+        axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.invert_yaxis()
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+    figure.savefig(path, dpi=110)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -168,6 +189,7 @@ def main():
     parser.add_argument("--skip", type=int, default=0, help="start after so many rows; shorter streams are left out")
     parser.add_argument("--again", action="store_true", help="run the methods although they have results")
     parser.add_argument("--results", type=Path, default=Path("results/business.jsonl"))
+    parser.add_argument("--plot", type=Path, help="an image file for the accuracies")
     args = parser.parse_args()
     args.results.parent.mkdir(parents=True, exist_ok=True)
     args.results.touch()
@@ -187,6 +209,8 @@ def main():
                 cells.setdefault((stream, rate), {})[method] = done[key]
     for own in (method for method in methods if method not in PEERS):
         report(cells, own)
+        if args.plot:
+            draw(cells, own, args.plot)
 
 
 if __name__ == "__main__":
