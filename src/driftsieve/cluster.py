@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from driftsieve.core.errors import InputError, quote
-from driftsieve.core.extras import require
+from driftsieve.core.extras import has_torch, require
 
 RETRIES = 3
 _LOOPBACK = ("local", "localhost", "127.0.0.1")
@@ -117,7 +117,8 @@ def joined(address: str | None, device: str = "cpu") -> Iterator[Cluster | None]
         return
     with private_ray(address.split(":")[0] in _LOOPBACK) as ray:
         if address == "local":
-            node = node_resources(require("torch", "torch", "A GPU").cuda.device_count() if device != "cpu" else 0)
+            may_use_gpu = device != "cpu" and (device != "auto" or has_torch())
+            node = node_resources(require("torch", "torch", "A GPU").cuda.device_count() if may_use_gpu else 0)
         else:
             _check_reachable(address)
             node = {}

@@ -6,8 +6,11 @@ from support import flip, same
 
 from driftsieve import StreamClassifier
 from driftsieve.core.batch import Batch
+from driftsieve.core.space import Space
 from driftsieve.noise.estimate import assess_noise
 from driftsieve.noise.tracker import NoiseTracker, change_point
+
+TABLE = Space.of("table", 1)
 
 
 def symmetric(rate, n_classes):
@@ -24,7 +27,7 @@ def drawn(n, n_classes, sharpness, seed=0, prior=0.0):
 def tracked(rates, tracker=None, start=0):
     """After a thousand rows at each rate of noise."""
     tracker = tracker or NoiseTracker()
-    tracker.grow(3, None)
+    tracker.grow(3, TABLE)
     for step, rate in enumerate(rates, start):
         chances, truth = drawn(1000, 3, 8, step)
         rows = Batch(np.zeros((1000, 0)), flip(truth, rate, 3, step), 1000 * step + np.arange(1000))
@@ -41,6 +44,15 @@ def test_overlap_among_classes_of_unequal_size_is_not_called_noise(n_classes, ra
     noise = assess_noise(chances @ symmetric(rate, n_classes), flip(truth, rate, n_classes))
     assert noise.rate == pytest.approx(rate, abs=0.06) and noise.low <= rate <= noise.high
     assert not noise.is_clear
+
+
+def test_a_lean_that_is_strongest_on_middling_rows_is_noise_only_where_no_cause_is_missing():
+    chances, truth = drawn(5000, 4, 3)
+    slips = 0.9 * (1 - chances[:, 0]) ** 0.5  # of a row of class 0 to the label 1
+    given = np.where((truth == 0) & (np.random.default_rng(1).random(5000) < slips), 1, truth)
+    shares = chances + (chances[:, 0] * slips)[:, None] * [-1, 1, 0, 0]
+    on_table, on_texts = (assess_noise(shares, given, is_table).transition[0] for is_table in (True, False))
+    assert on_table[1] == pytest.approx(on_table[2]) and on_texts[1] > on_texts[2] + 0.05
 
 
 def test_a_cause_that_is_not_observed_is_not_taken_for_one_sided_noise():
@@ -71,7 +83,7 @@ def test_a_new_class_starts_without_noise_and_a_restored_tracker_goes_on_in_the_
     tracker, restored = tracked([0.05, 0.05, 0.3]), NoiseTracker()
     restored.restore(tracker.state())
     assert same(tracked([0.3], tracker, 3).state(), tracked([0.3], restored, 3).state())
-    tracker.grow(4, None)
+    tracker.grow(4, TABLE)
     assert tracker.transition[3].tolist() == [0, 0, 0, 1] and tracker.transition[:3].sum(1) == pytest.approx(1)
 
 

@@ -141,7 +141,7 @@ def rate_sources(model: Model) -> tuple[Array, Array]:
     rows = ledger.take(voted)
     # Fitted to the votes themselves: combined labels have the scores in them, and would confirm them.
     scores, labels = rows.scores[votes.row[-RECENT_ROWS:]], votes.label[-RECENT_ROWS:]
-    prior = Suspicion.fitted(scores, labels, assess_noise(scores, labels)).prior(rows.scores)
+    prior = Suspicion.fitted(scores, labels, assess_noise(scores, labels, model.monitor.is_table)).prior(rows.scores)
     prior[rows.trusted] = one_hot(rows.label[rows.trusted], prior.shape[1])
     combined = combine(votes, prior)
     for detail in store.rate(votes, combined, rows.position, rows.step):

@@ -119,7 +119,7 @@ class Model:
         if rows is None and (own := self.driver.method.noise):
             return own
         entries, rows = self.ledger.entries, rows or self.monitor.recent
-        return assess_noise(entries.scores[rows], entries.given[rows])
+        return assess_noise(entries.scores[rows], entries.given[rows], self.monitor.is_table)
 
     def suspicion(self) -> Suspicion:
         recent = self.ledger.entries.take(self.monitor.recent)
@@ -287,7 +287,7 @@ class Model:
         """Learn from the reviewed rows how labels go wrong, and have the method take that in."""
         self.require_writable()
         reviewed, context = Reviewed(self.monitor), self.driver.context
-        earlier, context.taught = context.taught, reviewed.taught(context.space)
+        earlier, context.taught = context.taught, reviewed.taught()
         self.studied = float(reviewed.freshness.sum())
         if earlier or context.taught:
             self.driver.apply_lesson()
@@ -340,7 +340,7 @@ class Model:
             part.grow(n_classes, context.space)
         self.counts = widen(self.counts, n_classes)
         if context.taught and len(context.taught.transition) < n_classes:
-            context.taught = Reviewed(self.monitor).taught(context.space)
+            context.taught = Reviewed(self.monitor).taught()
 
     def _start(self, n_classes: int) -> None:
         context = Context(self.encoder.space, n_classes, self.settings.seed, device=self.runtime.device)

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from driftsieve.core.arrays import Array, as_shares, one_hot
-from driftsieve.core.space import Space
 from driftsieve.monitor.ledger import Entries
 from driftsieve.monitor.monitor import Monitor
 from driftsieve.monitor.reviews import Asked
@@ -62,7 +61,7 @@ class Reviewed:
     @cached_property
     def _unaided(self) -> Suspicion:
         scores, labels = self.recent.scores, self.recent.given
-        return Suspicion.fitted(scores, labels, assess_noise(scores, labels))
+        return Suspicion.fitted(scores, labels, assess_noise(scores, labels, self.monitor.is_table))
 
     def _picked_fairly(self) -> bool:
         """Whether the rows that the user picked look like any others. A lesson of suspects alone would mislead."""
@@ -72,7 +71,7 @@ class Reviewed:
         usual, own = float(picked.disagreement.mean()), (picked.scores.argmax(1) != picked.given).mean()
         return bool(abs(own - usual) < 2 * margin_of_error(usual, len(picked.truth)))
 
-    def taught(self, space: Space) -> Suspicion | None:
+    def taught(self) -> Suspicion | None:
         """None unless held-out verdicts show that a lesson helps."""
         own = self.answered
         teaches = (self.is_drawn | self._picked_fairly()) & ~np.isnan(own.scores[:, 0]) & (self.freshness > 0.05)
@@ -80,7 +79,7 @@ class Reviewed:
         if self.freshness[rows].sum() < LEAST_ROWS or own.scores.shape[1] < 2:
             return None
         evidence = self._unaided.evidence(own.scores[rows], own.given[rows])
-        lesson = learn_lesson(evidence, own.truth[rows], self.freshness[rows], space.kind == "table")
+        lesson = learn_lesson(evidence, own.truth[rows], self.freshness[rows], self.monitor.is_table)
         return lesson and replace(self._unaided, lesson=lesson)
 
     def noise(self) -> LabelNoise | None:

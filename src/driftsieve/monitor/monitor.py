@@ -3,6 +3,7 @@
 import numpy as np
 
 from driftsieve.core.classmap import ClassMap
+from driftsieve.core.space import Space
 from driftsieve.core.state import State
 from driftsieve.monitor.arrivals import RECENT_ROWS, Arrivals
 from driftsieve.monitor.drift import DriftDetector
@@ -25,6 +26,11 @@ class Monitor(Observer):
         self.ledger, self.drift, self.suspects, self.arrivals = Ledger(), DriftDetector(), Suspects(), Arrivals()
         self.profile, self.timeline = Profile(), Timeline()
         self.pool, self.drawn, self.reviews, self.sources = Pool(), Pool(), Reviews(), Sources()
+        self.is_table = True  # from the space, so it is not saved
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        super().grow(n_classes, space)
+        self.is_table = space.kind == "table"
 
     def restore(self, state: State) -> None:
         """A part that is None was not kept by the model's format, and starts afresh."""

@@ -39,10 +39,10 @@ class LabelNoise:
         return (1 - drawn) * self.transition + drawn / n_classes
 
 
-def assess_noise(scores: Array, labels: Array) -> LabelNoise:
+def assess_noise(scores: Array, labels: Array, is_table: bool = True) -> LabelNoise:
     """From out-of-sample scores, of which any may be NaN."""
     scored = ~np.isnan(scores[:, 0])
-    return bounded(estimate_noise(scores[scored], labels[scored]), scores[scored], labels[scored])
+    return bounded(estimate_noise(scores[scored], labels[scored], is_table), scores[scored], labels[scored])
 
 
 def bounded(noise: Noise, scores: Array, labels: Array) -> LabelNoise:

@@ -31,6 +31,7 @@ class NoiseTracker(Stateful):
         self.rates: list[float] | None = None  # the share of wrong labels, and its bounds
         self.since = 0  # the position in the stream of the last change
         self.unfitted = 0
+        self.is_table = True  # from the space, so it is not saved
         self._undone: tuple[Array, Array] = (self.transition, self.transition)
 
     @property
@@ -57,6 +58,7 @@ class NoiseTracker(Stateful):
         return self.unfitted >= REFIT * len(self.recent)
 
     def grow(self, n_classes: int, space: Space) -> None:
+        self.is_table = space.kind == "table"
         self.recent.notes = {name: widen(scores, n_classes) for name, scores in self.recent.notes.items()}
         self.transition = _grown(self.transition, n_classes)
 
@@ -80,7 +82,7 @@ class NoiseTracker(Stateful):
     def refit(self, taught: Suspicion | None = None) -> None:
         """With what reviewed rows have `taught`, T is what that implies for the recent rows."""
         scores, labels = self.recent.notes["scores"], self.recent.y
-        self._adopt(estimate_noise(scores, labels), scores, labels)
+        self._adopt(estimate_noise(scores, labels, self.is_table), scores, labels)
         if taught and self.rates:
             self.transition = implied_transition(chances := taught.chances(scores, labels), labels)
             rate = float(1 - chances[np.arange(len(labels)), labels].mean())
@@ -94,8 +96,8 @@ class NoiseTracker(Stateful):
         more = np.flatnonzero(~np.isin(recent.ids, sample.ids))[::-1][: max(ROWS - current.sum(), 0)]
         pooled = np.concatenate([scores[current], recent.notes.get("scores", scores[:0])[more]])
         labels = np.concatenate([sample.y[current], recent.y[more]])
-        self._adopt(noise := estimate_noise(pooled, labels), pooled, labels)
-        return noise if current.all() else estimate_noise(scores, sample.y)
+        self._adopt(noise := estimate_noise(pooled, labels, self.is_table), pooled, labels)
+        return noise if current.all() else estimate_noise(scores, sample.y, self.is_table)
 
     def _adopt(self, noise: Noise, scores: Array, labels: Array) -> None:
         estimate = bounded(noise, scores, labels)

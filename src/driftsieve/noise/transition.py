@@ -176,30 +176,34 @@ def sureness(prior: Array) -> Array:
     return ((np.arange(len(order)) - (np.cumsum(sizes) - sizes)[guess[order]]) / sizes[guess[order]])[np.argsort(order)]
 
 
-def _is_level(leaning: Noise, scores: Array, labels: Array, floor: float) -> bool:
-    """Whether the surest rows disagree beyond symmetric noise, and middling ones hardly more than they do."""
+def _is_unlike_overlap(leaning: Noise, scores: Array, labels: Array, floor: float, is_table: bool) -> bool:
+    """A table may lack a cause of the label, and the overlap from that looks like a lean. So there the surest rows must
+    disagree beyond symmetric noise, and middling ones hardly more. An image or a text holds all that its annotator saw,
+    and annotators err most on the middling rows.
+    """
     prior = leaning.prior(scores)
     wrong, rank = prior.argmax(1) != labels, sureness(prior)
     surest, middling = wrong[rank < 0.25].mean(), wrong[(rank >= 0.5) & (rank < 0.75)]
     excess, error = surest - floor * (1 - 1 / prior.shape[1]), 2 * (wrong.var() / len(wrong)) ** 0.5
     rise = middling.mean() - surest if len(middling) else np.inf
-    return bool(wrong.mean() < MOST_WRONG and excess > SIGNIFICANCE * error and rise < MOST_RISE * excess + error)
+    is_level = excess > SIGNIFICANCE * error and rise < MOST_RISE * excess + error
+    return bool(wrong.mean() < MOST_WRONG and (is_level or not is_table))
 
 
-def _without_strays(scores: Array, labels: Array, is_common: Array) -> Noise:
+def _without_strays(scores: Array, labels: Array, is_common: Array, is_table: bool) -> Noise:
     """A label that is hardly ever given, such as a typo, would otherwise prove that none is random."""
     rows, block = is_common[labels], np.ix_(is_common, is_common)
-    common = estimate_noise(scores[np.ix_(rows, is_common)], is_common.cumsum()[labels[rows]] - 1)
+    common = estimate_noise(scores[np.ix_(rows, is_common)], is_common.cumsum()[labels[rows]] - 1, is_table)
     whole = Noise(np.eye(len(is_common)), np.eye(len(is_common)) * common.to_logits.diagonal().mean())
     whole.transition[block], whole.to_logits[block] = common
     return whole
 
 
-def estimate_noise(scores: Array, labels: Array) -> Noise:
+def estimate_noise(scores: Array, labels: Array, is_table: bool = True) -> Noise:
     """Fit T to shares of the observed labels. A row's scores must not depend on its own label.
 
     Symmetric noise is the default, because it changes no decision. A lean between classes does, so it is kept only
-    if it makes the labels clearly likelier and does not fade as overlap would.
+    if it makes the labels clearly likelier and is unlike overlap.
     """
     n_classes = scores.shape[1]
     lean = np.eye(n_classes)
@@ -207,7 +211,7 @@ def estimate_noise(scores: Array, labels: Array) -> Noise:
         return Noise(lean, lean)
     counts = np.bincount(labels, minlength=n_classes)
     if 2 <= (is_common := counts > STRAY * counts.mean()).sum() < n_classes:
-        return _without_strays(scores, labels, is_common)
+        return _without_strays(scores, labels, is_common, is_table)
     if minority(labels) < RARE * len(labels):  # hardly any label can be wrong, and too few rows show which
         return _add_symmetric_noise(scores, labels, lean, (0, 0))
     # With two classes the fit takes some overlap for noise. With more, it takes noise for rare classes' own rows.
@@ -222,4 +226,5 @@ def estimate_noise(scores: Array, labels: Array) -> Noise:
         return symmetric
     leaning = _add_symmetric_noise(scores, labels, lean, (0, MOST_RANDOM))
     gain = leaning.log_likelihood(scores, labels) - symmetric.log_likelihood(scores, labels)
-    return leaning if gain > EVIDENCE + entries and _is_level(leaning, scores, labels, floor) else symmetric
+    is_kept = gain > EVIDENCE + entries and _is_unlike_overlap(leaning, scores, labels, floor, is_table)
+    return leaning if is_kept else symmetric
