@@ -28,7 +28,7 @@ EXTRAS: dict[Modality, str] = {"image": "vision", "text": "text"}
 SMALL_SIZE = 112
 KEPT_ENCODERS = 2
 ROWS_A_PASS = {"image": 32, "text": 512}
-MANY_IMAGES = 2000
+MANY_ITEMS = 2000
 """From this many on, ONNX Runtime repays the seconds that it takes to convert the network."""
 
 
@@ -134,11 +134,12 @@ class Backbone:
                 f"The weights of {quote(self.name, 200)} are not those that this model learnt with. "
                 "Give a copy of those with --encoder, or start a new model."
             )
+        from driftsieve.nn.inference import in_onnx_runtime, in_pytorch, texts_in_onnx_runtime, texts_in_pytorch
+
         if self.modality == "text":
             with _TOKENIZER:
-                return body.network.encode(inputs, prompt=self.prompt, show_progress_bar=False)
-        from driftsieve.nn.inference import in_onnx_runtime, in_pytorch
-
+                converted = texts_in_onnx_runtime(body, self.prompt) if many else None
+                return converted(inputs) if converted else texts_in_pytorch(body, self.prompt, inputs)
         if many and not half and (converted := in_onnx_runtime(body, self.size)):
             return converted(np.stack(inputs))
         return in_pytorch(body, np.stack(inputs), half)
@@ -165,7 +166,7 @@ class Backbone:
     def _passes(self, items: list[Any], device: str, half: bool = False) -> Iterator[tuple[slice, list[Any]]]:
         for part, inputs in self._decoded(items):
             whole = [item for item in inputs if not isinstance(item, Exception)]
-            features = iter(self._forward(whole, device, len(items) >= MANY_IMAGES, half) if whole else ())
+            features = iter(self._forward(whole, device, len(items) >= MANY_ITEMS, half) if whole else ())
             yield part, [item if isinstance(item, Exception) else next(features) for item in inputs]
 
     def _remotely(self, workers: cluster.Cluster, items: list[Any], device: str) -> Iterator[tuple[slice, list[Any]]]:
