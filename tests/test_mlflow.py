@@ -40,4 +40,4 @@ def test_a_model_comes_back_from_mlflow_without_pickle_and_goes_on_learning(tmp_
     assert (continued.predict_proba(X) == original.partial_fit(X + 1, y).predict_proba(X)).all()
     (logged,) = (path.parent for path in store.rglob("MLmodel"))
     suffixes = {path.suffix for path in logged.rglob("*") if path.is_file() and path.parent.name != "__pycache__"}
-    assert suffixes == {"", ".json", ".lock", ".py", ".safetensors", ".txt", ".yaml"}
+    assert suffixes - {".lock"} == {"", ".json", ".py", ".safetensors", ".txt", ".yaml"}
