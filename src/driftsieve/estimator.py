@@ -1,4 +1,4 @@
-"""The scikit-learn face of driftsieve."""
+"""The scikit-learn interface of driftsieve."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,9 +20,10 @@ from driftsieve.core.errors import InputError, warn
 from driftsieve.core.labels import warn_of_odd_target
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
-from driftsieve.data.frames import as_table, labels_of, with_extras
-from driftsieve.data.table import Table, as_labels
+from driftsieve.data.frames import as_polars, as_table, labels_of, with_extras
+from driftsieve.data.table import Table
 from driftsieve.data.typed import column_name
+from driftsieve.data.values import as_ids, as_labels
 from driftsieve.export.model import write_onnx
 from driftsieve.model import classes as class_changes
 from driftsieve.model.checking import check_tables, watched_probabilities
@@ -34,7 +35,7 @@ from driftsieve.model.reviewed import Reviewed
 from driftsieve.model.settings import Runtime, Settings
 from driftsieve.model.update import Update
 from driftsieve.noise.estimate import LabelNoise
-from driftsieve.review.audit import Audit, as_frame, queued_suspects
+from driftsieve.review.audit import Audit, queued_suspects
 from driftsieve.review.correction import correct, correcting
 from driftsieve.review.fixes import apply_fixes
 from driftsieve.service import MemoryService
@@ -628,7 +629,7 @@ def _noise(model: Model) -> LabelNoise:
 
 def _frame(X: Any, columns: dict[str, list[Any]]) -> Any:
     if type(X).__module__.startswith("polars") or not find_spec("pandas"):
-        return as_frame(columns)
+        return as_polars(columns)
     return import_module("pandas").DataFrame(columns)
 
 
@@ -637,4 +638,4 @@ def _ids(model: Model, table: Table, ids: Sequence[Any] | None) -> list[str] | N
         return row_ids(model, table)
     if len(ids) != len(table):
         raise InputError(f"There are {len(table)} rows but {len(ids)} ids.")
-    return ["" if name is None else str(name) for name in as_labels(list(ids))]
+    return as_ids(as_labels(list(ids)))

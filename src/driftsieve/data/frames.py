@@ -13,8 +13,9 @@ from driftsieve.core.errors import InputError, listing
 from driftsieve.data import arrow, sparse
 from driftsieve.data.images import is_image
 from driftsieve.data.limits import check_cells, check_width
-from driftsieve.data.table import Table, as_labels, is_gap
+from driftsieve.data.table import Table
 from driftsieve.data.typed import flat_columns, from_records, stored_file
+from driftsieve.data.values import as_labels, is_gap
 
 TEXT_COLUMN = "text"
 SOURCE = "the data"
@@ -168,3 +169,13 @@ def with_extras(table: Table, weight: Any, source: Any) -> Table:
             texts = (None if cell is None else str(cell) for cell in cells)
             extras[role] = pl.Series(np.array(cells, float)) if is_number else pl.Series(list(texts), dtype=pl.String)
     return replace(table, extras=extras) if extras else table
+
+
+def as_polars(columns: dict[str, list[Any]]) -> pl.DataFrame:
+    """A column of mixed types keeps its Python objects."""
+
+    def series(name: str, values: list[Any]) -> pl.Series:
+        kinds = set(map(type, values)) - {type(None)}
+        return pl.Series(name, values, pl.Object if len(kinds) > 1 or tuple in kinds else None)
+
+    return pl.DataFrame([series(name, values) for name, values in columns.items()])

@@ -1,6 +1,5 @@
 """Telling a column's type from its cells. Every input's types are told here."""
 
-import re
 from typing import NamedTuple
 
 import polars as pl
@@ -18,7 +17,7 @@ MOST_WORDS = 5
 """A column of numbers may repeat so many words, such as "refused" or "<0.1"."""
 CODE_DIGITS, PADDED_SHARE = 4, 0.02
 """Values that all have the same number of digits, and at least so many, are codes if this share starts with a zero."""
-_IMAGE_PATH = "(?:" + "|".join(map(re.escape, images.SUFFIXES)) + ")$"
+_IMAGE_PATH = images.SUFFIX_PATTERN + "$"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S+"  # some scripts have no spaces
 
 
@@ -97,7 +96,7 @@ def _of_words(text: pl.Series) -> str:
 
 
 def repeated_words(odd: pl.Series) -> list[str]:
-    """Among the cells of a number column that are no numbers, those that recur, and so are no slips of the hand."""
+    """Among the cells of a number column that are no numbers, those that recur, and so are no typos."""
     odd = odd.str.to_lowercase()
     words = odd.filter(odd.is_duplicated()).unique().sort().to_list()
     return words if len(words) <= MOST_WORDS else []

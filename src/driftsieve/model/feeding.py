@@ -18,6 +18,7 @@ from driftsieve.data.files import Source
 from driftsieve.data.ordering import in_order
 from driftsieve.data.table import Table
 from driftsieve.data.tracked import TrackedRows
+from driftsieve.data.values import as_ids
 from driftsieve.model.grouping import is_grouped, mixing_times
 from driftsieve.model.late import has_only_labels, with_plain_names
 from driftsieve.model.learning import Tally, learn_table
@@ -31,10 +32,10 @@ def row_ids(model: Model, table: Table) -> list[str] | None:
     column = model.settings.id or table.roles.id
     if column is None or table.find(column) is None:
         return table.own_ids
-    return ["" if name is None else str(name) for name in table.labels(column)]
+    return as_ids(table.labels(column))
 
 
-def suit(source: Source, model: Model) -> Source:
+def configure_source(source: Source, model: Model) -> Source:
     """Have the source read as this model needs it."""
     settings, names = model.settings, list(model.encoder.kinds)
     if model.media_choices.raw:
@@ -100,13 +101,19 @@ def learn_source(
         advance((done + share) / len(parts))
 
     def earliest(part: Source) -> float:
-        times = _times(model, suit(replace(part), model), 1) if force or part.digest() not in model.ledger.files else []
+        times = (
+            _times(model, configure_source(replace(part), model), 1)
+            if force or part.digest() not in model.ledger.files
+            else []
+        )
         return float(np.fmin.reduce(np.concatenate([[np.inf], *times])))
 
     total = Tally()
     with source.parts() as parts:
         for done, part in enumerate(sorted(parts, key=earliest) if model.settings.time and len(parts) > 1 else parts):
-            total += _learn_file(model, suit(part, model), batch_size, force, partial(advance_part, done), tracked)
+            total += _learn_file(
+                model, configure_source(part, model), batch_size, force, partial(advance_part, done), tracked
+            )
     return total
 
 
@@ -125,9 +132,7 @@ def _learn_file(
         labels = table.targets(settings.target)
         if not model.is_fitted:
             warn_of_odd_target(labels, source.name)
-            for name in filter(None, (settings.id, *settings.ignore)):
-                if not table.parts_of(name):
-                    table.column(name)
+            table.require([settings.id, *settings.ignore])
         has_inputs = model.is_fitted and not has_only_labels(model, table)
         if unknown := has_inputs and model.encoder.unknown(model.inputs(table).without([settings.time])):
             warn(f"{source.name}: the model has no column {listing(unknown)}; it is left out.")
@@ -156,7 +161,7 @@ class Chunk:
 
 
 def tables_of(model: Model, source: Source, advance: Advance = lambda share: None) -> Iterator[Table]:
-    for table in suit(source, model).tables():
+    for table in configure_source(source, model).tables():
         yield table
         advance(source.progress)
 

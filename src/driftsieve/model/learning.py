@@ -10,13 +10,14 @@ import polars as pl
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Encoded
-from driftsieve.core.errors import HeldBackError, listing, quote, warn
+from driftsieve.core.errors import HeldBackError, quote, warn
 from driftsieve.core.labels import canonical
 from driftsieve.data.ordering import time_order
 from driftsieve.data.table import Table
 from driftsieve.data.tracked import TrackedRows
+from driftsieve.data.values import are_labelled
 from driftsieve.encoders.leaks import warn_of_counters, warn_of_label_copies
-from driftsieve.encoders.table import Cells, text_hash
+from driftsieve.encoders.parsed import Cells, text_hash
 from driftsieve.model.grouping import mixing_times
 from driftsieve.model.labelling import Statements, sources_of, warn_of_changed_inputs, weights_of
 from driftsieve.model.late import Joined, join
@@ -79,7 +80,7 @@ def learn_table(
     """Learn the table in timesteps.
 
     A row whose id and content are both in the ledger is not learnt again: its label is a repetition, a restatement or
-    another source's vote. `force` learns it, and opens the gate. At least `following` more rows of the same input will
+    another source's vote. `force` learns it, and skips the gate. At least `following` more rows of the same input will
     come. Ids and labels alone are joined to the `tracked` rows.
     """
     model.require_writable()
@@ -107,7 +108,7 @@ def learn_table(
 
 def _weighed(model: Model, given: Joined, tally: Tally) -> Joined:
     """With its weights beside its columns, and without the rows that have none or whose class is retired."""
-    labelled = np.array([label is not None for label in given.labels], bool)
+    labelled = are_labelled(given.labels)
     weights, retired = weights_of(model, given.table, labelled), model.classes.are_retired(given.labels)
     weightless = labelled & ~retired & (weights == 0)
     tally.retired, tally.weightless = int(retired.sum()), int(weightless.sum())
@@ -126,7 +127,7 @@ def _learn_rows(
     earlier: int,
 ) -> Tally:
     table, labels, cells = given.table, given.labels, model.parse(given.table)
-    identities, labelled = identify(cells, given.ids), np.array([label is not None for label in labels], bool)
+    identities, labelled = identify(cells, given.ids), are_labelled(labels)
     blank, broken = labelled & cells.blank(untimed_columns(model)), labelled & cells.broken
     model.monitor.profile.count_blank(int(blank.sum()), untimed_columns(model))
     usable, tally = labelled & ~blank & ~broken, Tally(broken=int(broken.sum()), blank=int(blank.sum()))
@@ -139,8 +140,8 @@ def _learn_rows(
     y[said.first], wanted[said.first[~known]], tally.learnt = said.stated(), True, int((~known).sum())
     if not force:
         tally.changed = warn_of_changed_inputs(model, identities[np.flatnonzero(wanted)], table.source)
-    foretold, pooler = (
-        given.foretold and given.foretold.of(identities.content),
+    predicted, pooler = (
+        given.predicted and given.predicted.of(identities.content),
         Pooler(model, table, tally.learnt, earlier),
     )
     if not model.is_fitted:
@@ -153,7 +154,9 @@ def _learn_rows(
                 _check_gate(model, encoded, y[rows], table.where(rows[0]))
             _announce_twins(model, y[rows])
             inputs = Inputs(model.steps + 1, model.readings(own, encoded.x), None if times is None else times[rows])
-            model.step(encoded, y[rows], named := identities[rows], inputs, foretold and foretold[rows], weights[rows])
+            model.step(
+                encoded, y[rows], named := identities[rows], inputs, predicted and predicted[rows], weights[rows]
+            )
             pooler.add(rows, encoded, named)
         if on_step:
             on_step(part.stop)
@@ -197,14 +200,4 @@ def _check_gate(model: Model, rows: Encoded, y: Array, place: str) -> None:
         raise HeldBackError(
             f"{place}: the batch that starts here is held back, because {reason}. Nothing was learnt. "
             "Check its labels and columns; if they are right, learn it with --force (force=True in Python)."
-        )
-
-
-def warn_of_unknown_weights(model: Model) -> None:
-    """It is no error, since the class may yet arrive."""
-    weighted = list(model.settings.class_weight) if isinstance(model.settings.class_weight, dict) else []
-    if unknown := list(compress(weighted, (model.classes.find(weighted) < 0) & ~model.classes.are_retired(weighted))):
-        warn(
-            f"class_weight names {listing(unknown)}, but the model has no such class so far. "
-            f"Its classes are {listing(model.classes.labels)}."
         )

@@ -5,12 +5,12 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import listing, warn
 from driftsieve.data.table import Table
-from driftsieve.encoders.table import Cells
+from driftsieve.data.values import are_labelled
+from driftsieve.encoders.parsed import Cells
 from driftsieve.model.learning import identify
 from driftsieve.model.model import Model
 from driftsieve.monitor.ledger import as_learnt
@@ -36,7 +36,7 @@ class Audit:
         Rows without a label or with a broken image are passed over.
         """
         cells, y = self.model.parse(table), self.model.classes.find(labels, table.from_text)
-        judged = np.array([label is not None for label in labels], bool) & ~cells.broken
+        judged = are_labelled(labels) & ~cells.broken
         if strange := list(dict.fromkeys(compress(labels, judged & (y < 0)))):
             warn(f"{table.source}: the model has no class {listing(strange)}, so such labels are flagged.")
         self.passed_over += int((~judged).sum())
@@ -88,16 +88,6 @@ class Audit:
         }
         marks = {"was_reviewed": reviewed, "memorised": memorised}
         return found | {name: rows[order].tolist() for name, rows in marks.items() if rows.any()}
-
-
-def as_frame(columns: dict[str, list[Any]]) -> pl.DataFrame:
-    """A column of mixed types keeps its Python objects."""
-
-    def series(name: str, values: list[Any]) -> pl.Series:
-        kinds = set(map(type, values)) - {type(None)}
-        return pl.Series(name, values, pl.Object if len(kinds) > 1 or tuple in kinds else None)
-
-    return pl.DataFrame([series(name, values) for name, values in columns.items()])
 
 
 def queued_suspects(model: Model) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Encoded
 from driftsieve.core.errors import InputError, listing, warn
 from driftsieve.data.table import Table
+from driftsieve.data.values import are_labelled
 from driftsieve.model.labelling import rate_sources
 from driftsieve.model.learning import identify
 from driftsieve.model.model import Model
@@ -52,7 +53,7 @@ def correct(
     cells = model.parse(table)
     identities = identify(cells, ids)
     entries = model.ledger.locate(identities, model.classes.find(given or [None] * len(table)))
-    reviewed = np.flatnonzero(np.array([label is not None for label in labels], bool) & ~cells.broken)
+    reviewed = np.flatnonzero(are_labelled(labels) & ~cells.broken)
     if not len(reviewed):
         return
     y = admit(model, [labels[row] for row in reviewed.tolist()], table.from_text)
@@ -68,7 +69,7 @@ def correct(
 
 
 def admit(model: Model, labels: Sequence[Any], from_text: bool) -> Array:
-    """The classes of reviewed labels. A new one may be a slip of the hand, so it is pointed out."""
+    """The classes of reviewed labels. A new one may be a typo, so it is pointed out."""
     if (retired := model.classes.are_retired(labels)).any():
         raise InputError(
             f"The class {listing([labels[int(retired.argmax())]])} is retired. Give another label, or bring it back "

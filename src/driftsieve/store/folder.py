@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from driftsieve.core.errors import ModelError, warn
 from driftsieve.core.state import State
-from driftsieve.store.commit import DamagedError, read_commit, read_manifest, write_commit
+from driftsieve.store.commit import DamagedError, Manifest, read_commit, read_manifest, write_commit
 from driftsieve.store.lineage import Lineage
 
 KEPT_COMMITS = 20
@@ -53,19 +53,20 @@ class ModelFolder:
 
     def lineages(self) -> dict[int, Lineage]:
         """Of each commit whose manifest can be read."""
-        found = {}
-        for commit in self.commits():
-            with suppress(DamagedError):
-                found[commit] = read_manifest(self._folder(commit)).lineage
-        return found
+        return {commit: own.lineage for commit, own in self._manifests().items()}
 
     def log(self) -> list[Logged]:
         """Of each commit whose manifest can be read, oldest first."""
-        found = []
+        return [
+            Logged(commit=commit, time=own.lineage.time, files=own.files, restores=own.restores)
+            for commit, own in self._manifests().items()
+        ]
+
+    def _manifests(self) -> dict[int, Manifest]:
+        found = {}
         for commit in self.commits():
             with suppress(DamagedError):
-                own = read_manifest(self._folder(commit))
-                found.append(Logged(commit=commit, time=own.lineage.time, files=own.files, restores=own.restores))
+                found[commit] = read_manifest(self._folder(commit))
         return found
 
     def read(self) -> State:
@@ -87,19 +88,19 @@ class ModelFolder:
 
     def _check_history(self, head: Commit) -> None:
         """Copying one model's folder over another's leaves commits of both, and the highest may be the wrong one's."""
-        strangers = {
+        foreign = {
             number: lineage
             for number, lineage in self.lineages().items()
             if number < head.number and not head.lineage.follows(number, lineage)
         }
-        if not strangers:
+        if not foreign:
             return
-        other = max(strangers)
+        other = max(foreign)
         problem = (
             f"{self.path} holds commits of two models, as if one folder was copied over another: commit "
-            f"{head.number} ({_written(head.lineage)}) does not follow commit {other} ({_written(strangers[other])})."
+            f"{head.number} ({_written(head.lineage)}) does not follow commit {other} ({_written(foreign[other])})."
         )
-        if strangers[other].is_newer_than(head.lineage):
+        if foreign[other].is_newer_than(head.lineage):
             raise ModelError(f"{problem} Choose one with: driftsieve rollback MODEL --to {other} (or {head.number})")
         warn(f"{problem} The later one is used. To use the other: driftsieve rollback MODEL --to {other}")
 
