@@ -112,15 +112,15 @@ def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
     return "." if lead > 0 else "," if lead < 0 else None
 
 
-def has_comma(cells: pl.Series) -> bool:
-    """A cast settles it for plain numbers, in a tenth of the time that a search takes on a few rows."""
-    is_plain = cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
-    return not is_plain and cells.str.contains(",", literal=True).any()
-
-
 def ambiguous(cells: pl.Series) -> Array:
     """Which cells are another number under each decimal mark, as `1,234` is."""
     return _bare(strings(cells)).str.contains(_EITHER_MARK).fill_null(False).to_numpy()
+
+
+def plain_numbers(cells: pl.Series) -> Array | None:
+    """The values, if every cell is empty or spelt as a program would spell it."""
+    plain = cells.cast(pl.Float64, strict=False)
+    return numbers(plain, ".")[0] if plain.null_count() == cells.null_count() else None
 
 
 def numbers(cells: pl.Series, decimal: str | None, dots_are_decimal: bool = False) -> tuple[Array, Array]:
@@ -131,9 +131,8 @@ def numbers(cells: pl.Series, decimal: str | None, dots_are_decimal: bool = Fals
     if (kind := cells.dtype).is_numeric() or kind in (pl.Boolean, pl.Null, pl.Duration, pl.Time):
         values = cells.to_numpy() if kind == pl.Float64 else cells.cast(pl.Float64).to_numpy()
         return np.where(np.isfinite(values), values, np.nan), np.zeros(len(cells), bool)
-    plain = spelt(cells).cast(pl.Float64, strict=False)
-    if (decimal == "." or dots_are_decimal) and plain.null_count() == cells.null_count():
-        return numbers(plain, decimal)
+    if (decimal == "." or dots_are_decimal) and (plain := plain_numbers(spelt(cells))) is not None:
+        return plain, np.zeros(len(cells), bool)
     text, cell = strings(cells), pl.col("bare")
     undecided = pl.when(~cell.str.contains(_EITHER_MARK)).then(_number(cell, "."))
     has_dot = cell.str.contains(_SHOWS["."]) | (cell.str.contains(r"^[^.,]*\.\d{3}$") & dots_are_decimal)

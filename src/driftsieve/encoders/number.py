@@ -85,7 +85,8 @@ class Number(Column):
     has_fractions: bool = False
 
     def fix_format(self, series: pl.Series, table: Table) -> None:
-        if series.dtype == pl.String and cells.numbers(series, ".")[1].any():
+        is_settled = self.decimal and self.ranges
+        if not is_settled and series.dtype == pl.String and cells.numbers(series, ".")[1].any():
             text = cells.strings(series)
             series, units = quantities.split_units(text, any_word=True)
             if self.words is None and not self.ranges:
@@ -100,6 +101,9 @@ class Number(Column):
             series = series.dt.total_microseconds() / 1e6
         mark = self.decimal or (_mark_of(series, table) if self.follows_file else None)
         is_typed = table.marks.dots_are_decimal and not table.marks.stated
+        has_dots = (mark == "." or is_typed) and "," not in (mark, table.marks.shown)
+        if has_dots and series.dtype == pl.String and (plain := cells.plain_numbers(series)) is not None:
+            return plain
         values, bad = cells.numbers(series, mark, is_typed)
         if bad.any():
             series, hashes = self._without_words(series, table)
@@ -114,7 +118,7 @@ class Number(Column):
                 f"add --type {quote(self.name + '=number-codes')}."
             )
             raise self._bad_cells(series, table, bad, problem)
-        if series.dtype == pl.String and ("," in (mark, table.marks.shown) or cells.has_comma(series)):
+        if series.dtype == pl.String and ("," in (mark, table.marks.shown) or series.str.contains(",").any()):
             self._check_mark(series, table, mark, is_typed)
         return values
 

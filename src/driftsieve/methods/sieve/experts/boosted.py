@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 DEPTH, RATE, SHRINKAGE = 4, 0.15, 50.0
 TREES_PER_ROW, FIRST_TREES = 0.02, 60
+"""No timestep grows more trees than the first, since more would only fit the same window more closely."""
 LIFETIME, MOST_TREES = 70, 240
 """A tree's weight falls by a factor of e while so many later ones are grown."""
 SPLIT_ROWS, LEAF_ROWS, TRIED_FEATURES = 2000, 5000, 24
@@ -100,6 +101,7 @@ class Boosted(Expert):
         return True
 
     def _remember(self, batch: Batch, memory: Memory, trusted: bool) -> None:
+        batch = batch[-WINDOW * memory.buffer.capacity :]
         window, bins = self.window, self._binned(batch.inputs)
         if added := bins.shape[1] - window.x.shape[1]:  # they were zero so far
             window.x = np.insert(window.x.astype(np.uint8), [self.width] * added, BINS // 2, axis=1)
@@ -118,7 +120,7 @@ class Boosted(Expert):
         bins, n_classes = np.ascontiguousarray(window.x.T), self.values.shape[1]
         varied = np.flatnonzero(bins.min(1) < bins.max(1))
         wanted = max(TREES_PER_ROW * new_rows, FIRST_TREES * min(new_rows / len(window), 1) ** 0.5)
-        if not len(varied) or not (count := int(wanted + rng.random())):
+        if not len(varied) or not (count := int(min(wanted, FIRST_TREES) + rng.random())):
             return
         fade = np.float32(np.exp(-count / LIFETIME))
         logits = np.ascontiguousarray(widen(window.notes["logits"], n_classes).T) * fade
