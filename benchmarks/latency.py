@@ -154,14 +154,14 @@ def texts(data):
 
 
 def ray(data):
-    repeated(hotel(data)[2], 2_000_000).to_csv(file := FOLDER / "large.csv", index=False)
+    repeated(hotel(data)[2], 4_000_000).to_csv(file := FOLDER / "large.csv", index=False)
     predict = partial(quietly, *COMMAND, "predict", FOLDER / "model", file, "-o")
     serial, spread = (
         timed(partial(predict, FOLDER / "a.csv")),
         timed(partial(predict, FOLDER / "b.csv", "--ray", "local")),
     )
     equal = (FOLDER / "a.csv").read_bytes() == (FOLDER / "b.csv").read_bytes()
-    print(f"2,000,000 rows: {serial:.0f} s, and {serial / spread:.2f} times sooner with --ray local; equal: {equal}")
+    print(f"4,000,000 rows: {serial:.0f} s, and {serial / spread:.2f} times sooner with --ray local; equal: {equal}")
 
 
 if __name__ == "__main__":

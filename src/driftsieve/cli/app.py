@@ -1,5 +1,7 @@
 """The `driftsieve` command. Commands import their machinery when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -12,6 +14,9 @@ from driftsieve.cli import bench, check, classes, experiments, inspect, learn, p
 from driftsieve.cli.options import reads_files
 from driftsieve.cli.terminal import note, progress_bars, write_utf8
 from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
+
+OBJECTS_A_COLLECTION = 50_000
+"""At Python's own 700, the garbage collector adds about a fifth to the time of imports and of compiling."""
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -53,6 +58,9 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake is one message and exit status 2."""
+    if arguments is None:  # the process is ours
+        gc.set_threshold(OBJECTS_A_COLLECTION)
+        atexit.register(gc.freeze)  # spares a last search through every imported object
     write_utf8()
     shown = set()
 

@@ -31,6 +31,6 @@ class _Loop:
 def compiled(function: Function) -> Function:
     """Indices are not checked. The cache watches the function's own file alone, so use no other file's constants.
 
-    Take scratch arrays as arguments, and write reductions as loops: each NumPy function adds to the first run's wait.
+    A loop cannot allocate, so it takes scratch arrays as arguments. Each NumPy function in it slows the first run.
     """
     return cast(Function, _Loop(function))

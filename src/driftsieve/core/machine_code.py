@@ -46,8 +46,8 @@ class _ForgivingCache(FunctionCache):
 
 
 def dispatcher_of(function: Any) -> Any:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher: Any = njit(function, **options)  # Numba's annotations lack the last option
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    dispatcher: Any = njit(function, **options)  # the last two leave out what no loop uses, and so compile sooner
     with suppress(RuntimeError, OSError):  # no folder for the cache can be written
         dispatcher._cache = _ForgivingCache(function)
     return dispatcher
