@@ -157,6 +157,7 @@ def steps(data):
         driver.learn(*parts[0])
         return timed(lambda: driver.learn(*parts[1]))
 
+    second_step("digits-p1", "cnldd", 200, epochs=1, buffer_size=200)  # so that no import is timed
     for rounds in (3, 20):
         cnldd, er = (second_step("digits-p1", name, 200, epochs=rounds, buffer_size=200) for name in ("cnldd", "er"))
         print(f"A CNLDD timestep of {rounds} rounds: {cnldd / er:.2f} of ER's")
