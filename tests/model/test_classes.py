@@ -61,6 +61,13 @@ def test_all_that_is_stored_follows(tmp_path):
     assert model.add_class("b").partial_fit(x[:1] + 2, ["b"]).status()["class_counts"][0] == 1
 
 
+def test_a_former_name_is_learnt_as_its_class_and_is_not_called_a_misspelling(recwarn):
+    x, y = blobs(200)
+    model = StreamClassifier().fit(x[:100], NAMES[y[:100]]).rename_class("a", "z").partial_fit(x[100:], NAMES[y[100:]])
+    assert model.status()["class_counts"] == np.bincount(y)[[1, 2, 0]].tolist()
+    assert not [own for own in recwarn if "differ only" in str(own.message)]
+
+
 def test_the_command_renames_in_one_commit_and_refuses_slips(cli):
     for day in range(2):
         orders(100, day).with_columns(pl.col("label").replace("late", "<=5")).write_csv(f"day{day}.csv")

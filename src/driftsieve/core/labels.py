@@ -198,8 +198,8 @@ class Vocabulary(Stateful):
 
     def _note_merger(self, label: Any, first: Any) -> None:
         """A class that a file spelt may come from Python as a number or a boolean, and the other way round."""
-        if first is label and (index := self._lookup(label)) >= 0:
-            first = self.labels[index]
+        if first is label and self.is_name(label):  # a former name is no misspelling
+            first = self.labels[self._lookup(label)]
             if not (isinstance(first, str) and isinstance(label, str)) or _folded(first) == _folded(label):
                 return
         if isinstance(first, str) != isinstance(label, str):
