@@ -46,6 +46,7 @@ def run_commands(cli, code, extra=()):
         ("guides/export.md", None),
     ],
 )
+@pytest.mark.slow
 def test_a_page_runs_from_top_to_bottom(cli, request, page, encoder):
     """A tiny encoder stands in for the default one, which would have to be downloaded."""
     names, extra = {}, ["--encoder", request.getfixturevalue(encoder)] if encoder else []

@@ -55,6 +55,7 @@ def test_a_call_that_raises_leaves_the_estimator_as_it_was(call):
     assert same(model.learner_.state(), before)
 
 
+@pytest.mark.slow
 def test_an_interrupt_at_any_point_leaves_the_old_model_or_the_new():
     model, (x, y) = fitted(), blobs(50, seed=1)
     before, after = model.learner_.state(), copy.deepcopy(model).partial_fit(x, y).learner_.state()

@@ -84,6 +84,7 @@ def test_tables_escape_their_markup():
 
 
 @pytest.mark.parametrize(("start", "filling"), [(b"a,label\n", b"x"), (b"a,label\n", b"1,"), (b'a,label\n"', b"x\n")])
+@pytest.mark.slow
 def test_a_huge_line_in_a_small_gzip_is_refused_before_it_is_held(tmp_path, start, filling):
     (tmp_path / "bomb").write_bytes(gzip.compress(start) + gzip.compress(filling * 2**22) * 25)
     tracemalloc.start()

@@ -23,6 +23,7 @@ def events(method, steps, change=None, size=150):
     return model.drift_events_, model.noise_rate_
 
 
+@pytest.mark.slow
 def test_a_steady_stream_with_dates_and_rare_categories_has_no_events():
     assert events("sieve", 200, size=60)[0] == []
 

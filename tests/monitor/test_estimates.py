@@ -7,6 +7,7 @@ from driftsieve import StreamClassifier
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.2, 0.4])
+@pytest.mark.slow
 def test_noise_and_clean_accuracy_are_estimated_on_separated_classes(rate):
     x, y = load_digits(return_X_y=True)
     errors = []

@@ -73,6 +73,7 @@ def test_it_takes_more_classes_than_its_forest_does():
     assert StreamClassifier(batch_size=500).fit(x, y).score(centres, np.arange(150)) > 0.95
 
 
+@pytest.mark.slow
 def test_it_beats_the_best_peer_on_a_real_noisy_stream(data, cli):
     pl.read_csv(data / "outdoor" / "outdoor.csv.gz").write_parquet("outdoor.parquet")
     runs = cli("evaluate", "outdoor.parquet", "--target", "label", "--noise", "sym:0.4", "--batch-size", 100, "--json")
