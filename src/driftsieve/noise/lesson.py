@@ -21,7 +21,7 @@ SCALAR_PULL = 3.0
 MOST_CLASSES = 50
 """For U and V."""
 FOLDS = 5
-DOUBT = {"table": 1.5, "other": 0.5}
+DOUBT, TABLE_DOUBT = 0.5, 1.5
 """A lesson must gain so many standard errors on held-out rows, over T alone and over any tried before it. On a table
 it becomes T, which moves every decision, so a false one costs more."""
 
@@ -75,9 +75,9 @@ def _fit(evidence: Evidence, truth: Array, weights: Array, pull: float) -> Lesso
     return Lesson(start + point[:3], point[3:].reshape(-1, n_classes) if inputs.size else np.zeros((0, 0)))
 
 
-def learn_lesson(evidence: Evidence, truth: Array, weights: Array, is_table: bool = False) -> Lesson | None:
+def learn_lesson(evidence: Evidence, truth: Array, weights: Array, is_table: bool) -> Lesson | None:
     """The lesson of these rows, or None if T alone does as well on those that are held out."""
-    rows, best, doubt = np.arange(len(truth)), None, DOUBT["table" if is_table else "other"]
+    rows, best, doubt = np.arange(len(truth)), None, TABLE_DOUBT if is_table else DOUBT
     losses = -np.log(Lesson()(evidence)[rows, truth] + 1e-3)
     for pull in PULLS if evidence.prior.shape[1] <= MOST_CLASSES else PULLS[1:]:
         tried = np.empty(len(rows))
