@@ -23,9 +23,10 @@ def test_the_models_of_every_format_open_predict_the_same_and_go_on_learning(ver
         assert StreamClassifier.load(tmp_path / name).status()["rows"] == 3 * len(y), name
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("method", OPTIONS)
-def test_a_format_1_model_goes_on_learning_as_well_as_it_did(method, tmp_path):
-    unpacked(1, tmp_path, "continued")
+def test_a_released_model_goes_on_learning_as_well_as_it_did(method, version, tmp_path):
+    unpacked(version, tmp_path, "continued")
     before = np.array(json.loads((tmp_path / f"{method}.json").read_text()))
     assert (going_on(StreamClassifier.load(tmp_path / method)) >= before - 0.03).all()
     assert going_on(StreamClassifier(method, options=OPTIONS[method]))[0] < before[0] - 0.1  # the past does count
