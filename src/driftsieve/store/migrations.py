@@ -8,8 +8,9 @@ from collections.abc import Callable
 from driftsieve.core.errors import ModelError
 from driftsieve.core.state import State
 from driftsieve.store.format_1 import from_format_1
+from driftsieve.store.format_2 import from_format_2
 
-_STEPS: dict[int, Callable[[State], State]] = {1: from_format_1}
+_STEPS: dict[int, Callable[[State], State]] = {1: from_format_1, 2: from_format_2}
 """By the format that each step reads."""
 
 FORMAT = len(_STEPS) + 1

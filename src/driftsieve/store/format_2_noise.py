@@ -1,0 +1,7 @@
+"""From format 2 to format 3: the state of the estimates of noise, and of `sieve`."""
+
+from driftsieve.core.state import State
+
+
+def convert(state: State) -> State:
+    return state
