@@ -19,11 +19,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
 from driftsieve import StreamClassifier
+from driftsieve.assessment.reviewed import Reviewed
 from driftsieve.bench.plans import make_plans
 from driftsieve.bench.scenarios import StreamConfig, load_scenario
 from driftsieve.core.arrays import unit_rows
 from driftsieve.data.frames import as_table
-from driftsieve.model.reviewed import Reviewed
 from driftsieve.review.sheet import draw
 
 SIZES, DRAWS, INTERVAL_DRAWS = (25, 50, 100, 200, 500, 1000), 5, 200

@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from driftsieve.assessment.reviewed import Reviewed
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, warn
 from driftsieve.core.labels import warn_of_odd_target
@@ -31,7 +32,6 @@ from driftsieve.model.deciding import Wishes
 from driftsieve.model.feeding import row_ids
 from driftsieve.model.late import with_plain_names
 from driftsieve.model.model import Model
-from driftsieve.model.reviewed import Reviewed
 from driftsieve.model.settings import Runtime, Settings
 from driftsieve.model.update import Update
 from driftsieve.noise.estimate import LabelNoise

@@ -5,18 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from driftsieve.core.arrays import Array, one_hot
+from driftsieve.assessment.sources import rate_sources
+from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, listing, quote, warn
 from driftsieve.core.labels import canonical
 from driftsieve.data.cells import numbers
 from driftsieve.data.table import Table
 from driftsieve.encoders.parsed import Cells
 from driftsieve.model.model import Model
-from driftsieve.monitor.arrivals import RECENT_ROWS
 from driftsieve.monitor.observer import Identities
-from driftsieve.noise.estimate import assess_noise
-from driftsieve.noise.suspicion import Suspicion
-from driftsieve.noise.votes import Votes, combine
+from driftsieve.noise.votes import Votes
 
 WEIGHT_RANGE = 1e-6, 1e4
 """Against the unit. Sums in single precision cannot hold rows that are further apart."""
@@ -98,6 +96,14 @@ class Statements:
         last[self.subject] = self.labels
         return last
 
+    def sole_sources(self) -> Array | None:
+        """The source of each subject that this table labels once, and -1 for the others."""
+        if self.sources is None:
+            return None
+        sole = np.full(len(self.first), -1)
+        sole[self.subject] = self.sources
+        return np.where(np.bincount(self.subject) == 1, sole, -1)
+
     def settle(self, cells: Cells, known: Array) -> tuple[int, int]:
         """Once the new subjects are learnt, revise the labels of those that were `known`, or have several votes.
 
@@ -130,23 +136,6 @@ class Statements:
         if changed.any():
             ledger.amend(entries[changed], given=labels[changed])
         return repeated, restated
-
-
-def rate_sources(model: Model) -> tuple[Array, Array]:
-    """Rate each source by its votes on the ledger's rows. Returns those entries, and their likeliest classes."""
-    store, ledger = model.monitor.sources, model.ledger.entries
-    voted, votes = store.votes(ledger.position)
-    if not len(voted):
-        return voted, voted
-    rows = ledger.take(voted)
-    # Fitted to the votes themselves: combined labels have the scores in them, and would confirm them.
-    scores, labels = rows.scores[votes.row[-RECENT_ROWS:]], votes.label[-RECENT_ROWS:]
-    prior = Suspicion.fitted(scores, labels, assess_noise(scores, labels, model.monitor.is_table)).prior(rows.scores)
-    prior[rows.trusted] = one_hot(rows.label[rows.trusted], prior.shape[1])
-    combined = combine(votes, prior)
-    for detail in store.rate(votes, combined, rows.position, rows.step):
-        model.monitor.drift.note(model.steps, "source", detail)
-    return voted, combined.chances.argmax(1)
 
 
 def warn_of_changed_inputs(model: Model, identities: Identities, source: str) -> int:

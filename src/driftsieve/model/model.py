@@ -3,11 +3,12 @@
 import copy
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from driftsieve.assessment.assessment import Assessment
+from driftsieve.assessment.assessor import Assessor
 from driftsieve.core.arrays import Array, chunks, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.classmap import ClassMap
@@ -19,12 +20,10 @@ from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.parsed import Cells
 from driftsieve.encoders.table import TableEncoder
 from driftsieve.methods import registry
-from driftsieve.methods.base import Context, Exported, HeldOutScores, tested_rows
+from driftsieve.methods.base import Context, Exported
 from driftsieve.methods.driver import Driver, configure
 from driftsieve.model.class_weights import class_weights
-from driftsieve.model.held_out import HeldOutScorer
 from driftsieve.model.predicted import Predicted
-from driftsieve.model.reviewed import Reviewed
 from driftsieve.model.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 from driftsieve.monitor.events import ListedEvent
 from driftsieve.monitor.ledger import Ledger, as_learnt
@@ -33,7 +32,7 @@ from driftsieve.monitor.observer import Identities, Inputs, Labelled
 from driftsieve.monitor.pool import Pool
 from driftsieve.monitor.readings import Readings, read
 from driftsieve.monitor.timeline import Timeline
-from driftsieve.noise.estimate import LabelNoise, assess_noise
+from driftsieve.noise.estimate import LabelNoise
 from driftsieve.noise.suspicion import Suspicion
 
 if TYPE_CHECKING:
@@ -44,10 +43,6 @@ RARE_SHARE = 0.05
 KEPT_MEASURES = 200
 SCORED_ROWS = 10_000
 """Rows are encoded and scored so many at a time, to bound memory."""
-STALE = 0.2
-"""The lesson of reviewed rows is drawn again once their worth has changed by this share."""
-HINDSIGHT_WEIGHT = {"table": 0.15, "embedding": 0.9}
-"""The weight of all rows so far, against that of a row's own time. Tables drift more than an encoder's features."""
 
 
 class Model:
@@ -65,12 +60,11 @@ class Model:
         self.measures: list[dict[str, Any]] = []  # what the method reported on its latest timesteps
         self.unlabelled = 0
         self.weight_unit = 1.0
-        self.studied = 0.0  # what the reviewed rows were worth when their lesson was last drawn
+        self.assessor = Assessor()
         self.read_only = False
         self.commit: int | None = None  # its number, for a model that is served from a folder
         self._body_width = 0  # the inputs of a user's network, and 0 without one
         self._driver: Driver | None = None
-        self._scorer: HeldOutScorer | None = None
         self._scoring = threading.Lock()  # a network is switched between modes as it scores
 
     # What the model knows
@@ -114,16 +108,15 @@ class Model:
     def stored_rows(self) -> Batch:
         return self.driver.stored()
 
-    def noise(self, rows: slice | None = None) -> LabelNoise:
-        """Of the labels as they were first given: the estimate in use, or that for some `rows` of the ledger."""
-        if rows is None and (own := self.driver.method.noise):
-            return own
-        entries, rows = self.ledger.entries, rows or self.monitor.recent
-        return assess_noise(entries.scores[rows], entries.given[rows], self.monitor.is_table)
+    @property
+    def assessment(self) -> Assessment:
+        return Assessment(self, self.assessor)
+
+    def noise(self) -> LabelNoise:
+        return self.assessment.noise
 
     def suspicion(self) -> Suspicion:
-        recent = self.ledger.entries.take(self.monitor.recent)
-        return self.driver.context.taught or Suspicion.fitted(recent.scores, recent.given, self.noise())
+        return self.assessment.suspicion
 
     # Scoring, which changes nothing
 
@@ -162,23 +155,6 @@ class Model:
     def class_weights(self) -> Array:
         """What each class's probability is multiplied by. For a calibrated model that equals weighting its rows."""
         return class_weights(self.settings.class_weight, self.classes, self.counts)
-
-    @property
-    def _held_out(self) -> HeldOutScores | None:
-        """None for pixels and tokens, which only the network itself can score."""
-        return self._scorer or self.driver.method.held_out
-
-    def label_shares(self, rows: Encoded) -> Array:
-        """The chance of each observed label, for rows that were not learnt."""
-        with self._scoring:
-            return self._held_out.shares(rows) if self._held_out else self.driver.scores(rows)
-
-    def held_out_scores(self, batch: Batch, recorded: Array) -> Array:
-        """The `recorded` scores of learnt rows, joined with what all other rows up to now say of them."""
-        if self._held_out is None:
-            return recorded
-        hindsight, weight = self._held_out.left_out(batch), HINDSIGHT_WEIGHT[self.encoder.space.kind]
-        return np.where(np.isnan(recorded), hindsight, weight * hindsight + (1 - weight) * recorded)
 
     def onnx(self, rows: "GraphRows", with_rows: bool) -> Exported:
         with self._scoring:
@@ -240,6 +216,7 @@ class Model:
         inputs: Inputs,
         predicted: Predicted | None = None,
         weights: Array | None = None,
+        sources: Array | None = None,
     ) -> None:
         """One timestep, of rows from `prepare`: test the method on them, have it learn them, and show the observers.
 
@@ -247,26 +224,24 @@ class Model:
         """
         driver, n, step = self.driver, len(y), self.steps + 1
         batch = rows.labelled(y, driver.next_positions(n), weights)
-        tested = tested_rows(n) if self._held_out else slice(None)
-        arrival, guesses, held_out = None, np.full(n, -1), np.full((n, len(self.counts)), np.nan)
+        tested = self.assessor.tested(self, n)
+        scores, arrival, guesses = None, None, np.full(n, -1)
         if self.steps:
-            held_out[tested] = arrival = self.scores(rows[tested])
+            scores = arrival = self.scores(rows[tested])
             guesses[tested] = (arrival * self.class_weights()).argmax(1)
             if predicted:
                 arrival, guesses[tested] = predicted[tested].replacing(arrival, guesses[tested])
-            held_out[self.counts[y] == 0] = np.nan  # it could not have guessed a new class
-        held_out = self._scorer.learn(batch) if self._scorer else held_out
-        mended = y if self.config.takes_lessons else np.where(self.counts[y] > 0, self._mended(held_out, y), y)
-        left_out = driver.learn(rows.x, mended, rows.sparse, batch.weights)
-        held_out = held_out if left_out is None or self._scorer else left_out
+        prepared = self.assessor.before_learning(self, batch, scores, identities, sources)
+        batch = prepared.batch
+        left_out = driver.learn(rows.x, prepared.labels, rows.sparse, batch.weights)
+        held_out = self.assessor.held_out(prepared, left_out)
         self._check_finite(rows)
         self.counts = self.counts + np.bincount(y, minlength=len(self.counts))
         if driver.context.measures:
             self.measures = [*self.measures, {"step": step} | driver.context.measures][-KEPT_MEASURES:]
         self.monitor.see_inputs(inputs)
         self.monitor.see_labelled(Labelled(step, batch, identities, tested, arrival, guesses, held_out))
-        if abs(Reviewed(self.monitor).freshness.sum() - self.studied) > STALE * max(self.studied, 1):
-            self.study()
+        self.assessor.after_learning(self)
 
     def relabel(self, entries: Array, rows: Encoded, y: Array, trusted: bool = True, restated: bool = False) -> None:
         """Give these entries of the ledger, whose inputs are `rows`, the classes `y`. See `Revision`."""
@@ -286,39 +261,21 @@ class Model:
     def study(self) -> None:
         """Learn from the reviewed rows how labels go wrong, and have the method take that in."""
         self.require_writable()
-        reviewed, context = Reviewed(self.monitor), self.driver.context
-        earlier, context.taught = context.taught, reviewed.taught()
-        self.studied = float(reviewed.freshness.sum())
-        if earlier or context.taught:
-            self.driver.apply_lesson()
-        if context.taught and not self.config.takes_lessons:
-            stored = self.stored_rows()
-            entries = self.ledger.at(stored.ids)
-            if len(rows := stored[entries >= 0]):
-                known = self.ledger.entries.take(entries[entries >= 0])
-                y = np.where(known.trusted, known.label, self._mended(known.scores, known.given)).astype(np.int64)
-                self.driver.relabel(Revision(replace(rows, y=y), rows.y, known.trusted, trusted=False))
-
-    def _mended(self, scores: Array, labels: Array) -> Array:
-        """The likeliest true classes by what reviews have taught, for the rows that have scores."""
-        taught = self.driver.context.taught
-        return np.where(np.isnan(scores[:, 0]), labels, taught(scores, labels)[0]) if taught else labels
+        self.assessor.fit_reviews(self)
 
     def remap_classes(self, mapping: ClassMap) -> None:
         """Merge and retire classes in every part."""
         self.require_writable()
-        self.driver.context.taught = None
-        for part in (self.classes, self.monitor, self.driver, self._scorer):
-            if part is not None:
-                part.remap_classes(mapping)
+        self.assessor.remap_classes(self, mapping)
+        for part in (self.classes, self.monitor, self.driver):
+            part.remap_classes(mapping)
         self.counts = mapping.summed(self.counts)
         self.study()
 
     def _revise(self, revision: Revision) -> None:
         self.require_writable()
         self.driver.relabel(revision)
-        if self._scorer:
-            self._scorer.relabel(revision)
+        self.assessor.relabel(revision)
         self._check_finite(revision.rows.inputs)
         added, removed = revision.rows.y, revision.previous[revision.previous >= 0]
         size = len(self.counts)
@@ -336,11 +293,9 @@ class Model:
         n_classes = max(n_classes, self.driver.n_classes)
         context.space, context.n_classes = self.encoder.space, self.driver.outputs.count(n_classes)
         self.driver.make_room()
-        for part in filter(None, (self.monitor, self._scorer)):
-            part.grow(n_classes, context.space)
+        self.monitor.grow(n_classes, context.space)
         self.counts = widen(self.counts, n_classes)
-        if context.taught and len(context.taught.transition) < n_classes:
-            context.taught = Reviewed(self.monitor).taught()
+        self.assessor.grow(self, n_classes)
 
     def _start(self, n_classes: int) -> None:
         context = Context(self.encoder.space, n_classes, self.settings.seed, device=self.runtime.device)
@@ -350,8 +305,6 @@ class Model:
             self._body_width = self._body_width or context.space.width
             context.body, context.body_width = self.runtime.network, self._body_width
         self._driver = Driver(self.settings.method, self.config, context)
-        if context.space.is_vector and self._driver.method.held_out is None:
-            self._scorer = HeldOutScorer(context.space, context.seed)
 
     # Copies and storage
 
@@ -360,7 +313,8 @@ class Model:
         twin = copy.copy(self)
         twin.read_only, twin._scoring = False, threading.Lock()
         twin.encoder, twin.classes, twin.monitor = self.encoder.copy(), self.classes.copy(), self.monitor.copy()
-        twin._driver, twin._scorer = self._driver and self._driver.copy(), self._scorer and self._scorer.copy()
+        twin._driver = self._driver and self._driver.copy()
+        twin.assessor = self.assessor.copy()
         return twin
 
     def differs_from(self, earlier: "Model") -> bool:
@@ -390,10 +344,8 @@ class Model:
             "body_width": self._body_width,
             "unlabelled": self.unlabelled,
             "weight_unit": self.weight_unit,
-            "studied": self.studied,
-            "taught": (taught := self.driver.context.taught) and taught.state(),
+            "assessor": self.assessor.state(self),
             "monitor": self.monitor.state(),
-            "scorer": self._scorer and self._scorer.state(),
             "driver": self.driver.state(),
         }
 
@@ -410,10 +362,8 @@ class Model:
         model.classes.restore(state["classes"])
         model._make_room(len(model.classes))
         model.counts, model.measures, model.unlabelled = state["counts"], state["measures"], state["unlabelled"]
-        model.weight_unit, model.studied = state["weight_unit"], state["studied"]
-        model.driver.context.taught = state["taught"] and Suspicion.from_state(state["taught"])
+        model.weight_unit = state["weight_unit"]
         model.monitor.restore(state["monitor"])
-        if model._scorer:
-            model._scorer.restore(state["scorer"])
+        model.assessor.restore(model, state["assessor"])
         model.driver.restore(state["driver"])
         return model

@@ -5,10 +5,10 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from driftsieve.assessment.reviewed import Reviewed
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import listing
 from driftsieve.model.model import Model
-from driftsieve.model.reviewed import Reviewed
 from driftsieve.monitor.accuracy import Accuracy, assess_accuracy
 from driftsieve.monitor.curves import Curves, curves
 from driftsieve.monitor.events import ListedEvent
@@ -109,7 +109,7 @@ def history(model: Model) -> list[Period]:
     cuts = np.searchsorted(steps, steps[np.arange(periods) * len(steps) // periods])
     found: list[Period] = []
     for start, stop in zip(edges := np.unique(cuts), [*edges[1:], len(steps)], strict=True):
-        noise = model.noise(rows := slice(start, stop))
+        noise = model.assessment.noise_of(rows := slice(start, stop))
         matrix = noise.transition[np.ix_(order, order)].tolist() if len(order) <= MATRIX_CLASSES else None
         figures = _figures(noise, _accuracy(model, rows, noise))
         first, last, timeline = int(steps[start]), int(steps[stop - 1]), model.monitor.timeline

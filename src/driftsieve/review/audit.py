@@ -23,7 +23,8 @@ class Audit:
     """Judges rows a table at a time, and changes nothing."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.suspicion = model, model.suspicion()
+        self.model = model
+        self.assessment = model.assessment
         self.ids: list[Any] = []
         self.given: list[Any] = []
         self.rows = np.zeros(0, np.int64)  # each judged row's number in its input
@@ -56,11 +57,11 @@ class Audit:
             own = entries[learnt]
             rows = as_learnt(x[learnt], ledger.entries.width[own])
             batch = rows.labelled(ledger.entries.label[own], ledger.entries.position[own], ledger.entries.weight[own])
-            scores[learnt] = self.model.held_out_scores(batch, ledger.entries.scores[own])
+            scores[learnt] = self.assessment.held_out_scores(batch, ledger.entries.scores[own])
         unscored = np.isnan(scores[:, 0])
         if unscored.any():
-            scores[unscored] = self.model.label_shares(x[unscored])
-        suggested, score = self.suspicion(scores, y)
+            scores[unscored] = self.assessment.label_shares(x[unscored])
+        suggested, score = self.assessment.suspicion(scores, y)
         suggested[y < 0], score[y < 0] = scores[y < 0].argmax(1), 1.0
         reviewed = learnt & ledger.entries.trusted[entries]
         suggested[reviewed] = ledger.entries.label[entries[reviewed]]
@@ -96,7 +97,7 @@ def queued_suspects(model: Model) -> list[dict[str, Any]]:
     queue = [entry for entry in model.monitor.suspects.entries if entry.position >= ledger.entries.position[0]]
     entries = np.searchsorted(ledger.entries.position, [entry.position for entry in queue])
     given = ledger.entries.given[entries]
-    suggested, score = model.suspicion()(ledger.entries.scores[entries], given)
+    suggested, score = model.assessment.suspicion(ledger.entries.scores[entries], given)
     return [
         {
             "id": ledger.ids[entries[row]] or queue[row].row,

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from driftsieve.assessment.sources import rate_sources
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Encoded
 from driftsieve.core.errors import InputError, listing, warn
 from driftsieve.data.table import Table
 from driftsieve.data.values import are_labelled
-from driftsieve.model.labelling import rate_sources
 from driftsieve.model.learning import identify
 from driftsieve.model.model import Model
 

@@ -4,4 +4,9 @@ from driftsieve.core.state import State
 
 
 def convert(state: State) -> State:
+    state["assessor"] = {
+        "scorer": state.pop("scorer"),
+        "fitted_worth": state.pop("studied"),
+        "reviews": state.pop("taught"),
+    }
     return state

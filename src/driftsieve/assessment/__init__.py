@@ -1,0 +1,1 @@
+"""The one estimate of label noise, accuracy and calibration, which every part of driftsieve quotes."""
