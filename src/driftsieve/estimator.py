@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +21,7 @@ from driftsieve.core.labels import warn_of_odd_target
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
 from driftsieve.data.frames import as_polars, as_table, labels_of, with_extras
+from driftsieve.data.output import EXPORT, REPORT, Output
 from driftsieve.data.table import Table
 from driftsieve.data.typed import column_name
 from driftsieve.data.values import as_ids, as_labels
@@ -517,19 +517,19 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         """Up to 100 of the rows learnt lately whose labels are likeliest to be wrong, most suspect first."""
         return queued_suspects(self.learner_)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the HTML page of `driftsieve report`."""
+    def report(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the HTML page of `driftsieve report`. Only `overwrite` lets it replace a file that is no report."""
         from driftsieve.report.page import write_report
 
-        write_report(self.learner_, Path(path), type(self).__name__)
+        write_report(self.learner_, Output.checked(path, REPORT, overwrite=overwrite), type(self).__name__)
 
-    def export(self, path: str | os.PathLike[str], *, with_rows: bool = False) -> None:
+    def export(self, path: str | os.PathLike[str], *, with_rows: bool = False, overwrite: bool = False) -> None:
         """Write an ONNX file, which includes the table's preprocessing.
 
-        `sieve` on a table gives the same probabilities only with `with_rows`, which puts its stored training rows in
-        the file.
+        The file gives the model's own probabilities. A model that needs its stored training rows for that is refused
+        without `with_rows`, which puts them in the file. Only `overwrite` lets it replace a file that is no export.
         """
-        for remark in write_onnx(self.learner_, Path(path), with_rows):
+        for remark in write_onnx(self.learner_, Output.checked(path, EXPORT, overwrite=overwrite), with_rows):
             warn(remark)
 
     @property

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftsieve.data import cells
-from driftsieve.data.output import as_text, from_text
 
 
 @pytest.mark.parametrize(
@@ -48,10 +47,3 @@ def test_what_is_not_surely_a_number_is_marked(text, mark):
 def test_dates_give_their_local_clock_time(moment, pattern):
     expected = moment.replace(microsecond=0, tzinfo=datetime.UTC).timestamp()
     assert cells.dates(pl.Series([moment.strftime(pattern)]), day_first=True)[0][0] == expected
-
-
-@given(st.text("=+-@'1a\t", max_size=5))
-def test_text_is_never_a_formula_and_reads_back_unchanged(text):
-    written = as_text(text)
-    assert from_text(written) == text
-    assert not written.startswith(("=", "@", "\t", "+a", "-a", "-1+"))

@@ -35,12 +35,15 @@ def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
         note(f"warning: {warning}")
 
 
-def report(folder: opt.Folder, output: opt.File) -> None:
+def report(folder: opt.Folder, output: opt.File, overwrite: opt.Overwrite = False) -> None:
     """Write one HTML page, which works offline, on accuracy, noise, drift and the suspects."""
+    from driftsieve.data.output import REPORT, Output
     from driftsieve.report.page import write_report
 
-    write_report(opt.open_service(folder).snapshot(), output, folder.resolve().name)
-    print(f"Wrote {output}.")
+    out = Output.checked(output, REPORT, overwrite=overwrite)
+    write_report(opt.open_service(folder).snapshot(), out, folder.resolve().name)
+    if out.path:
+        print(f"Wrote {output}.")
 
 
 def methods(

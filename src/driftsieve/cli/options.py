@@ -19,8 +19,12 @@ if TYPE_CHECKING:
 
 Folder = Annotated[Path, Argument(metavar="MODEL", help="The model's folder.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder of files or images, or - for standard input.")]
-Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")]
-File = Annotated[Path, Option("-o", "--output", metavar="FILE", help="The file to write.")]
+Output = Annotated[
+    str | None,
+    Option("-o", "--output", metavar="FILE", help="Write a .csv, .tsv, .parquet, .json or .jsonl file, and not print."),
+]
+File = Annotated[str, Option("-o", "--output", metavar="FILE", help="The file to write, or - for standard output.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Let -o replace a file that is no earlier output of this kind.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out. May be repeated.")]
@@ -104,11 +108,6 @@ def method_options(sets: Iterable[str] | None, buffer_size: int | None = None) -
 
 def names(listed: str) -> list[str]:
     return [name.strip() for name in listed.split(",")]
-
-
-def keep_input(data: str, output: Path | None) -> None:
-    if output and output.exists() and Path(data).exists() and output.samefile(data):
-        raise InputError(f"{output} is the input. Write to another file.")
 
 
 def given(**values: Any) -> dict[str, Any]:

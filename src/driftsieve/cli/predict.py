@@ -13,6 +13,7 @@ def predict(
     folder: opt.Folder,
     data: opt.Data,
     output: opt.Output = None,
+    overwrite: opt.Overwrite = False,
     proba: Annotated[bool, Option("--proba", help="Add a column of probabilities for each class.")] = False,
     threshold: Annotated[
         list[str] | None, Option(metavar="CLASS=P", help="Predict a class from this probability on. May be repeated.")
@@ -34,12 +35,12 @@ def predict(
 ) -> None:
     """Write id, prediction and confidence for each row, as CSV."""
     from driftsieve.cluster import joined
-    from driftsieve.data.output import write_csv
+    from driftsieve.data.output import PREDICTIONS, Output
     from driftsieve.model.deciding import Wishes, known_classes
     from driftsieve.model.feeding import tables_of
     from driftsieve.model.spreading import decided
 
-    opt.keep_input(data, output)
+    out = Output.checked(output, PREDICTIONS, [data], overwrite)
     asked = opt.given(
         threshold=opt.by_class(threshold, "--threshold"), min_confidence=min_confidence, proba=proba, explain=explain,
         keep=keep, track=track, bad_cells=bad_cells,
@@ -55,7 +56,7 @@ def predict(
         known_classes(model, weights if isinstance(weights, dict) else (), "--class-weight")
         source.with_labels = False
         parts = decided(decider, tables_of(model, source, advance))
-        write_csv(output, decider.header, (row for columns in parts for row in zip(*columns, strict=True)))
+        out.write_table(decider.header, (row for columns in parts for row in zip(*columns, strict=True)))
     if broken := decider.counts["broken"]:
         note(f"Skipped {count(broken, 'broken image')}.")
     if undecided := decider.counts["undecided"]:
@@ -65,11 +66,15 @@ def predict(
 def export(
     folder: opt.Folder,
     output: opt.File,
+    overwrite: opt.Overwrite = False,
     with_rows: Annotated[bool, Option("--with-rows", help="Let the file hold sieve's stored training rows.")] = False,
 ) -> None:
     """Write one ONNX file, with the table's preprocessing and the class names."""
+    from driftsieve.data.output import EXPORT, Output
     from driftsieve.export.model import write_onnx
 
-    for remark in write_onnx(opt.open_service(folder).snapshot(), output, with_rows):
+    out = Output.checked(output, EXPORT, overwrite=overwrite)
+    for remark in write_onnx(opt.open_service(folder).snapshot(), out, with_rows):
         note(remark)
-    print(f"Wrote {output}.")
+    if out.path:
+        print(f"Wrote {output}.")

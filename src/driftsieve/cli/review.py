@@ -8,7 +8,6 @@ from typer import Argument, Option
 from driftsieve.cli import options as opt
 from driftsieve.cli.status import print_score
 from driftsieve.cli.terminal import count, note, print_json
-from driftsieve.core.errors import InputError
 from driftsieve.core.progress import progress
 
 _QUEUE_COLUMNS = ("id", "given", "suggested", "score", "flagged", "source")
@@ -21,6 +20,7 @@ def audit(
         str | None, Argument(help="Labelled rows. Without them, the suspects that learn has queued.")
     ] = None,
     output: opt.Output = None,
+    overwrite: opt.Overwrite = False,
     target: Target = None,
     types: opt.Types = None,
     decimal: opt.Decimal = None,
@@ -28,17 +28,17 @@ def audit(
     device: opt.Device = "cpu",
 ) -> None:
     """Write each row's given and suggested label as CSV, most suspect first. The model is not changed."""
-    from driftsieve.data.output import write_csv
+    from driftsieve.data.output import AUDIT, Output
     from driftsieve.model.feeding import identified, row_ids
     from driftsieve.review.audit import Audit, queued_suspects
 
+    out = Output.checked(output, AUDIT, [data], overwrite)
     model = opt.open_service(folder, device).snapshot(opt.reading(encoder, decimal, types, target=target))
     columns: dict[str, list[Any]]
     if data is None:
         queue = queued_suspects(model)
         columns = {name: [suspect[name] for suspect in queue] for name in _QUEUE_COLUMNS}
     else:
-        opt.keep_input(data, output)
         judge, settings = Audit(model), model.settings
         with (
             opt.open_source(data, [settings.target, *model.encoder.kinds], decimal) as source,
@@ -49,11 +49,9 @@ def audit(
         columns = judge.columns()
         if judge.passed_over:
             note(f"Passed over {count(judge.passed_over, 'row')} with no label or a broken image.")
-    for name in {"flagged", "was_reviewed", "memorised"} & set(columns):
-        columns[name] = [str(value).lower() for value in columns[name]]
-    write_csv(output, list(columns), zip(*columns.values(), strict=True))
-    note(f"Flagged {columns['flagged'].count('true'):,} of {count(len(columns['id']), 'row')}.")
-    if marked := columns.get("memorised", []).count("true"):
+    out.write_table(list(columns), zip(*columns.values(), strict=True))
+    note(f"Flagged {sum(columns['flagged']):,} of {count(len(columns['id']), 'row')}.")
+    if marked := sum(columns.get("memorised", [])):
         note(f"The model may have memorised {count(marked, 'row')}, whose scores may be too low: see the last column.")
 
 
@@ -61,16 +59,16 @@ def review(
     folder: opt.Folder,
     rows: Annotated[int, Option("-n", "--rows", metavar="N", help="How many rows to draw.")] = 200,
     output: opt.Output = None,
+    overwrite: opt.Overwrite = False,
 ) -> None:
     """Draw the rows most worth a reviewer's time, as CSV. Fill the column reviewed, and give the file to correct."""
-    from driftsieve.data.output import write_csv
+    from driftsieve.data.output import SHEET, Output
     from driftsieve.review.sheet import draw
 
-    if output and output.is_file() and output.stat().st_size:
-        raise InputError(f"{output} exists, and may hold a reviewer's work. Write to another file, or delete it first.")
+    out = Output.checked(output, SHEET, overwrite=overwrite)
     with opt.open_service(folder).transaction(files=["a draw for review"]) as model:  # a failed write draws nothing
         sheet = draw(model, rows)
-        write_csv(output, list(sheet), zip(*sheet.values(), strict=True))
+        out.write_table(list(sheet), zip(*sheet.values(), strict=True))
     note(f"Drew {count(len(sheet['id']), 'row')}. Fill the column reviewed from the top, as far as there is time.")
 
 

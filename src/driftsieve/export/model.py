@@ -1,18 +1,17 @@
 """One ONNX file from a table's columns to class names and probabilities."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 
 from driftsieve.core.errors import quote
 from driftsieve.core.extras import require
-from driftsieve.data.output import replacing
+from driftsieve.data.output import Output
 from driftsieve.export.terms import TERMS
 from driftsieve.model.model import Model
 
 
-def write_onnx(model: Model, path: Path, with_rows: bool = False) -> list[str]:
+def write_onnx(model: Model, out: Output, with_rows: bool = False) -> list[str]:
     """Returns what the file's user should know."""
     require("onnx", "onnx", "export")
     from driftsieve.export import table
@@ -42,6 +41,5 @@ def write_onnx(model: Model, path: Path, with_rows: bool = False) -> list[str]:
     kinds = {name: column.kind for name, column in model.encoder.columns.items()}
     metadata = {"classes": names, "columns": kinds, "encoders": encoders, "method": model.settings.method}
     proto = graph.model({name: json.dumps(value) for name, value in metadata.items()})
-    with replacing(path) as scratch:
-        scratch.write_bytes(proto.SerializeToString())
+    out.write_bytes(proto.SerializeToString())
     return [*remarks, *notes]

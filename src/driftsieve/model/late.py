@@ -12,7 +12,7 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, listing, quote
 from driftsieve.core.labels import canonical
 from driftsieve.data.cells import Marks
-from driftsieve.data.output import from_text
+from driftsieve.data.escaping import from_text
 from driftsieve.data.table import Table, fold
 from driftsieve.data.tracked import Tracked, TrackedRows
 from driftsieve.data.values import as_ids

@@ -3,12 +3,11 @@
 import base64
 import hashlib
 from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from driftsieve.data.output import replacing
+from driftsieve.data.output import Output
 from driftsieve.model.model import Model
 from driftsieve.model.status import MATRIX_CLASSES, headline, summarise
 from driftsieve.report import charts
@@ -16,10 +15,8 @@ from driftsieve.report.columns import column_rows
 from driftsieve.review.audit import queued_suspects
 
 
-def write_report(model: Model, path: Path, title: str) -> None:
-    page = report_html(model, title)
-    with replacing(path) as scratch:
-        scratch.write_text(page, "utf-8", "replace", newline="\n")
+def write_report(model: Model, out: Output, title: str) -> None:
+    out.write_bytes(report_html(model, title).encode(errors="replace"))
 
 
 def report_html(model: Model, title: str) -> str:

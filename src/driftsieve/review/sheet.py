@@ -14,7 +14,7 @@ from driftsieve.core.batch import Encoded, Sparse
 from driftsieve.core.errors import InputError, alternatives, quote, warn
 from driftsieve.core.labels import canonical
 from driftsieve.core.random import random_stream
-from driftsieve.data.output import from_text
+from driftsieve.data.escaping import from_text
 from driftsieve.data.table import Table, fold
 from driftsieve.model.model import Model
 from driftsieve.model.pooling import PICTURE
