@@ -50,6 +50,15 @@ def test_a_mark_given_to_learn_is_remembered_although_no_row_is_learnt(cli):
     assert predict(cli, ["1,250"]).rows[0]["prediction"] == "light"
 
 
+@pytest.mark.parametrize(("other", "meant"), [("2.5", "light"), ("2,5", "heavy")])
+def test_a_model_that_learnt_typed_numbers_reads_a_text_file_by_that_files_mark(cli, other, meant):
+    pl.DataFrame({"kg": KILOS, "label": np.where(KILOS > 50, "heavy", "light")}).write_parquet("kilos.parquet")
+    cli("learn", "model", "kilos.parquet", "--target", "label")
+    assert [row["prediction"] for row in predict(cli, ["1.351", other]).rows] == [meant, "light"]
+    Path("new.csv").write_text("kg;other\n1.351;1\n")
+    assert "--decimal" in cli("predict", "model", "new.csv", expect=2).err
+
+
 def test_the_estimator_takes_a_mark():
     frame = pl.DataFrame({"kg": [f"{kilos:.0f}" for kilos in KILOS]})
     models = (StreamClassifier(decimal=mark).fit(frame, KILOS > 50) for mark in (None, ","))

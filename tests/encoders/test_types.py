@@ -132,13 +132,12 @@ def test_codes_that_gain_letters_are_learnt_beside_the_digits_and_exported(tmp_p
     assert exported == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["number-codes", "category"])
-def test_any_word_becomes_a_code_with_the_flag_on_the_same_model(cli, kind):
+def test_any_word_becomes_a_code_with_the_flag_on_the_same_model(cli):
     Path("a.csv").write_text("item,label\n12,a\n14,b\n")
     Path("b.csv").write_text("item,label\n12,a\nPOST,b\n")
     cli("learn", "model", "a.csv", "--target", "label")
     assert '--type "item=number-codes"' in cli("learn", "model", "b.csv", expect=2).err
-    assert "Learnt 2 rows" in cli("learn", "model", "b.csv", "--type", f"item={kind}").out
+    assert "Learnt 2 rows" in cli("learn", "model", "b.csv", "--type", "item=number-codes").out
     assert len(cli("predict", "model", "b.csv").rows) == 2
 
 
@@ -283,17 +282,6 @@ def test_a_zone_that_cannot_be_placed_is_pointed_out():
     with pytest.warns(DriftsieveWarning, match="zone is not known"):
         assert parsed(learnt({"t": IN_ZONES["iso"]}), {"t": ["1970-01-01 01:00 XYZ"]}).tolist() == [3600]
     assert parsed(learnt({"t": ["10:00+02:00"]}), {"t": ["23:00Z", "09:00"]}).tolist() == [3600, 9 * 3600]
-
-
-def test_a_stored_column_without_the_newer_fields_keeps_its_meaning():
-    columns = {"t": pd.Series(INSTANTS), "d": pl.Series([SECONDS[0]] * 90, dtype=pl.Duration("ms"))}
-    state, encoder = learnt(columns).state(), TableEncoder()
-    for _, fields in state["columns"]:
-        del fields["as_stored"]
-        fields.pop("zone", None)
-    encoder.restore(state)
-    encoder.infer(table := as_table(columns | {"t": ["1970-01-01 01:00+05:00"] * 90}), {}, MediaChoices())
-    assert [values[0] for values in encoder.parse(table).values.values()] == [3600, 1000]
 
 
 def test_columns_may_have_names_that_are_not_strings():

@@ -243,6 +243,4 @@ class Vocabulary(Stateful):
     def restore(self, state: State) -> None:
         self.labels = [_from_json(label) for label in state["labels"]]
         self._index = dict(state["spellings"])
-        for index, label in enumerate(self.labels):  # format 1 knew the class "1,000" as "1"
-            self._index.setdefault(_key(label), index)
         self.from_text = state["from_text"]

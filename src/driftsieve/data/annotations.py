@@ -34,16 +34,13 @@ class Export:
     def rows(self, task: dict[str, Any], line: int) -> Iterator[dict[str, Any]]:
         given: Any = task.get("annotations", task.get("completions"))
         is_task = isinstance(given, list) and all(isinstance(one, dict) for one in given) and ID in task
-        if is_task and isinstance(task.get("data"), dict) and all("result" in one for one in given):
-            data, votes = task["data"], [self._label_studio(one, line) for one in given if not one.get("was_cancelled")]
-        elif is_task and "text" in task and all({LABEL, "user"} <= one.keys() for one in given):
-            data, votes = {"text": task["text"]}, self._early_doccano(given, line)
-        else:
+        if not (is_task and isinstance(task.get("data"), dict) and all("result" in one for one in given)):
             yield task
             return
+        votes = [self._label_studio(one, line) for one in given if not one.get("was_cancelled")]
         self.questions = (self.questions or {}) | {name: None for vote in votes for name in vote if name != ANNOTATOR}
         taken = {ID, ANNOTATOR, *self.questions}
-        inputs = {f"data.{name}" if name in taken else name: value for name, value in data.items()}
+        inputs = {f"data.{name}" if name in taken else name: value for name, value in task["data"].items()}
         for vote in (votes if self.request.with_labels else ()) or [{ANNOTATOR: None}]:
             yield {ID: task[ID], **inputs, **vote}
 
@@ -67,14 +64,6 @@ class Export:
         if results and len(vote) == 1 and self.questions is None and self.request.with_labels:
             raise self._refuse(line)
         return vote
-
-    def _early_doccano(self, annotations: list[dict[str, Any]], line: int) -> list[dict[str, Any]]:
-        by_user: dict[Any, list[Any]] = {}
-        for annotation in annotations:
-            if "start_offset" in annotation and self.request.with_labels:
-                raise self._refuse(line)
-            by_user.setdefault(annotation["user"], []).append(annotation[LABEL])
-        return [{ANNOTATOR: user, LABEL: labels} for user, labels in by_user.items()]
 
 
 def with_roles(table: Table, request: Request) -> Table:

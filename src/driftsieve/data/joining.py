@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.errors import InputError, listing
-from driftsieve.data.table import Table, fold
+from driftsieve.data.table import Table
 
 
 def joined(tables: Sequence[Table], source: str) -> Table:
@@ -15,13 +15,15 @@ def joined(tables: Sequence[Table], source: str) -> Table:
     first, *others = [table for table in tables if len(table)] or tables
     if not others:
         return first
-    frames, spellings = [], dict[str, str]()
+    frames = []
+    names: dict[str, None] = {}
     for table in (first, *others):
-        if not table.records and (missing := [name for name in first.columns if table.find(name) is None]):
+        columns = table.spelt_as(names).columns
+        missing = [name for name in first.columns if name not in columns]
+        if missing and not table.records:
             raise InputError(f"{table.source} lacks the column {listing(missing)}, which {first.source} has. Add it.")
-        frames.append(
-            pl.DataFrame({spellings.setdefault(fold(name), name): table.columns[name] for name in table.columns})
-        )
+        names |= dict.fromkeys(columns)
+        frames.append(pl.DataFrame(columns))
     if len({table.marks.shown for table in tables} - {None}) > 1:
         raise InputError(f"The files of {source} have different decimal marks. Save them alike, or give one at a time.")
     try:

@@ -8,6 +8,7 @@ import polars as pl
 
 from driftsieve.core.arrays import Array
 from driftsieve.data.cells import Marks, decimal_mark
+from driftsieve.data.escaping import from_text, from_texts
 from driftsieve.data.header import SAMPLE_LINES, Record
 from driftsieve.data.reading import Request
 from driftsieve.data.table import Table
@@ -45,7 +46,7 @@ def tables(
         columns = [head.append(tail) for head, tail in zip(columns, more, strict=True)]
         places = np.concatenate([places, later])
     while True:
-        named = {name: values for name, values in zip(names, columns, strict=True) if name}
+        named = {from_text(name): from_texts(values) for name, values in zip(names, columns, strict=True) if name}
         marks = marks._replace(shown=marks.shown or decimal_mark(values.head(1000) for values in named.values()))
         yield request.table(named, places, unit, from_text=True, marks=marks)
         columns, places = take(step)

@@ -1,7 +1,8 @@
 """Rows of named cells, with where they came from."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,6 +23,24 @@ from driftsieve.data.values import as_labels
 def fold(name: str) -> str:
     """A column name without the case and spacing that vary between exports."""
     return normalize("NFC", " ".join(name.split())).casefold()
+
+
+def respellings(given: Collection[str], known: Collection[str]) -> dict[str, str]:
+    """For the `given` names that are `known` in another case or spacing, that spelling.
+
+    A name stands for one column only: where both `Temp` and `temp` are known, neither can stand in for the other.
+    """
+
+    def unmatched(names: Collection[str], others: Collection[str]) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name in names:
+            if name not in others:
+                found[fold(name)].append(name)
+        return found
+
+    spare = unmatched(given, known)
+    lacking = unmatched(known, given)
+    return {own[0]: lacking[key][0] for key, own in spare.items() if len(own) == len(lacking.get(key, ())) == 1}
 
 
 class Roles(NamedTuple):
@@ -126,6 +145,14 @@ class Table:
             raise InputError(f"{self.source} has no {role} {quote(name)}. Its columns are {listing(self.columns, 12)}.")
         return self.columns[own]
 
+    def spelt_as(self, known: Collection[str]) -> "Table":
+        """With the `known` spelling of each column's name."""
+        names = respellings(self.columns, known)
+        if not names:
+            return self
+        columns = {names.get(name, name): cells for name, cells in self.columns.items()}
+        return replace(self, columns=columns, partitions=tuple(names.get(name, name) for name in self.partitions))
+
     def parts_of(self, name: str) -> list[str]:
         """The column of that name, or else the dotted columns that an object of that name gave."""
         if (own := self.find(name)) is not None:
@@ -138,8 +165,9 @@ class Table:
             if not self.parts_of(name):
                 self.column(name)
 
-    def without(self, names: Iterable[str | None]) -> "Table":
-        dropped = {own for name in names if name is not None for own in self.parts_of(name)}
+    def without(self, names: Iterable[str | None], but: Collection[str] = ()) -> "Table":
+        """A column among `but` goes only if it is named exactly, and not for a name that differs in case."""
+        dropped = {own for name in filter(None, names) for own in self.parts_of(name) if own == name or own not in but}
         return replace(self, columns={name: cells for name, cells in self.columns.items() if name not in dropped})
 
     def targets(self, name: str | None) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Matching the columns of an array, which have only positions, to those of a model."""
+"""Matching a table's columns to those of a model: by name, or by position if it is an array."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,7 +24,7 @@ def aligned(table: Table, kinds: Mapping[str, str | None], in_use: Mapping[str, 
         columns = {f"x{name}": series for name, series in table.columns.items()}  # positions, in another order
         return replace(table, columns=columns) if columns.keys() >= in_use.keys() else table
     if not (table.positional and kinds):
-        return table
+        return table.spelt_as(kinds)
     if table.numbered and any(name.isdecimal() for name in kinds):
         columns = {name.removeprefix("x"): series for name, series in table.columns.items()}
         if columns.keys() >= in_use.keys():

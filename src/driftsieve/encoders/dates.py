@@ -39,14 +39,14 @@ class Date(Number):
             bad_day_first, bad_month_first = (cells.dates(series, order)[1] for order in (True, False))
             if (bad_day_first != bad_month_first).any():
                 self.day_first = bool(bad_day_first.sum() <= bad_month_first.sum())
-        if self.zone is None and not self.as_stored and times.zones(series).count():
+        if self.zone is None and times.zones(series).count():
             self.zone = times.home_zone(series, cells.dates(series, self.day_first is not False)[0])
 
     def parse(self, series: pl.Series, table: Table) -> Array:
         if (plain := cells.iso_dates(series)) is not None:
             return plain
         values = self._local(series := _known(series), table)
-        if self.as_stored or not (has_zone := times.zones(series).is_not_null().to_numpy()).any():
+        if not (has_zone := times.zones(series).is_not_null().to_numpy()).any():
             return values
         own = times.offsets(series, values)
         if (unplaced := has_zone & ~np.isnan(values) & (np.isnan(own) | (self.zone is None))).any():

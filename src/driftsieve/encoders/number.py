@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,9 @@ WILD = 100
 """A deviation counts for a scale as at most so many times the median one."""
 MAX_RANGES = 4
 MOST_WORD_FEATURES = 64
+OTHER_UNIT = 100
+"""Units of time are 1,000 apart, so durations that are this many times off the learnt size were stored in another."""
+_TICKS = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _NAN_BITS = np.float64(np.nan).view(np.uint64)
 _SAY_WHICH = "Say which is the decimal with --decimal."
 
@@ -68,11 +72,14 @@ class Number(Column):
     """Each feature's position, and the bounds outside which it is zero."""
 
     decimal: str | None = None
-    """The mark that settles a cell such as `1,234`, or None until a learnt file has shown it."""
-    follows_file: bool = False
-    """True for a column of format 1, which stored no mark, until it learns again."""
-    as_stored: bool = True
-    """A column of format 1 reads a duration in the unit that it is stored in, and a time on its own zone's clock."""
+    """The mark that settles a cell such as `1,234`, or None until a learnt file has shown it.
+
+    Until then each input settles it for itself.
+    """
+    per_second: float | None = 1.0
+    """What a second of a duration counts as among the numbers. If None, `size` tells, until durations are learnt."""
+    size: float = 0.0
+    """How large the learnt numbers typically are, while `per_second` is open."""
 
     unit: str | None = None
     """The currency or unit of the first learnt numbers."""
@@ -82,7 +89,6 @@ class Number(Column):
     """The hash of each word or code that has a feature, and that feature's position."""
     takes_any_unit: bool = False
     takes_any_word: bool = False
-    has_fractions: bool = False
 
     def fix_format(self, series: pl.Series, table: Table) -> None:
         is_settled = self.decimal and self.ranges
@@ -94,12 +100,25 @@ class Number(Column):
                 self.unit = units.filter(is_unit).mode().sort().first()  # type: ignore[assignment]
                 odd = pl.Series(cells.numbers(series, ".")[1]) | (units.is_not_null() & ~is_unit)
                 self.words = repeated_words(text.filter(odd & ~text.str.contains(quantities.UNKNOWN)))
-        self.decimal, self.follows_file = self.decimal or _mark_of(series, table), False
+        self.decimal = self.decimal or _mark_of(series, table)
+        if series.dtype == pl.Duration and series.count():
+            self.per_second = self._per_second(series)
+
+    def _per_second(self, durations: pl.Series) -> float:
+        """While the learnt unit is open, it is the one that these are stored in, unless their size rules that out."""
+        if self.per_second:
+            return self.per_second
+        stored = _TICKS[durations.dtype.time_unit]  # type: ignore[attr-defined]
+        ticks = durations.to_physical().abs()
+        typical = cast(float | None, ticks.filter(ticks > 0).median())
+        if not (typical and self.size) or 1 / OTHER_UNIT < self.size / typical < OTHER_UNIT:
+            return stored
+        return min((1.0, *_TICKS.values()), key=lambda unit: abs(np.log(typical / stored * unit / self.size)))
 
     def parse(self, series: pl.Series, table: Table) -> Array:
-        if series.dtype == pl.Duration and not self.as_stored:
-            series = series.dt.total_microseconds() / 1e6
-        mark = self.decimal or (_mark_of(series, table) if self.follows_file else None)
+        if series.dtype == pl.Duration:
+            series = series.dt.total_microseconds() / 1e6 * self._per_second(series)
+        mark = self.decimal or _mark_of(series, table)
         is_typed = table.marks.dots_are_decimal and not table.marks.stated
         has_dots = (mark == "." or is_typed) and "," not in (mark, table.marks.shown)
         if has_dots and series.dtype == pl.String and (plain := cells.plain_numbers(series)) is not None:
@@ -171,7 +190,6 @@ class Number(Column):
                 self.word_slots.append((word, layout.add(self.gain)))
         if not len(present):
             return
-        self.has_fractions = self.has_fractions or bool((present[:CODE_SAMPLE] % 1).any())
         if not self.ranges:
             self.ranges.append((layout.add(self.gain, centre=float(np.median(present))), None, None))
         slot = self.ranges[0][0]

@@ -2,7 +2,7 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from typing import cast
 
@@ -12,11 +12,11 @@ import polars as pl
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Encoded, Sparse
 from driftsieve.core.errors import InputError, alternatives, listing, quote, warn
-from driftsieve.core.space import Space
+from driftsieve.core.space import Kind, Space
 from driftsieve.core.state import State, Stateful
 from driftsieve.data import sparse
 from driftsieve.data.frames import TEXT_COLUMN
-from driftsieve.data.table import Table
+from driftsieve.data.table import Table, fold
 from driftsieve.encoders.alignment import aligned
 from driftsieve.encoders.category import Boolean, Category
 from driftsieve.encoders.columns import Column
@@ -38,21 +38,35 @@ _COLUMNS: dict[str, type[Column]] = {
 }
 _MEDIA = (Image.kind, Text.kind)  # `isinstance` is slow on abstract classes, which shows on wide tables
 DECLARABLE = (*(kind for kind in _COLUMNS if kind != Matrix.kind), "date-dmy", "date-mdy", "number-codes")
+_NEED_CELLS = (*_MEDIA, Vector.kind)
+
+
+def _kind_of(declared: str) -> str:
+    """A declared type without its format."""
+    return declared.partition("-")[0]
+
+
+def _check_types(declared: Mapping[str, str]) -> None:
+    for kind in declared.values():
+        if kind not in DECLARABLE:
+            raise InputError(f"There is no column type {quote(kind)}. {alternatives(kind, DECLARABLE)}")
 
 
 class TableEncoder(Stateful):
-    """The columns are those of the first table, matched by name from then on.
+    """The columns are those of the first table, matched by name from then on, until `change_columns` says otherwise.
 
     A later table may reorder them or hold others, which are left out, but may not lack one that is in use.
     """
 
     def __init__(self, with_sparse: bool = False) -> None:
         self.with_sparse = with_sparse
-        self.coded: list[str] = []  # the columns of `Sparse.codes`, which are only appended
         self.kinds: dict[str, str | None] = {}  # None while a column has been empty
         self.columns: dict[str, Column] = {}
         self.layout = Layout()
-        self.owners: list[str] = []  # each feature's column
+        # These two lists are only appended, so a dropped column leaves None in its places.
+        self.coded: list[str | None] = []  # the columns of `Sparse.codes`
+        self.owners: list[str | None] = []  # each feature's column
+        self.space_kind: Kind | None = None  # kept from before the columns changed, since the method was built for it
 
     def copy(self) -> "TableEncoder":
         """Many times quicker than `deepcopy` on a wide table."""
@@ -75,7 +89,7 @@ class TableEncoder(Stateful):
             or (kind == Vector.kind and cast(Vector, self.columns[name]).width >= EMBEDDING_WIDTH)
             for name, kind in self.kinds.items()
         )
-        return self.layout.space("embedding" if only_media else "table")
+        return self.layout.space(self.space_kind or ("embedding" if only_media else "table"))
 
     def describe(self) -> dict[str, str]:
         """Each column's type, in words."""
@@ -92,10 +106,17 @@ class TableEncoder(Stateful):
         if first:
             self.kinds = dict.fromkeys(table.without(set(table.roles.columns) - set(declared)).columns)
         wishes = self._wishes(declared)
+        untyped = [name for name, kind in self.kinds.items() if kind is None]
+        for name in untyped:
+            if name in wishes and name not in table.columns:
+                raise InputError(
+                    f"{table.source} has no input column {quote(name)}, although it was given a type. Its columns "
+                    f"are {listing(table.columns, 12)}."
+                )
         verdicts = {
-            name: Verdict(wishes[name]) if name in wishes else judge(table.column(name))
-            for name, kind in self.kinds.items()
-            if kind is None and table.find(name) is not None
+            name: Verdict(wishes[name]) if name in wishes else judge(table.columns[name])
+            for name in untyped
+            if name in table.columns
         }
         if is_list_of_texts:
             verdicts |= {
@@ -109,7 +130,6 @@ class TableEncoder(Stateful):
                     f"Column {quote(name)} is {reading}, which is a close call: {doubt}. Settle it in a new model with "
                     f"--type {quote(f'{name}={other}')} (column_types in Python)."
                 )
-        self.kinds |= {name: kind and kind.partition("-")[0] for name, kind in found.items()}
         self._add_columns(found, late=not first)
         for added in filter(None, map(self.columns.get, found)):
             if added.kind in _MEDIA:
@@ -127,22 +147,65 @@ class TableEncoder(Stateful):
             raise InputError(f"{table.source} has no column to learn from, beside the label. Check --ignore and --id.")
         self.override(declared)
         for name, column in self.columns.items():
-            if own := table.find(name):
-                column.fix_format(table.columns[own], table)
-                column.from_folders |= own in table.partitions
-                column.optional |= table.records and table.columns[own].has_nulls()
+            if name in table.columns:
+                column.fix_format(table.columns[name], table)
+                column.from_folders |= name in table.partitions
+                column.optional |= table.records and table.columns[name].has_nulls()
+
+    def change_columns(self, declared: Mapping[str, str], ignored: Collection[str]) -> bool:
+        """Add the `declared` columns that are new, drop the `ignored` ones, and replace those of another type.
+
+        A dropped column's features stay and are zero from now on, so stored rows and sums remain valid. A name that is
+        both declared and ignored is ignored. Returns whether any column changed.
+        """
+        _check_types(declared)
+        known = self._names()
+        dropped = {own for name in ignored for own in known.parts_of(name)}
+        added = {}
+        for name, wish in declared.items():
+            own = known.find(name)
+            if own is None and fold(name) not in map(fold, ignored):
+                added[name] = wish
+            elif own and own not in dropped and self.kinds[own] not in (None, _kind_of(wish)):
+                added[own] = wish
+        if not (dropped or added):
+            return False
+        # A new name waits for the first table that has it, and some types need cells before they can be read.
+        ready = {name: wish for name, wish in added.items() if name in self.kinds and wish not in _NEED_CELLS}
+        self._check_change(dropped | added.keys(), ready)
+        self.space_kind = self.space.kind
+        self._drop(dropped | added.keys())
+        self.kinds = {name: kind for name, kind in self.kinds.items() if name not in dropped} | dict.fromkeys(added)
+        self._add_columns(ready, late=True)
+        self.override(ready)
+        return True
+
+    def _check_change(self, changed: set[str], ready: Collection[str]) -> None:
+        if self._raw or Matrix.kind in self.kinds.values():
+            raise InputError("This model learns from one input as a whole, so its columns cannot change.")
+        if self.columns.keys() <= changed and not ready:
+            raise InputError(
+                f"Without {listing(self.columns)} the model would have no column to learn from. "
+                "Add another column first, or start a new model."
+            )
+
+    def _drop(self, names: set[str]) -> None:
+        self.columns = {name: column for name, column in self.columns.items() if name not in names}
+        self.coded = [None if name in names else name for name in self.coded]
+        self.owners = [None if name in names else name for name in self.owners]
 
     def override(self, declared: Mapping[str, str], decimal: str | None = None) -> None:
-        """Take the user's word for the columns' formats. A type cannot change, but whole numbers may turn out codes."""
+        """Take the user's word for the columns' formats. Only `change_columns` changes a type."""
         for name, wish in self._wishes(declared).items():
             column = self.columns.get(name)
             if column and column.kind == Number.kind:
                 number = cast(Number, column)
-                wish = "number-codes" if wish == Category.kind and not number.has_fractions else wish
-                number.takes_any_unit, number.takes_any_word = wish == Number.kind, wish == "number-codes"
-            if column and wish.partition("-")[0] != column.kind:
+                number.takes_any_unit = wish == Number.kind
+                number.takes_any_word = wish == "number-codes"
+            if column and _kind_of(wish) != column.kind:
                 raise InputError(
-                    f"The model reads column {quote(name)} as {column.kind}. Start a new one to change that."
+                    f"The model reads column {quote(name)} as {column.kind}. Give the new type to learn, which "
+                    "changes it."
                 )
             if isinstance(column, Date) and wish != "date":
                 column.day_first = wish == "date-dmy"
@@ -150,16 +213,20 @@ class TableEncoder(Stateful):
             if column.kind == Number.kind:
                 cast(Number, column).decimal = decimal
 
+    def _names(self) -> Table:
+        """A table without rows, in which to look the model's columns up."""
+        return Table(dict.fromkeys(self.kinds), np.zeros(0), "the model")  # type: ignore[arg-type]
+
     def _wishes(self, declared: Mapping[str, str]) -> dict[str, str]:
         """The declared types, under the model's spelling of each name."""
-        known = Table(dict.fromkeys(self.kinds), np.zeros(0), "the model")  # type: ignore[arg-type]
-        for name, kind in declared.items():
-            if kind not in DECLARABLE:
-                raise InputError(f"There is no column type {quote(kind)}. {alternatives(kind, DECLARABLE)}")
+        _check_types(declared)
+        known = self._names()
+        for name in declared:
             known.column(name, "input column")
         return {known.find(name) or name: kind for name, kind in declared.items()}
 
     def _add_columns(self, found: Mapping[str, str | None], late: bool) -> None:
+        self.kinds |= {name: kind and _kind_of(kind) for name, kind in found.items()}
         in_use = Counter(kind for kind in self.kinds.values() if kind in _COLUMNS)
         for name, kind in found.items():
             if kind == "identifier":
@@ -167,29 +234,34 @@ class TableEncoder(Stateful):
             elif kind == "nested":
                 warn(f"Column {quote(name)} holds bytes, or lists that are not vectors of one length, and is left out.")
             elif kind is not None:
-                column = self.columns[name] = _COLUMNS[kind.partition("-")[0]](name, in_use.total() ** -0.5)
+                column = self.columns[name] = _COLUMNS[_kind_of(kind)](name, in_use.total() ** -0.5)
                 if isinstance(column, Category):
                     total, least, most = CATEGORY_FEATURES[self.with_sparse]
                     column.budget = int(np.clip(total // max(in_use["category"], 1), least, most))
                     column.shares_features = not self.with_sparse or in_use["category"] > MOST_CODES
                 if isinstance(column, Number):
-                    column.flag_marks_gap, column.as_stored = not late, False
+                    column.flag_marks_gap = not late
 
     def unknown(self, table: Table) -> list[str]:
         """The table's columns that the model does not have."""
-        return list(aligned(table, self.kinds, self.columns).without([*self.kinds, *table.roles.columns]).columns)
+        others = aligned(table, self.kinds, self.columns).without(table.roles.columns).columns
+        return [name for name in others if name not in self.kinds and not self._is_part(name)]
+
+    def _is_part(self, name: str) -> bool:
+        """Whether it is a key of an object that the model knows as one column."""
+        return any(name[:end] in self.kinds for end, letter in enumerate(name) if letter == ".")
 
     def missing(self, table: Table) -> list[str]:
         """The columns that the table must have, and lacks."""
         table = aligned(table, self.kinds, self.columns)
-        lacking = [column for name, column in self.columns.items() if table.find(name) is None]
+        lacking = [column for name, column in self.columns.items() if name not in table.columns]
         has_none = len(lacking) == len(self.columns) and table.columns and not all(own.optional for own in lacking)
         return [own.name for own in lacking if has_none or not (table.records or own.from_folders)]
 
     def matched(self, table: Table) -> Table:
         """With the model's columns: gaps for the keys that records lack, and for those that folders' names gave."""
         table = aligned(table, self.kinds, self.columns)
-        lacking = [column for name, column in self.columns.items() if table.find(name) is None]
+        lacking = [column for name, column in self.columns.items() if name not in table.columns]
         if lacking and (missing := self.missing(table)):
             is_other = len(missing) == len(self.columns)
             raise InputError(
@@ -250,9 +322,10 @@ class TableEncoder(Stateful):
         """The dense features, with the codes and terms if the method takes them."""
         if not self.with_sparse:
             return Encoded(self.encode(cells))
-        codes = np.empty((len(cells), len(self.coded)), np.int64)
+        codes = np.zeros((len(cells), len(self.coded)), np.int64)
         for position, name in enumerate(self.coded):
-            codes[:, position] = self.columns[name].codes(cells.values[name])
+            if name is not None:
+                codes[:, position] = self.columns[name].codes(cells.values[name])
         terms = [own for name, column in self.columns.items() if (own := column.terms(cells.values[name])) is not None]
         return Encoded(self.encode(cells), Sparse(codes, sum(terms[1:], terms[0]) if terms else None))
 
@@ -263,10 +336,13 @@ class TableEncoder(Stateful):
             "layout": asdict(self.layout),
             "owners": list(self.owners),
             "coded": list(self.coded),
+            "space_kind": self.space_kind,
         }
 
     def restore(self, state: State) -> None:
         self.kinds = dict(state["kinds"])
         self.columns = {fields["name"]: _COLUMNS[kind](**fields) for kind, fields in state["columns"]}
         self.layout = Layout(**state["layout"])
-        self.owners, self.coded = list(state["owners"]), list(state["coded"])
+        self.owners = list(state["owners"])
+        self.coded = list(state["coded"])
+        self.space_kind = state["space_kind"]

@@ -36,7 +36,7 @@ def _column(model: Model) -> Number:
     own = next((column for key, column in model.encoder.columns.items() if fold(key) == fold(name)), None)
     if isinstance(own, Number) and own.kind == kind.kind:
         return own
-    fields: dict[str, Any] = timeline.format | {"name": name, "gain": 1.0, "as_stored": False}
+    fields: dict[str, Any] = timeline.format | {"name": name, "gain": 1.0}
     column = kind(**fields)
     column.decimal = model.settings.decimal or column.decimal
     if isinstance(column, Date):

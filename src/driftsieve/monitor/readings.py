@@ -104,7 +104,7 @@ def read(encoder: TableEncoder, cells: Cells, x: Array | None = None, time: str 
             roles.append("date" if column.kind in ("date", "time") or (time and fold(name) == fold(time)) else "number")
         else:
             x = encoder.encode(cells) if x is None else x
-            own = x[:, np.equal(encoder.owners, name)] if len(encoder.columns) > 1 else sketch(x)
+            own = x[:, np.equal(encoder.owners, name)] if encoder.owners else sketch(x)
             found = np.vstack([values["digest"] >> 32, (own @ _directions(own.shape[1])).T])
             numbers.extend(np.where(values["digest"] == 0, np.nan, found))
             number_names += [name] * len(found)

@@ -28,7 +28,7 @@ def from_format_1(state: State) -> State:
     state["driver"]["outputs"] = {"owners": np.zeros(0, np.int64), "places": np.zeros(0, np.int64)}
     for kind, column in state["encoder"]["columns"]:
         if kind == "number":
-            column |= {"decimal": state["settings"]["decimal"], "follows_file": True}
+            column["decimal"] = state["settings"]["decimal"]
     if {"ridge", "remembrance"} <= state["driver"]["method"].keys():
         _name_experts(state["driver"]["method"], state["settings"]["options"])
     return state
