@@ -1,7 +1,7 @@
 """Loops that NumPy cannot vectorise, compiled by Numba at their first call and cached on disk."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -15,22 +15,29 @@ class _Loop:
 
     @cached_property
     def dispatcher(self) -> Any:
-        from driftsieve.core.machine_code import dispatcher_of
-
-        return dispatcher_of(self.function)
-
-    @property
-    def _numba_type_(self) -> Any:
-        """Lets another loop call this one."""
-        return self.dispatcher._numba_type_
+        jit = partial(_numba().njit, self.function, nogil=True, error_model="numpy")
+        try:
+            return jit(cache=True)
+        except RuntimeError:  # a read-only installation, whose user has no cache folder either
+            return jit()
 
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)
 
 
+@cache
+def _numba() -> Any:
+    """Numba, which takes a loop that another loop calls for its compiled form."""
+    import numba
+    from numba.extending import typeof_impl
+
+    typeof_impl.register(_Loop, lambda loop, _: numba.typeof(loop.dispatcher))
+    return numba
+
+
 def compiled(function: Function) -> Function:
     """Indices are not checked. The cache watches the function's own file alone, so use no other file's constants.
 
-    A loop cannot allocate, so it takes scratch arrays as arguments. Each NumPy function in it slows the first run.
+    Pass scratch arrays as arguments: each NumPy function in a loop slows the first run.
     """
     return cast(Function, _Loop(function))
