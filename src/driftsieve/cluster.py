@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from driftsieve.core.errors import InputError, quote
-from driftsieve.core.extras import has_torch, require
+from driftsieve.core.extras import require
 
 RETRIES = 3
 _LOOPBACK = ("local", "localhost", "127.0.0.1")
@@ -43,14 +43,18 @@ class Cluster:
     def _outcome(self, call: Any) -> Any:
         try:
             return self.ray.get(call)
+        except self.ray.exceptions.RayTaskError as error:  # the function raised
+            return error.cause
         except self.ray.exceptions.RayError as error:
-            return getattr(error, "cause", error)
+            return error
 
     def spread(
         self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], threads: int = 1, device: str = "cpu"
     ) -> Iterator[tuple[int, Any]]:
         """Each call's position and its result or exception, as they finish."""
-        remote, waiting, running = self._remote(function, threads, device), enumerate(calls), dict[Any, int]()
+        remote = self._remote(function, threads, device)
+        waiting = enumerate(calls)
+        running: dict[Any, int] = {}
         while True:
             running |= {remote.remote(*own): position for position, own in islice(waiting, self._room(len(running)))}
             if not running:
@@ -60,7 +64,9 @@ class Cluster:
 
     def in_order(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], device: str) -> Iterator[Any]:
         """Each call's result or exception, in the order of the calls."""
-        remote, waiting, running = self._remote(function, 1, device), iter(calls), deque[Any]()
+        remote = self._remote(function, 1, device)
+        waiting = iter(calls)
+        running: deque[Any] = deque()
         while True:
             running += [remote.remote(*own) for own in islice(waiting, self._room(len(running)))]
             if not running:
@@ -93,8 +99,8 @@ def private_ray(loopback: bool = True) -> Iterator[Any]:
             yield ray
 
 
-def node_resources(gpus: int = 0) -> dict[str, Any]:
-    """Stating a node's accelerators keeps Ray from asking a cloud about them."""
+def node_resources(gpus: int | None = 0) -> dict[str, Any]:
+    """Stating a node's accelerators keeps Ray from asking a cloud about them. With None, it counts the GPUs itself."""
     return {"num_gpus": gpus, "resources": dict.fromkeys(_ACCELERATORS, 0), "include_dashboard": False}
 
 
@@ -117,8 +123,7 @@ def joined(address: str | None, device: str = "cpu") -> Iterator[Cluster | None]
         return
     with private_ray(address.split(":")[0] in _LOOPBACK) as ray:
         if address == "local":
-            may_use_gpu = device != "cpu" and (device != "auto" or has_torch())
-            node = node_resources(require("torch", "torch", "A GPU").cuda.device_count() if may_use_gpu else 0)
+            node = node_resources(gpus=0 if device == "cpu" else None)
         else:
             _check_reachable(address)
             node = {}
@@ -126,7 +131,8 @@ def joined(address: str | None, device: str = "cpu") -> Iterator[Cluster | None]
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **node)
         except (ConnectionError, RuntimeError, ValueError) as error:
             raise InputError(f"Ray could not be reached at {quote(address)}: {error}") from None
-        token = current.set(cluster := Cluster(ray))
+        cluster = Cluster(ray)
+        token = current.set(cluster)
         try:
             yield cluster
         finally:
