@@ -138,7 +138,7 @@ def texts(data):
 
     news = pd.read_csv(data / "noisy_ag_news" / "train.csv.gz", nrows=backbone.MANY_ITEMS)["text"].tolist()
     frozen = backbone.Backbone.named("text", None)
-    body, found = backbone.load("text", frozen.name, "cpu", frozen.revision)[0], []
+    body, found = backbone.load("text", frozen.name, frozen.revision)[0], []
     converting, ours, theirs = in_turn(
         lambda: texts_in_onnx_runtime(body, frozen.prompt),
         lambda: found.append(frozen.embed(news, list(map(backbone.text_digest, news)), "cpu")),

@@ -179,7 +179,7 @@ def encode(data):
         files = [Path(archive.extract(name, folder)) for name in names]
         passes = np.split(np.ascontiguousarray([images.pixels(file, 112) for file in files]), 6)
         for name in (backbone.DEFAULTS["image"], "timm/resnet18.a1_in1k"):
-            frozen, body = backbone.Backbone.named("image", name, 112), backbone.load("image", name, "cpu")[0]
+            frozen, body = backbone.Backbone.named("image", name, 112), backbone.load("image", name)[0]
             plain = copy.deepcopy(body).to(memory_format=torch.contiguous_format)
             plain.channels_last = False
             bare, half = partial(in_pytorch, body), partial(in_pytorch, body, half=True)

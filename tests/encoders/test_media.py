@@ -170,7 +170,7 @@ def test_many_images_go_through_onnx_runtime_and_get_the_same_features(image_enc
     digests = list(map(images.digest, items))
     expected = frozen.embed(items, digests, "cpu")
     monkeypatch.setattr(backbone, "MANY_ITEMS", 10)
-    assert inference.in_onnx_runtime(backbone.load("image", frozen.name, "cpu")[0], 32)
+    monkeypatch.setattr(backbone, "CONVERTED", {frozen.name})
     monkeypatch.setattr(inference, "in_pytorch", None)
     assert np.allclose(frozen.embed(items, digests, "cpu"), expected, atol=1e-4)
 
@@ -184,9 +184,29 @@ def test_many_texts_go_through_onnx_runtime_and_get_the_same_features(text_encod
     digests = list(map(backbone.text_digest, items))
     expected = frozen.embed(items, digests, "cpu")
     monkeypatch.setattr(backbone, "MANY_ITEMS", 10)
-    assert inference.texts_in_onnx_runtime(backbone.load("text", frozen.name, "cpu")[0], prompt)
+    monkeypatch.setattr(backbone, "CONVERTED", {frozen.name})
     monkeypatch.setattr(inference, "texts_in_pytorch", None)
     assert np.allclose(frozen.embed(items, digests, "cpu"), expected, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(backbone.CONVERTED))
+def test_each_encoder_that_is_converted_gets_the_same_features_from_onnx_runtime(name, monkeypatch):
+    monkeypatch.setenv("DRIFTSIEVE_CACHE", "")
+    if name == backbone.DEFAULTS["image"]:
+        modality, items = "image", list(pictures(3)[0])
+    else:
+        modality, items = "text", ["Two words", " Zürich, 退款 ", "a " * 600]
+    try:
+        frozen = backbone.Backbone.named(modality, name)
+    except InputError as error:
+        unavailable(f"the pretrained encoder cannot be downloaded: {error}")
+    digests = [bytes([row]) for row in range(3)]
+    expected = frozen.embed(items, digests, "cpu")
+    monkeypatch.setattr(backbone, "MANY_ITEMS", 1)
+    monkeypatch.setattr(inference, "in_pytorch", None)
+    monkeypatch.setattr(inference, "texts_in_pytorch", None)
+    assert np.allclose(frozen.embed(items, digests, "cpu"), expected, atol=1e-3 * np.abs(expected).mean())
 
 
 def test_features_in_bfloat16_are_close_and_are_cached_apart(image_encoder, monkeypatch):

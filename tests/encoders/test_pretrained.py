@@ -3,12 +3,14 @@
 import io
 import shutil
 import time
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from threading import Thread
 
 import numpy as np
 import pytest
+import tiny_encoders
 import torch
 from PIL import Image
 from support import pictures, sentences
@@ -25,10 +27,6 @@ def features(frozen, items):
     return np.array(frozen.embed(items, list(map(digest, items)), "cpu"))
 
 
-def as_format_1(frozen):
-    return Backbone(frozen.modality, frozen.name, frozen.fingerprint, frozen.size, frozen.dimension)
-
-
 def test_twelve_bits_fill_the_range_and_a_dark_image_keeps_the_depth_of_its_column():
     def grey(level):
         Image.fromarray(np.full((4, 4), level, np.uint16)).save(file := io.BytesIO(), "TIFF")
@@ -38,7 +36,7 @@ def test_twelve_bits_fill_the_range_and_a_dark_image_keeps_the_depth_of_its_colu
     for brightest, level in ((4000, 200 * 255 / 4095), (60_000, 200 / 257)):
         whites = images.whites_of([grey(200), grey(brightest), b"broken"])
         assert images.pixels(grey(200), 4, whites=whites).min() == round(level)
-    assert images.pixels(grey(4095), 4, whites=images.FORMAT_1_WHITES).min() == 16
+    assert images.pixels(grey(4095), 4, whites=[255, 65535]).min() == 16
 
 
 def test_heic_is_read_and_any_other_file_in_the_folder_is_named(cli, image_encoder):
@@ -53,65 +51,77 @@ def test_heic_is_read_and_any_other_file_in_the_folder_is_named(cli, image_encod
     assert images.pixels(Path("day/red/0.HEIC"), 1).ravel() == pytest.approx([200, 30, 30], abs=8)
 
 
-def saved(kind, folder):
-    """A tiny network with random weights, and its processor."""
-    import transformers as library
+def photos():
+    """Large enough for the processor, wide and tall, and with other patterns in each colour."""
+    patterns = np.random.default_rng(0).integers(256, size=(2, 6, 6, 3), dtype=np.uint8)
+    return [Image.fromarray(each).resize(size) for each, size in zip(patterns, [(300, 200), (150, 400)], strict=True)]
 
-    sizes = {
-        "hidden_size": 8,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-        "intermediate_size": 8,
-        "patch_size": 8,
-    }
-    square = {"size": {"height": 32, "width": 32}}
-    torch.manual_seed(0)
-    if kind == "swin":
-        config = library.SwinConfig(image_size=32, embed_dim=8, depths=[1], num_heads=[2], window_size=2)
-        network, processor = library.SwinModel(config), library.ViTImageProcessor(**square, resample=2)
-    elif kind == "siglip":
-        network = library.SiglipVisionModel(library.SiglipVisionConfig(image_size=32, **sizes))
-        processor = library.SiglipImageProcessor(**square, do_normalize=False)
-    else:
-        network = library.Dinov2Model(library.Dinov2Config(image_size=32, **sizes))
-        processor = library.BitImageProcessor(size={"shortest_edge": 40}, crop_size={"height": 32, "width": 32})
-    network.save_pretrained(folder), processor.save_pretrained(folder)
-    return network.eval(), processor
+
+FAMILIES = ["swin", "siglip", "dinov2", "mobilevit", "efficientnet"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["swin", "siglip", "dinov2"])
-def test_features_are_those_of_the_encoders_own_processor_and_pooling(kind, tmp_path):
-    network, processor = saved(kind, tmp_path)
-    photos = [Image.fromarray(pixels).resize((300, 200), images.BICUBIC) for pixels in pictures(2, size=5)[0]]
+@pytest.mark.parametrize("family", FAMILIES)
+def test_features_are_those_of_the_encoders_own_processor_and_pooling(family, tmp_path):
+    network, processor = tiny_encoders.save_transformers(family, tmp_path)
     with torch.no_grad():
-        expected = network(**processor(photos, return_tensors="pt")).pooler_output.numpy()
-    assert features(Backbone.named("image", str(tmp_path)), photos) == pytest.approx(expected, abs=0.02)
+        expected = network(**processor(photos(), return_tensors="pt")).pooler_output.numpy()
+    assert abs(expected[0] - expected[1]).max() > 1e-3 * abs(expected).max()
+    assert features(Backbone.named("image", str(tmp_path)), photos()) == pytest.approx(expected, rel=1e-4, abs=1e-5)
 
 
 @pytest.mark.slow
-def test_a_stored_model_keeps_the_first_token_whether_frozen_or_trained(tmp_path):
-    network, photo = saved("swin", tmp_path)[0], pictures(1, size=32)[0][0]
-    pixels = torch.tensor(photo).permute(2, 0, 1)[None] / 255
+@pytest.mark.parametrize("family", FAMILIES)
+def test_stretched_images_and_a_trained_encoder_get_the_processors_colours(family, tmp_path):
+    network, processor = tiny_encoders.save_transformers(family, tmp_path)
+    squares = [photo.resize((32, 32)) for photo in photos()]
+    inputs = processor(squares, do_resize=False, do_center_crop=False, return_tensors="pt")
     with torch.no_grad():
-        output = network(2 * pixels - 1)
-        first, body = output.last_hidden_state[:, 0].numpy(), pretrained.image_body(str(tmp_path)).eval()
-        assert features(as_format_1(Backbone.named("image", str(tmp_path))), [photo]) == pytest.approx(first, abs=1e-5)
-        body.load_state_dict(weights := body.state_dict())
-        assert body(pixels).numpy() == pytest.approx(output.pooler_output.numpy(), abs=1e-5)
-        body.load_state_dict({name: value for name, value in weights.items() if name.startswith("network")})
-        assert body(pixels).numpy() == pytest.approx(first, abs=1e-5)
+        expected = pytest.approx(network(**inputs).pooler_output.numpy(), rel=1e-4, abs=1e-5)
+        trained = pretrained.image_body(str(tmp_path)).eval()
+        assert trained(torch.tensor(np.array(squares)).permute(0, 3, 1, 2) / 255).numpy() == expected
+    assert features(Backbone.named("image", str(tmp_path), 32), squares) == expected
 
 
 @pytest.mark.slow
-def test_a_text_encoders_prompt_is_used_by_new_models_alone(text_encoder, tmp_path):
+@pytest.mark.parametrize("crop_mode", ["center", "squash", "border"])
+def test_features_are_those_of_timms_own_transform(crop_mode, tmp_path):
+    import timm
+
+    network = tiny_encoders.save_timm(crop_mode, tmp_path)
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    with torch.no_grad():
+        expected = network(torch.stack(list(map(transform, photos())))).numpy()
+    assert features(Backbone.named("image", str(tmp_path)), photos()) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_thin_strip_is_cut_to_its_middle_before_a_processor_enlarges_it():
+    strip = Image.fromarray(np.arange(1000, dtype=np.uint16)[None])
+    assert np.array_equal(images.bounded(strip), [np.arange(450, 550)])
+
+
+@pytest.mark.slow
+def test_encoders_that_differ_only_in_their_normalisation_do_not_share_cached_features(tmp_path):
+    _, processor = tiny_encoders.save_transformers("dinov2", tmp_path)
+    first = Backbone.named("image", str(tmp_path))
+    before = features(first, photos())
+    processor.image_mean = [0.9, 0.1, 0.9]
+    processor.save_pretrained(tmp_path)
+    backbone._LOADED.clear()
+    second = Backbone.named("image", str(tmp_path))
+    assert second == first
+    assert abs(features(second, photos()) - before).max() > 1e-3
+
+
+@pytest.mark.slow
+def test_a_text_encoders_prompt_goes_before_each_text(text_encoder, tmp_path):
     from sentence_transformers import SentenceTransformer
 
     network = SentenceTransformer(text_encoder, prompts={"classification": "goal ", "query": "bank "}, device="cpu")
     network.save(str(tmp_path))
     frozen = Backbone.named("text", str(tmp_path))
     assert features(frozen, ["team"]) == pytest.approx(network.encode(["goal team"]), abs=1e-5)
-    assert features(as_format_1(frozen), ["team"]) == pytest.approx(network.encode(["team"]), abs=1e-5)
+    assert features(replace(frozen, prompt=None), ["team"]) == pytest.approx(network.encode(["team"]), abs=1e-5)
 
 
 @pytest.fixture

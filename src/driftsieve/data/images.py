@@ -37,8 +37,12 @@ MAX_PIXELS = 150_000_000
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM", "HEIF")
 _SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|BM|II[*+]\0|MM\0[*+]|RIFF....WEBP|....ftyp|P[1-6]\s", re.DOTALL)
 BICUBIC = 3
-WHITES, FORMAT_1_WHITES = (255, 4095, 65535), (255, 65535)
+WHITES = (255, 4095, 65535)
 """The values that may stand for white in an image of more than 8 bits. The least that no pixel exceeds is taken."""
+_DIGEST_WHITES = (255, 65535)
+"""Ledgers hold digests, so these can never follow `WHITES`."""
+MAX_ASPECT = 100
+"""A processor may enlarge the shorter side, which would give a thinner strip than this billions of pixels."""
 
 
 class BrokenImageError(Exception):
@@ -76,7 +80,7 @@ def digest(item: Any) -> bytes:
     item = content(item)
     if isinstance(item, bytes):
         return hashlib.sha256(item).digest()
-    pixels = item if isinstance(item, np.ndarray) else np.asarray(opened(item, FORMAT_1_WHITES))
+    pixels = item if isinstance(item, np.ndarray) else np.asarray(opened(item, _DIGEST_WHITES))
     return hashlib.sha256(f"{pixels.dtype}{pixels.shape}".encode() + pixels.tobytes()).digest()
 
 
@@ -169,6 +173,13 @@ def pixels(item: Any, size: int, resample: int = BICUBIC, whites: Sequence[int] 
         (width, height), side = image.size, crop * min(image.size)
         box = (width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2
     return np.asarray(image.resize((size, size), resample, box)).transpose(2, 0, 1)
+
+
+def bounded(image: Any) -> Any:
+    """The middle of a Pillow image, within `MAX_ASPECT`."""
+    longest = MAX_ASPECT * min(image.size)
+    left, top = (max(side - longest, 0) // 2 for side in image.size)
+    return image.crop((left, top, image.width - left, image.height - top)) if left or top else image
 
 
 def files_under(folder: Path) -> list[Path]:

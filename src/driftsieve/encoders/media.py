@@ -13,7 +13,17 @@ from driftsieve.core.errors import InputError, quote, warn
 from driftsieve.core.space import Space
 from driftsieve.data import images
 from driftsieve.data.table import Table
-from driftsieve.encoders.backbone import DEFAULTS, Backbone, Modality, load, readable, resolve_name, text_digest
+from driftsieve.encoders.backbone import (
+    DEFAULTS,
+    MULTILINGUAL,
+    Backbone,
+    Modality,
+    load,
+    readable,
+    resolve_name,
+    text_digest,
+)
+from driftsieve.encoders.cache import short_digest
 from driftsieve.encoders.columns import Column
 from driftsieve.encoders.layout import Layout
 from driftsieve.encoders.ngrams import hashed_ngrams
@@ -23,7 +33,6 @@ if TYPE_CHECKING:
 
 TOKENS = 128
 SAMPLED_IMAGES = 50
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 FOREIGN_SHARE = 0.1
 _LETTERS = r"\p{L}", r"[\p{L}--\p{Latin}]"
 
@@ -72,10 +81,12 @@ class Media(Column):
     """The frozen encoder's `Backbone`."""
     centre: list[float] = field(default_factory=list)
     slot: int | None = None
-    whites: list[int] = field(default_factory=lambda: list(images.FORMAT_1_WHITES))
+    whites: list[int] = field(default_factory=lambda: list(images.WHITES))
 
     def configure(self, series: pl.Series, table: Table, choices: MediaChoices) -> None:
-        self.raw, self.encoder, typical = choices.raw, resolve_name(self.kind, choices.encoder), 0
+        self.raw = choices.raw
+        self.encoder = resolve_name(self.kind, choices.encoder)
+        typical = 0
         if self.kind == "image":
             first = [item for item in media_items(series.head(SAMPLED_IMAGES), table, "image") if item is not None]
             sides = [readable(lambda image: max(images.opened(image).size), item) for item in first]
@@ -84,7 +95,8 @@ class Media(Column):
             self.whites = images.whites_of(item for item in media_items(spread, table, "image") if item is not None)
         if not self.raw:
             backbone = Backbone.named(self.kind, self.encoder, choices.image_size, typical)
-            self.identity, self.size = asdict(replace(backbone, whites=self.whites)), backbone.size
+            self.identity = asdict(replace(backbone, whites=self.whites))
+            self.size = backbone.size
         else:
             self.size = TOKENS if self.kind == "text" else choices.image_size or int(np.clip(typical, 16, 224))
 
@@ -102,10 +114,22 @@ class Media(Column):
     def raw_space(self) -> Space:
         return Space.of("tokens", self.size) if self.kind == "text" else Space.of("pixels", 3, self.size, self.size)
 
+    def _digested(self, items: list[Any]) -> dict[int, Any]:
+        """By row, each item's digest or the error of a broken image. Gaps are left out."""
+        digest = text_digest if self.kind == "text" else images.digest
+        return {row: readable(digest, item) for row, item in enumerate(items) if item is not None}
+
+    def digests(self, series: pl.Series, table: Table) -> Array:
+        """The `digest` of each cell, without encoding it; 0 for a gap or a file that is gone."""
+        found = np.zeros(len(series), np.int64)
+        for row, result in self._digested(media_items(series, table, self.kind)).items():
+            if isinstance(result, bytes):
+                found[row] = short_digest(result)
+        return found
+
     def parse(self, series: pl.Series, table: Table, device: str = "cpu") -> Array:
         items = media_items(series, table, self.kind)
-        digest = text_digest if self.kind == "text" else images.digest
-        results = {row: readable(digest, item) for row, item in enumerate(items) if item is not None}
+        results = self._digested(items)
         digests = {row: result for row, result in results.items() if isinstance(result, bytes)}
         data = self._data([items[row] for row in digests], list(digests.values()), device)
         results |= dict(zip(digests, data, strict=True))
@@ -121,7 +145,7 @@ class Media(Column):
                 which = f" {quote(items[row], 200)}" if isinstance(items[row], Path) else ""
                 warn(f"{table.where(row)}: the image{which} cannot be read: {result}.")
             else:
-                records[row] = int.from_bytes(digests[row][:8], "little", signed=True), False, result, None
+                records[row] = short_digest(digests[row]), False, result, None
         if self.kind == "text":
             records["text"] = items
         return records

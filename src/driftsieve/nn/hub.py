@@ -1,68 +1,57 @@
-"""Loading a model of the Hugging Face hub from this machine's cache if it is there, and from the hub if not."""
+"""The folder of a model of the Hugging Face hub, in this machine's cache."""
 
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
-Loaded = TypeVar("Loaded")
 WAIT_SECONDS = 10
-_FILES = ("config.json", "modules.json", "model.safetensors", "pytorch_model.bin")
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+"""The file that holds or lists a model's weights, in order of preference."""
+_OTHERS = ["*.json", "*.txt", "*.model", "*.codes", "*.jinja", "[0-9]_*/*"]
+"""Configurations, vocabularies, and the modules of a sentence transformer."""
 
 
-def snapshot(repository: str, revision: str | None = None) -> Path | None:
-    """The cache's folder for that revision, which is named after its commit."""
+def cached(repository: str, revision: str | None = None) -> Path | None:
+    """The cache's folder for that revision, if it has the weights. It is named after its commit."""
     from huggingface_hub import try_to_load_from_cache
 
-    with suppress(ValueError):  # it is no name of a repository
-        for name in _FILES:
-            if isinstance(found := try_to_load_from_cache(repository, name, revision=revision), str):
-                return Path(found).parent
-    return None
+    found = (try_to_load_from_cache(repository, name, revision=revision) for name in _WEIGHTS)
+    return next((Path(path).parent for path in found if isinstance(path, str)), None)
 
 
-def _is_settled(repository: str, revision: str, names: Sequence[str]) -> bool:
-    """Whether the cache has each file, or knows that the repository lacks it."""
-    from huggingface_hub import try_to_load_from_cache
+def download(repository: str, revision: str | None = None) -> Path:
+    """The weights come last, so that a download which is cut short does not count as `cached`."""
+    from huggingface_hub import HfApi, errors, hf_hub_download, snapshot_download
 
-    return all(try_to_load_from_cache(repository, name, revision=revision) is not None for name in names)
-
-
-def _ask(repository: str, revision: str | None) -> bool:
-    """Whether the hub has that revision. Without an answer it raises, where its clients would retry for minutes."""
-    from huggingface_hub import constants, get_session, hf_hub_url
-
-    if constants.HF_HUB_OFFLINE:
-        raise ConnectionError("it is not in the cache, and HF_HUB_OFFLINE is set.")
-    try:
-        answer = get_session().head(hf_hub_url(repository, _FILES[0], revision=revision), timeout=WAIT_SECONDS)
+    try:  # the downloads would wait for a silent hub for minutes
+        listing = HfApi().model_info(repository, revision=revision, timeout=WAIT_SECONDS)
+    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError):
+        raise
     except Exception as error:  # the client's errors differ between its releases
         raise ConnectionError(f"it is not in the cache, and the hub cannot be reached ({error}).") from None
-    if answer.status_code >= 500:
-        raise ConnectionError(f"it is not in the cache, and the hub cannot be reached (status {answer.status_code}).")
-    return answer.status_code != 404
+    files = {file.rfilename for file in listing.siblings or ()}
+    weights = next((name for name in _WEIGHTS if name in files), None)
+    if weights is None:
+        raise FileNotFoundError("the repository has no weights for PyTorch.")
+    stem, suffix = weights.split(".")[:2]
+    shards = f"{stem}-*.{suffix}"
+    snapshot_download(repository, revision=revision, allow_patterns=[*_OTHERS, shards], ignore_patterns=weights)
+    return Path(hf_hub_download(repository, weights, revision=revision)).parent
 
 
-def fetched(
-    repository: str,
-    revision: str | None,
-    load: Callable[[Path | None, str | None], Loaded],
-    optional_files: Sequence[str] = (),
-) -> tuple[Loaded, str | None]:
-    """What `load(folder, None)` gives from the cache, or `load(None, revision)` from the hub, and its revision.
+def folder_of(repository: str, revision: str | None = None) -> Path:
+    return cached(repository, revision) or download(repository, revision)
 
-    A revision that cannot be had gives way to the latest one. `optional_files` change the model if they exist, so the
-    hub is asked about them unless the cache knows.
+
+def with_modules(repository: str, revision: str | None = None) -> Path:
+    """`folder_of`, for a text encoder. Its `modules.json`, if it has one, decides its features.
+
+    A program that took the encoder for a plain transformer has cached the weights without that file.
     """
-    folder = snapshot(repository, revision)
-    if folder and _is_settled(repository, folder.name, optional_files):
-        with suppress(Exception):  # a download that was cut short
-            return load(folder, None), folder.name
-    try:
-        revision = revision if _ask(repository, revision) else None
-    except ConnectionError:
-        if folder := folder or snapshot(repository):
-            return load(folder, None), folder.name
-        raise
-    loaded, folder = load(None, revision), snapshot(repository, revision)
-    return loaded, folder.name if folder else None
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    folder = folder_of(repository, revision)
+    if try_to_load_from_cache(repository, "modules.json", revision=folder.name) is None:
+        with suppress(ConnectionError, errors.EntryNotFoundError):
+            download(repository, folder.name)
+            hf_hub_download(repository, "modules.json", revision=folder.name)  # the cache notes it if there is none
+    return folder

@@ -4,8 +4,7 @@ import copy
 import logging
 import warnings
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from importlib.util import find_spec
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ Encode = Callable[[Any], Array]
 
 TOKENS_A_PASS = 512
 """So few that a pass stays in the processor's cache, and that its texts are of nearly one length."""
-_SAMPLE_TEXTS = ["Two words", " A longer Text, so that the other one is padded. ", "a " * 40]
+_SAMPLE_TEXTS = ["Two words", " A longer Text, so that the other one is padded. "]
 
 
 def as_onnx(module: nn.Module, example: Tensor, opset: int | None = None, free_axes: int = 1) -> Any:
@@ -43,45 +42,34 @@ def as_onnx(module: nn.Module, example: Tensor, opset: int | None = None, free_a
     return program.model_proto
 
 
+def _as_floats(pixels: Tensor) -> Tensor:
+    return pixels if pixels.is_floating_point() else pixels / 255
+
+
 def in_pytorch(body: nn.Module, pixels: Array, half: bool = False) -> Array:
-    """The features of 8-bit images. `half` computes them in bfloat16."""
+    """The features of 8-bit images, or of what a processor gave. `half` computes them in bfloat16."""
     device = next(body.parameters()).device
     with torch.inference_mode(), repeatable(device), torch.autocast(device.type, torch.bfloat16, enabled=half):
-        return body(torch.as_tensor(pixels, device=device) / 255).float().cpu().numpy()
+        return body(_as_floats(torch.as_tensor(pixels, device=device))).float().cpu().numpy()
 
 
 def _converted(body: nn.Module, example: Tensor, free_axes: int = 1) -> Callable[[Array], Array]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.log_severity_level = 4  # fatal errors only
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # images are decoded meanwhile
     model = as_onnx(body, example, free_axes=free_axes).SerializeToString()
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     return lambda inputs: session.run(None, {session.get_inputs()[0].name: inputs})[0]
 
 
-def _if_equal(body: nn.Module, convert: Callable[[], Encode], sample: Any, expected: Encode) -> Encode | None:
-    """None off the CPU, or if ONNX Runtime cannot do the same as PyTorch."""
-    if next(body.parameters()).device.type != "cpu" or not (find_spec("onnxruntime") and find_spec("onnxscript")):
-        return None
-    try:
-        found, wanted = (run := convert())(sample), expected(sample)
-    except Exception:  # the exporter, protobuf and ONNX Runtime have no common error, and PyTorch still works
-        return None
-    return run if abs(found - wanted).max() <= 1e-4 * abs(wanted).max() else None
-
-
 @lru_cache(maxsize=1)
-def in_onnx_runtime(body: nn.Module, size: int) -> Encode | None:
-    """What `in_pytorch` does, after some seconds of conversion, if it can."""
-    sample = torch.randint(256, (3, 3, size, size), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
-
-    def convert() -> Encode:
-        run = _converted(body, sample[:2] / 255)
-        return lambda pixels: run((torch.as_tensor(pixels) / 255).numpy())
-
-    return _if_equal(body, convert, sample.numpy(), partial(in_pytorch, body))
+def in_onnx_runtime(body: nn.Module, size: int) -> Encode:
+    """What `in_pytorch` does on a CPU, after some seconds of conversion."""
+    run = _converted(body, torch.zeros(2, 3, size, size))
+    return lambda pixels: run(_as_floats(torch.as_tensor(pixels)).numpy())
 
 
 def texts_in_pytorch(body: Any, prompt: str | None, texts: Sequence[str]) -> Array:
@@ -89,8 +77,8 @@ def texts_in_pytorch(body: Any, prompt: str | None, texts: Sequence[str]) -> Arr
 
 
 @lru_cache(maxsize=1)
-def texts_in_onnx_runtime(body: Any, prompt: str | None) -> Encode | None:
-    """What `texts_in_pytorch` does, after some seconds of conversion, if it can."""
+def texts_in_onnx_runtime(body: Any, prompt: str | None) -> Encode:
+    """What `texts_in_pytorch` does on a CPU, after some seconds of conversion."""
     tokenizer = body.network.tokenizer
 
     def tokens(texts: Sequence[str]) -> list[list[int]]:
@@ -100,18 +88,16 @@ def texts_in_onnx_runtime(body: Any, prompt: str | None) -> Encode | None:
     def padded(rows: Sequence[list[int]]) -> Array:
         return tokenizer.pad({"input_ids": list(rows)}, return_tensors="np")["input_ids"].astype(np.int64)
 
-    def convert() -> Encode:
-        run = _converted(body, torch.as_tensor(padded(tokens(_SAMPLE_TEXTS[:2]))), free_axes=2)
+    run = _converted(body, torch.as_tensor(padded(tokens(_SAMPLE_TEXTS))), free_axes=2)
 
-        def encode(texts: Sequence[str]) -> Array:
-            rows, features = tokens(texts), dict[int, Array]()
-            waiting = sorted(range(len(rows)), key=lambda row: -len(rows[row]))
-            while waiting:
-                size = max(TOKENS_A_PASS // len(rows[waiting[0]]), 1)
-                part, waiting = waiting[:size], waiting[size:]
-                features.update(zip(part, run(padded([rows[row] for row in part])), strict=True))
-            return np.array([features[row] for row in range(len(rows))])
+    def encode(texts: Sequence[str]) -> Array:
+        rows = tokens(texts)
+        features: dict[int, Array] = {}
+        waiting = sorted(range(len(rows)), key=lambda row: -len(rows[row]))
+        while waiting:
+            size = max(TOKENS_A_PASS // len(rows[waiting[0]]), 1)
+            part, waiting = waiting[:size], waiting[size:]
+            features.update(zip(part, run(padded([rows[row] for row in part])), strict=True))
+        return np.array([features[row] for row in range(len(rows))])
 
-        return encode
-
-    return _if_equal(body, convert, _SAMPLE_TEXTS, partial(texts_in_pytorch, body, prompt))
+    return encode
