@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import blobs, flip, orders, unavailable
 
 from driftsieve.model.status import headline
-from driftsieve.server.rounds import LOCK, Rounds
+from driftsieve.store.rounds import LOCK, Rounds
 
 pytestmark = pytest.mark.slow
 MARKUP = "<img src=x onerror=document.title='run'>"

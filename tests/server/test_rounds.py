@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from support import blobs
 
-from driftsieve.server.rounds import FILE, IDLE_SECONDS, Rounds
+from driftsieve.store.rounds import FILE, IDLE_SECONDS, Rounds
 
 pytestmark = pytest.mark.slow
 

@@ -18,10 +18,10 @@ from driftsieve.review.fixes import apply_fixes
 from driftsieve.review.sheet import OWN_COLUMNS, drawn_tickets, picture
 from driftsieve.server.limits import json_body, parsed
 from driftsieve.server.live import LiveService
-from driftsieve.server.rounds import Drawn, Round, Rounds
 from driftsieve.server.rows import SOURCE, as_table
 from driftsieve.server.templates import page
 from driftsieve.server.work import Lanes, run_in, with_warnings
+from driftsieve.store.rounds import Drawn, Round, Rounds
 
 ROUND_ROWS = 25
 """A few minutes' work. A drawn row is offered only once, so few should be left with a reviewer who stops."""
