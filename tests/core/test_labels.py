@@ -30,7 +30,44 @@ def test_a_file_may_change_a_labels_case_but_short_codes_side_by_side_stay_apart
     with pytest.warns(DriftsieveWarning, match="differ only in case"):
         assert vocabulary(["Spam", "UP"], ["spam", "up"], from_text=True).labels == ["Spam", "UP"]
         assert vocabulary(["a", "A"], from_text=True).labels == ["a", "A"]
-    assert vocabulary(["Spam", "spam"]).labels == ["Spam", "spam"]
+
+
+@pytest.mark.parametrize("from_text", [True, False])
+@pytest.mark.parametrize(
+    "stray", ["very high.", "very high\u200b", "very\u00a0high", "\ufeffVery  High", "very high ;"]
+)
+def test_a_stray_mark_or_another_case_makes_no_class_of_its_own(stray, from_text):
+    assert vocabulary(["low", "very high"]).find([stray]).tolist() == [1]
+    with pytest.warns(DriftsieveWarning, match="read as one class"):
+        classes = vocabulary([stray, "low", "very high"], from_text=from_text)
+    assert len(classes) == 2 and classes.find([stray, "very high"]).tolist() == [0, 0]
+
+
+def test_a_class_is_named_by_its_tidy_spelling_and_signs_tell_classes_apart():
+    with pytest.warns(DriftsieveWarning):
+        assert vocabulary(["high.", "C", "C#", "C++", "high", "A-", "A"]).labels == [
+            "high",
+            "C",
+            "C#",
+            "C++",
+            "A-",
+            "A",
+        ]
+
+
+def test_classes_that_were_declared_or_stored_apart_stay_apart():
+    classes = Vocabulary()
+    classes.declare(["high", "High", "high."])
+    classes.extend(["high.", "High"])
+    assert classes.find(["high", "High", "high."]).tolist() == [0, 1, 2]
+
+
+def test_a_mark_for_a_missing_value_is_no_label_unless_it_was_declared():
+    labels, classes = ["NA", "NULL", "\\N", "nan", "?", "\u200b", "None", "Na", 3, None], Vocabulary()
+    with pytest.warns(DriftsieveWarning, match="no label, in 6 of 10 rows"):
+        assert classes.stated(labels, "rows") == [None] * 6 + ["None", "Na", 3, None]
+    classes.declare(["NA"])
+    assert classes.stated(labels)[:2] == ["NA", None]
 
 
 def test_labels_keep_their_types_through_json():

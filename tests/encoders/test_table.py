@@ -71,6 +71,19 @@ def test_a_column_is_learnt_although_it_was_constant_empty_or_on_another_scale_a
     assert model.partial_fit(frame[:1200], y[:1200]).score(frame[1200:], y[1200:]) > 0.95
 
 
+@pytest.mark.parametrize("word", ["None", "NA", "-"])
+@pytest.mark.parametrize("others", [["mild", "severe"], ["yes", "no"]])
+def test_a_word_that_may_be_an_answer_is_not_the_empty_cell(word, others):
+    cells, y = {"pain": [word, "", *others] * 25, "ward": [1] * 100}, [1, 0, 0, 1] * 25
+    assert StreamClassifier().fit(cells, y).score(cells, y) == 1
+
+
+def test_a_category_is_the_same_with_a_stray_mark_and_a_gap_word_that_was_never_learnt_is_a_gap():
+    x = encode(encoder := TableEncoder(), {"level": ["very high", "Very High.", "very\u00a0high\u200b", ""]})
+    assert x.tolist() == [[1, 0], [1, 0], [1, 0], [0, 1]]
+    assert encode(encoder, {"level": ["NA", "null"]}, learn=False).tolist() == [[0, 1], [0, 1]]
+
+
 def test_weekends_and_gaps_are_features():
     days = np.datetime64("2024-01-01") + np.arange(900)
     frame = pl.DataFrame({"day": days, "value": np.where(np.arange(900) % 5 == 0, np.nan, 1.0)})

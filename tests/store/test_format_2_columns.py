@@ -65,6 +65,16 @@ def test_a_number_that_was_declared_a_category_stays_a_number_with_codes():
     assert not encoder_of(state).change_columns(state["settings"]["types"], [])
 
 
+@pytest.mark.parametrize(
+    ("slots", "budget", "read"),
+    [({"inc.": 0}, 8, "inc."), ({"inc": 0}, 1, "inc."), ({"inc": 0}, 8, "inc")],
+    ids=["learnt with its stop", "perhaps hashed with it", "learnt without"],
+)
+def test_a_category_is_read_as_it_was_learnt(slots, budget, read):
+    encoder = encoder_of(converted("category", slots=slots, budget=budget))
+    assert parsed(encoder, ["Inc.", "None", "NA"]) == [read, "", ""]
+
+
 def test_a_class_with_a_thousands_mark_is_found_by_its_name():
     classes = Vocabulary()
     classes.restore(converted(classes={"labels": ["1,000"], "spellings": [["1", 0]], "from_text": True})["classes"])

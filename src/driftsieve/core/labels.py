@@ -3,6 +3,7 @@
 import copy
 import datetime
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, Self
@@ -12,7 +13,7 @@ import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.classmap import ClassMap
-from driftsieve.core.errors import InputError, quote, warn
+from driftsieve.core.errors import InputError, listing, quote, warn
 from driftsieve.core.state import State, Stateful
 
 MAX_CLASSES = 5000
@@ -20,6 +21,15 @@ LEAST_ROWS, OWN_CLASS_SHARE = 20, 0.8
 """A target is pointed out if so many rows have more classes than this share of them."""
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,]0+)?")
+INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069\ufeff"
+"""The soft hyphen, marks of no width, and marks of direction."""
+FINAL_STOPS = ".,;。 "
+_WITHOUT_INVISIBLE = str.maketrans("", "", INVISIBLE)
+NO_LABEL = {"NA", "na", "N/A", "n/a", "<NA>", "NULL", "Null", "null", "\\N", "NAN", "NaN", "nan", "NaT", "?"}
+NO_LABEL |= {"#N/A", "#NA", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
+"""What programs write for a missing value. `None`, `-` and `Na` are left out, since they are often real classes."""
+SHORT_CODE = 2
+"""The most letters of a code in which case may matter, as in the genotypes `Aa` and `AA`."""
 
 # Labels that JSON lacks, as (type, to text, from text). A datetime is also a date, so it comes first.
 _CODECS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -37,6 +47,14 @@ def canonical(value: object) -> str:
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     return text.lower() if text.lower() in ("true", "false") else text
+
+
+def tidied(text: str) -> str:
+    """Without what typing and pasting add to a label or a category: invisible marks, odd spaces and a final stop."""
+    if text.isalnum():
+        return text
+    text = " ".join(text.translate(_WITHOUT_INVISIBLE).split())
+    return text.rstrip(FINAL_STOPS) or text
 
 
 def _key(label: object) -> str:
@@ -58,9 +76,40 @@ class _Boolean(str):
     pass
 
 
+def _tidy_key(key: str) -> str:
+    """With full-width letters as plain ones too."""
+    return _key(tidied(re.sub("[\uff01-\uff5e]", lambda wide: normalize("NFKC", wide[0]), key)))
+
+
 def _folded(key: str) -> str:
-    """Without case, and with full-width letters as plain ones."""
-    return re.sub("[\uff01-\uff5e]", lambda wide: normalize("NFKC", wide[0]), key).casefold()
+    return _tidy_key(key).casefold()
+
+
+class _Spellings:
+    """Finds the known key that another differs from only in stray marks or, failing that, in case."""
+
+    def __init__(self, index: dict[str, int]) -> None:
+        self.index = index
+        self.tidy: dict[str, str] = {}
+        self.folded: dict[str, list[str]] = {}
+        for key in index:
+            self.add(key)
+
+    def add(self, key: str) -> None:
+        self.tidy.setdefault(_tidy_key(key), key)
+        self.folded.setdefault(_folded(key), []).append(key)
+
+    def twin(self, key: str) -> str | None:
+        """None if it fits no class, or several."""
+        if _tidy_key(key) in self.tidy:
+            return self.tidy[_tidy_key(key)]
+        alike = self.folded.get(_folded(key), [])
+        return alike[0] if len({self.index[own] for own in alike}) == 1 else None
+
+
+def _are_two_codes(first: str, second: str) -> bool:
+    """For keys that stand side by side and differ at most in case and stray marks."""
+    return len(_tidy_key(first)) <= SHORT_CODE and _tidy_key(first) != _tidy_key(second) and _folded(first) != "no"
 
 
 def looks_continuous(labels: Sequence[Any]) -> bool:
@@ -84,11 +133,11 @@ def warn_of_odd_target(labels: Sequence[Any], source: str) -> None:
         )
 
 
-def _to_json(label: Any) -> Any:
+def label_to_json(label: Any) -> Any:
     if isinstance(label, str | int | float):
         return label
     if isinstance(label, tuple):
-        return [_to_json(part) for part in label]
+        return [label_to_json(part) for part in label]
     for name, (kind, encode, _) in _CODECS.items():
         if isinstance(label, kind):
             return {name: encode(label)}
@@ -98,9 +147,9 @@ def _to_json(label: Any) -> Any:
     )
 
 
-def _from_json(stored: Any) -> Any:
+def label_from_json(stored: Any) -> Any:
     if isinstance(stored, list):
-        return tuple(_from_json(part) for part in stored)
+        return tuple(label_from_json(part) for part in stored)
     if isinstance(stored, dict):
         ((name, text),) = stored.items()
         return _CODECS[name][2](text)
@@ -123,16 +172,35 @@ class Vocabulary(Stateful):
         twin.labels, twin._index = list(self.labels), dict(self._index)
         return twin
 
-    def find(self, labels: Sequence[Any], any_case: bool = False) -> Array:
-        """Class indices, and -1 for an empty or unknown label. With `any_case`, it may fit one class but for that."""
+    def stated(self, labels: Sequence[Any], source: str | None = None) -> list[Any]:
+        """With None for `NA`, `NULL` and their like, unless they are classes. A warning counts those of a `source`."""
+        texts = (label for label in set(labels) if isinstance(label, str))
+        marks = {text for text in texts if tidied(text) in NO_LABEL or not tidied(text)}
+        marks = {mark for mark in marks if self._lookup(mark) < 0}
+        if not marks:
+            return list(labels)
+        counts = Counter(label for label in labels if label in marks)
+        if source:
+            warn(
+                f"{source}: {listing(counts)} is read as no label, in {counts.total():,} of {len(labels):,} rows. "
+                "If it is a class, declare it with --class (classes= in Python)."
+            )
+        return [None if label in marks else label for label in labels]
+
+    def find(self, labels: Sequence[Any], any_case: bool = True) -> Array:
+        """Class indices, and -1 for an empty or unknown label. A label may be spelt as `extend` allows."""
         labels = _apart(labels)
-        known = {label: self._lookup(label) for label in set(labels)}
-        if any_case and (unknown := [label for label, index in known.items() if index < 0 and label is not None]):
-            folded: dict[str, int] = {}
-            for key, index in self._index.items():
-                folded[_folded(key)] = index if folded.get(_folded(key), index) == index else -1
-            known |= {label: folded.get(_folded(_key(label)), -1) for label in unknown}
-        return np.array([known[label] for label in labels], dtype=np.int64)
+        known = {label: self._index[key] for label, key in self._keys(labels).items()}
+        return np.array([known.get(label, -1) for label in labels], dtype=np.int64)
+
+    def _keys(self, labels: Iterable[Any]) -> dict[Any, str]:
+        """The key in the index of each label that has one."""
+        keys = {label: _key(label) for label in set(labels) if label is not None}
+        if all(key in self._index for key in keys.values()):
+            return keys
+        spellings = _Spellings(self._index)
+        found = {label: key if key in self._index else spellings.twin(key) for label, key in keys.items()}
+        return {label: key for label, key in found.items() if key is not None}
 
     def _lookup(self, label: Any) -> int:
         return -1 if label is None else self._index.get(_key(label), -1)
@@ -140,44 +208,65 @@ class Vocabulary(Stateful):
     def extend(self, labels: Iterable[Any], from_text: bool = False) -> None:
         """Add the classes among `labels` that are new.
 
-        In a text file, a label that differs from a class only in letter case is that class. Codes of one or two
-        letters that stand side by side (`a` and `A`, `Aa` and `AA`) are told apart.
+        A label that differs from a class only in case or in stray marks (see `tidied`) is that class. Short codes that
+        stand side by side (`a` and `A`, `Aa` and `AA`) are told apart.
         """
+        given = self._by_key(labels)
+        if given.keys() <= self._index.keys():
+            return
+        spellings = _Spellings(self._index)
+        for spelt in given:
+            for key in (_tidy_key(spelt), spelt):  # so that a new class is named `high` rather than `high.`
+                if key in given and key not in self._index:
+                    twin = spellings.twin(key)
+                    if twin is None or not self._join(key, twin, twin in given):
+                        self._add(given[key], from_text)
+                    spellings.add(key)
+
+    def declare(self, labels: Iterable[Any], from_text: bool = False) -> None:
+        """Add these classes as they are spelt, even if they look like others or like no label."""
+        for key, label in self._by_key(labels).items():
+            if key not in self._index:
+                self._add(label, from_text)
+
+    def _by_key(self, labels: Iterable[Any]) -> dict[str, Any]:
+        """The first label of each key."""
         given: dict[str, Any] = {}
         for label in dict.fromkeys(_apart(labels)):
             if label is not None:
                 label = label == "True" if isinstance(label, _Boolean) else label
                 self._note_merger(label, given.setdefault(_key(label), label))
-        folded = {_folded(key): key for key in reversed(self._index)}
-        for key, label in given.items():
-            if key in self._index:
-                continue
-            twin = folded.setdefault(_folded(key), key)
-            if from_text and twin != key and self._index[twin] >= 0:
-                same = len(key) > 2 or twin not in given or key.casefold() == "no"
-                verdict = "one class" if same else "two classes"
-                warn(f"The labels {quote(twin)} and {quote(key)} differ only in case; they are read as {verdict}.")
-                if same:
-                    self._index[key] = self._index[twin]
-                    continue
-            if len(self) == MAX_CLASSES:
-                raise InputError(
-                    f"There are more than {MAX_CLASSES} classes. Check that the target is the label column."
-                )
-            _to_json(label)
-            self._index[key] = len(self)
-            self.labels.append(label)
-            self.from_text &= from_text
+        return given
+
+    def _join(self, key: str, twin: str, side_by_side: bool) -> bool:
+        """Make `key` another name of the class of `twin`, unless the two are different codes."""
+        is_same = not (side_by_side and _are_two_codes(key, twin))
+        difference = "spelling" if _tidy_key(key) == _tidy_key(twin) else "case"
+        verdict = "one class" if is_same else "two classes"
+        warn(f"The labels {quote(twin)} and {quote(key)} differ only in {difference}; they are read as {verdict}.")
+        if is_same:
+            self._index[key] = self._index[twin]
+        return is_same
+
+    def _add(self, label: Any, from_text: bool) -> None:
+        if len(self) == MAX_CLASSES:
+            raise InputError(f"There are more than {MAX_CLASSES} classes. Check that the target is the label column.")
+        label_to_json(label)
+        self._index[_key(label)] = len(self)
+        self.labels.append(label)
+        self.from_text &= from_text
 
     def are_retired(self, labels: Sequence[Any]) -> Array:
         if -1 not in self._index.values():
             return np.zeros(len(labels), bool)
-        return np.array([label is not None and self._index.get(_key(label)) == -1 for label in labels], bool)
+        labels = _apart(labels)
+        retired = {label for label, key in self._keys(labels).items() if self._index[key] == -1}
+        return np.array([label in retired for label in labels], bool)
 
     def revive(self, label: Any) -> None:
         """Let a retired name become a class again."""
-        if self.are_retired([label])[0]:
-            del self._index[_key(label)]
+        folded = _folded(_key(label))
+        self._index = {key: index for key, index in self._index.items() if index >= 0 or _folded(key) != folded}
 
     def is_name(self, label: Any) -> bool:
         """Whether it is what some class is called now."""
@@ -185,7 +274,7 @@ class Vocabulary(Stateful):
 
     def rename(self, index: int, label: Any, from_text: bool) -> None:
         """Its earlier names still find it."""
-        _to_json(label)
+        label_to_json(label)
         if from_text and type(self.labels[index]) is int and re.fullmatch(r"0|-?[1-9]\d*", str(label)):
             label = int(label)
         self.labels[index], self._index[_key(label)] = label, index
@@ -200,7 +289,7 @@ class Vocabulary(Stateful):
         """A class that a file spelt may come from Python as a number or a boolean, and the other way round."""
         if first is label and self.is_name(label):  # a former name is no misspelling
             first = self.labels[self._lookup(label)]
-            if not (isinstance(first, str) and isinstance(label, str)) or _folded(first) == _folded(label):
+            if not (isinstance(first, str) and isinstance(label, str)) or first.casefold() == label.casefold():
                 return
         if isinstance(first, str) != isinstance(label, str):
             warn(f"The labels {first!r} and {label!r} differ only in type; they are read as one class.")
@@ -235,12 +324,12 @@ class Vocabulary(Stateful):
 
     def state(self) -> State:
         return {
-            "labels": [_to_json(label) for label in self.labels],
+            "labels": [label_to_json(label) for label in self.labels],
             "spellings": [[key, index] for key, index in self._index.items()],
             "from_text": self.from_text,
         }
 
     def restore(self, state: State) -> None:
-        self.labels = [_from_json(label) for label in state["labels"]]
+        self.labels = [label_from_json(label) for label in state["labels"]]
         self._index = dict(state["spellings"])
         self.from_text = state["from_text"]

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.arrays import Array
-from driftsieve.core.labels import canonical
 
 GAPS = [
     "",
@@ -33,7 +32,6 @@ GAPS = [
     ".",
 ]
 GAPS += ["#div/0!", "#value!", "#num!", "#ref!", "#null!", "missing", "(blank)"]
-_GAPS = frozenset(GAPS)
 BOOLEANS = dict.fromkeys(["true", "t", "yes", "y"], "true") | dict.fromkeys(["false", "f", "no", "n"], "false")
 
 # A number that can be read with only one decimal mark, and one that can be read with either.
@@ -210,15 +208,3 @@ def dates(cells: pl.Series, day_first: bool) -> tuple[Array, Array]:
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     parsed = text.to_frame().select(date.dt.epoch("s") + 3600 * hour + 60 * minute + second).to_series()
     return parsed.to_numpy(), (parsed.is_null() & text.is_not_null()).to_numpy()
-
-
-def categories(cells: pl.Series) -> Array:
-    """One spelling for each value, and "" for a gap. Case is ignored, except in single letters."""
-    texts = spelt(cells).to_list()
-    known = {text: _spelling(text or "") for text in set(texts)}
-    return np.fromiter(map(known.__getitem__, texts), object, len(texts))
-
-
-def _spelling(text: str) -> str:
-    text = text.strip()
-    return "" if text.lower() in _GAPS else canonical(text.casefold() if len(text) > 1 else text)

@@ -9,6 +9,7 @@ import polars as pl
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import CODE_PRIME
+from driftsieve.core.labels import canonical, tidied
 from driftsieve.data import cells
 from driftsieve.data.table import Table
 from driftsieve.encoders.columns import Column, murmur_hashes
@@ -17,6 +18,12 @@ from driftsieve.encoders.layout import Layout
 BOOLEAN_SPELLINGS = cells.BOOLEANS | {"1": "true", "0": "false"}
 SHARED_VALUE = 0.7
 """In each of a hashed value's two features, which together are then about as long as a feature of its own."""
+_GAP_WORDS = frozenset(cells.GAPS) - {""}
+
+
+def caseless(text: str) -> str:
+    """Case is ignored, except in single letters."""
+    return canonical(text.casefold() if len(text) > 1 else text)
 
 
 @dataclass
@@ -29,9 +36,27 @@ class Category(Column):
     shared: int | None = None
     shares_features: bool = True
     """False for a method that takes the `codes`, and so needs no dense features for rarer values."""
+    answers: list[str] = field(default_factory=list)
+    """The words such as `none` and `na` that learnt cells held. Each is a value, and any other such word is a gap."""
+    ignores_stray_marks: bool = True
+    """Whether `high.` is `high`."""
+
+    def fix_format(self, series: pl.Series, table: Table) -> None:
+        words = cells.spelt(series.fill_nan(None) if series.dtype.is_float() else series).drop_nulls().unique()
+        found = _GAP_WORDS.intersection(words.str.strip_chars().str.to_lowercase())
+        self.answers = sorted(found.union(self.answers))
+
+    def spelling(self, text: str) -> str:
+        """One spelling for each value, and "" for a gap."""
+        word = text.strip().lower()
+        if word in _GAP_WORDS:
+            return word if word in self.answers else ""
+        return caseless(tidied(text) if self.ignores_stray_marks else text.strip())
 
     def parse(self, series: pl.Series, table: Table) -> Array:
-        return cells.categories(series)
+        texts = cells.spelt(series.fill_nan(None) if series.dtype.is_float() else series).to_list()
+        known = {text: self.spelling(text or "") for text in set(texts)}
+        return np.fromiter(map(known.__getitem__, texts), object, len(texts))
 
     def adapt(self, values: Array, layout: Layout) -> None:
         is_full = self.shared is not None or (len(self.slots) == self.budget and not self.shares_features)
@@ -64,7 +89,6 @@ class Boolean(Category):
 
     kind = "boolean"
 
-    def parse(self, series: pl.Series, table: Table) -> Array:
-        return np.array(
-            [BOOLEAN_SPELLINGS.get(value.lower(), value) for value in cells.categories(series)], dtype=object
-        )
+    def spelling(self, text: str) -> str:
+        value = super().spelling(text)
+        return BOOLEAN_SPELLINGS.get(value.lower(), value)

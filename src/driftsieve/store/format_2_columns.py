@@ -15,6 +15,8 @@ def convert(state: State) -> State:
             _keep_codes(column, state["settings"]["types"])
         if kind == "number" and column.get("as_stored", True) and column["ranges"]:
             _open_unit_of_time(column, encoder["layout"])
+        if kind in ("category", "boolean"):
+            column["ignores_stray_marks"] = _has_only_tidy_values(column)
         _drop_fields(column)
     if state["monitor"]["timeline"]:
         _drop_fields(state["monitor"]["timeline"]["format"])
@@ -47,6 +49,14 @@ def _open_unit_of_time(column: dict[str, Any], layout: dict[str, list[float]]) -
     slot = column["ranges"][-1][0]
     column["per_second"] = None
     column["size"] = abs(layout["centre"][slot]) or layout["scale"][slot]
+
+
+def _has_only_tidy_values(column: dict[str, Any]) -> bool:
+    """Otherwise a value that was learnt with a stray mark must keep it. Values past the budget are not on record."""
+    is_listed = len(column["slots"]) < column["budget"]
+    return is_listed and all(
+        value.isprintable() and "  " not in value and not value.endswith(tuple(".,;。")) for value in column["slots"]
+    )
 
 
 def _index_thousands(classes: State) -> None:
