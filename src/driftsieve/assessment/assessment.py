@@ -47,6 +47,11 @@ class Assessment:
         scorer = self.assessor.held_out_scorer(self.model)
         return scorer.shares(rows) if scorer else self.model.scores(rows)
 
+    def rough_shares(self, x: Array) -> Array:
+        """`label_shares` from the ridge regression alone, where there is one, at a small part of the cost."""
+        scorer = self.assessor.held_out_scorer(self.model)
+        return scorer.rough_shares(x) if scorer else self.model.scores(Encoded(x))
+
     def held_out_scores(self, batch: Batch, recorded: Array) -> Array:
         """The `recorded` scores of learnt rows, joined with what all other rows up to now say of them."""
         scorer = self.assessor.held_out_scorer(self.model)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, as_shares
+from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
@@ -40,7 +40,10 @@ class HeldOutScorer(Stateful):
         self.ridge.solve(self._no_noise)
 
     def shares(self, rows: Encoded) -> Array:
-        return as_shares(self.ridge.opinions(rows).mean(0))
+        return self.ridge.shares(rows.x)
+
+    def rough_shares(self, x: Array) -> Array:
+        return self.ridge.shares(x)
 
     def left_out(self, batch: Batch) -> Array:
         return self.ridge.left_out(batch, self._no_noise)

@@ -132,6 +132,9 @@ class HeldOutScores(Protocol):
     def shares(self, rows: Encoded) -> Array:
         """For rows that were not learnt."""
 
+    def rough_shares(self, x: Array) -> Array:
+        """The same, less exactly and at little cost."""
+
     def left_out(self, batch: Batch) -> Array:
         """For learnt rows, from all other rows up to now."""
 

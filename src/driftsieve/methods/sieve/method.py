@@ -49,6 +49,8 @@ class SieveConfig(MethodConfig):
     """The most rows stored: the latest on a table, or else a sample of the whole stream."""
     memory: Literal["mixed", "long"] = "mixed"
     """`mixed` follows drift. `long` keeps the long memory alone, which weighs every row alike, whatever the order."""
+    neighbours: bool = True
+    """Whether to look up the nearest stored rows on a table. Without that, an export needs no rows."""
     remembrance: float = Field(0.5, ge=0)
     """How much accuracy on recent rows may be given up to keep the past. 0 serves the next batch alone."""
     random_features: int | None = Field(None, ge=0, le=8192)
@@ -112,7 +114,8 @@ class Sieve(Method):
         if n_features is None:
             n_features = TABLE_FEATURES[config.memory] * (self.context.space.kind == "table")
         if self.windowed:
-            return [Ridge(n_features, False, seed), Neighbours(), Forest(), Centroids(), Terms(), Hashed(), Boosted()]
+            nearest = [Neighbours()] if config.neighbours else []
+            return [Ridge(n_features, False, seed), *nearest, Forest(), Centroids(), Terms(), Hashed(), Boosted()]
         return [SiftedRidge(n_features, config.memory == "long", seed, config.correct_noise), Centroids(), Terms()]
 
     @property
@@ -277,6 +280,9 @@ class Sieve(Method):
             )
         return shares
 
+    def rough_shares(self, x: Array) -> Array:
+        return self.ridge.shares(x)
+
     def left_out(self, batch: Batch) -> Array:
         return self.ridge.left_out(batch, self.memory.transition)
 
@@ -290,24 +296,24 @@ class Sieve(Method):
         return calibrate(shares, self.sharpness, self.least)
 
     def onnx_of(self, rows: "GraphRows", with_rows: bool) -> Exported:
+        if not with_rows and any(expert.holds_rows for expert in self._mixed):
+            raise InputError(
+                "This model looks up its stored training rows, so a file without them would give other answers. Put "
+                "them in the file with --with-rows (with_rows=True in Python), or learn a model that needs none with "
+                '--set neighbours=false (options={"neighbours": False}).'
+            )
         rows = replace(rows, x=rows.x.cast(np.float64))
-        experts = [expert for expert in self._mixed if with_rows or not expert.holds_rows]
-        positive = rows.x.graph("Concat", *(expert.onnx(rows, self.memory) for expert in experts), axis=1)("Max", 1e-9)
-        every, names = positive / positive.sum(2, keepdims=True), [name for e in experts for name in e.opinion_names]
-        kept = np.isin(self.mixture.names, names)
-        weights = self.mixture.weights[kept] + 1e-12
-        long = every.columns([names.index(name) for name in self.lasting.names]) * self.lasting.weights[:, None]
-        mixed = (every * (weights / weights.sum())[:, None]).sum(1)
-        shares = self.recall.onnx(mixed, long.sum(1), self.ridge.familiarity_in_onnx(rows.x))
-        remark = (
-            f"Stored rows are left out, and with them the nearest neighbours, which have {1 - weights.sum():.0%} of "
-            "the model's vote, so the probabilities differ. Add --with-rows (with_rows=True) to get the same ones."
-        )
+        opinions = (expert.onnx(rows, self.memory) for expert in self._mixed)
+        positive = rows.x.graph("Concat", *opinions, axis=1)("Max", 1e-9)
+        every = positive / positive.sum(2, keepdims=True)
+        mixed = (every * self.mixture.weights[:, None]).sum(1)
+        long = (every.columns(self._lasting_places) * self.lasting.weights[:, None]).sum(1)
+        shares = self.recall.onnx(mixed, long, self.ridge.familiarity_in_onnx(rows.x))
         shares = shares @ self.memory.noise.undo
         if self.ridge.amendment.size:
             shares = shares + self.ridge.features.onnx(rows.x) @ self.ridge.amendment
         probabilities = calibrate_in_onnx(shares, self.sharpness, self.least)
-        return Exported(probabilities, () if kept.all() else (remark,))
+        return Exported(probabilities)
 
     def relabel(self, revision: Revision) -> None:
         relabel(self.memory.buffer, revision)

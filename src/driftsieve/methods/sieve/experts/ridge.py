@@ -95,6 +95,10 @@ class Ridge(Expert):
         scores = self.features(rows.x) @ np.hstack(self.heads)  # type: ignore[call-overload]
         return scores.reshape(len(rows), len(self.heads), -1).transpose(1, 0, 2)
 
+    def shares(self, x: Array) -> Array:
+        """The mean of the opinions."""
+        return as_shares(self.features(x) @ self.heads.mean(0))
+
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         return (self.features.onnx(rows.x) @ np.concatenate(list(self.heads), axis=1)).reshape(0, len(self.heads), -1)
 
