@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftsieve.data import cells
+from driftsieve.data import cells, dates
 
 
 @pytest.mark.parametrize(
@@ -46,4 +46,4 @@ def test_what_is_not_surely_a_number_is_marked(text, mark):
 )
 def test_dates_give_their_local_clock_time(moment, pattern):
     expected = moment.replace(microsecond=0, tzinfo=datetime.UTC).timestamp()
-    assert cells.dates(pl.Series([moment.strftime(pattern)]), day_first=True)[0][0] == expected
+    assert dates.dates(pl.Series([moment.strftime(pattern)]), day_first=True)[0][0] == expected

@@ -76,14 +76,13 @@ def test_a_word_that_recurs_among_numbers_is_a_gap_and_a_close_call(word, every)
     [
         ([*map(str, AMOUNTS), "07"], "number", "category"),
         ([f"{amount * 97:05}" for amount in AMOUNTS * 2], "category", "number"),
-        ([f"{amount} {['kg', 'g'][amount % 2]}" for amount in AMOUNTS * 2], "category", "number"),
+        ([f"{amount} {['kg', 'km'][amount % 2]}" for amount in AMOUNTS * 2], "category", "number"),
         ([f"{amount}{'k' * (amount % 3 == 0)}" for amount in AMOUNTS * 2], "category", "number"),
         ([f"{'V' * (amount % 4 == 0)}{amount}" for amount in AMOUNTS * 2], "category", "number-codes"),
         ([f"Store {amount}" for amount in AMOUNTS * 2], "category", None),
         ([f"{amount}{'ABC'[amount % 3]}" for amount in AMOUNTS * 2], "category", None),
         ([f"pH {amount / 100}" for amount in AMOUNTS * 2], "category", "number"),
         ([f"{amount % 9} kg" for amount in AMOUNTS], "category", "number"),
-        ([f"{'€$'[amount % 2]}{amount}" for amount in AMOUNTS], "number", "category"),
         ([*"0123456789", "unknown"] * 20, "number", "category"),
         ([f"KES {amount}" for amount in AMOUNTS], "number", None),
         (["36 months", "60 months"] * 20, "category", None),
@@ -111,11 +110,42 @@ def test_any_word_before_the_numbers_is_their_unit_if_the_user_says_that_they_ar
 
 def test_another_unit_is_refused_until_the_user_says_to_ignore_units():
     encoder = learnt({"c": [f"{amount} kg" for amount in AMOUNTS]})
-    with pytest.raises(InputError, match=r'"5 lb", but its numbers had the unit "kg".*"c=number"'):
-        parsed(encoder, {"c": ["5 lb"]})
+    with pytest.raises(InputError, match=r'"5 km", but its numbers have the unit "kg".*"c=number"'):
+        parsed(encoder, {"c": ["5 km"]})
     encoder.override({"c": "number"})
     with pytest.warns(DriftsieveWarning, match="not converted"):
-        assert parsed(encoder, {"c": ["5 lb", "6", "7KG"]}).tolist() == [5, 6, 7]
+        assert parsed(encoder, {"c": ["5 km", "6", "7KG"]}).tolist() == [5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("unit", "other", "value"),
+    [
+        ("kg", "500 g", 0.5),
+        ("kg", "10 lbs", 4.5359237),
+        ("min", "2 hours", 120),
+        ("cm", "1.5m", 150),
+        ("€", "3 EUR", 3),
+    ],
+)
+def test_a_unit_with_a_fixed_ratio_is_converted_in_the_first_rows_and_later(unit, other, value):
+    cells = [f"{amount} {unit}" for amount in AMOUNTS]
+    assert read([*cells, *[other] * 9]) == ("number", pytest.approx([*AMOUNTS, *[value] * 9]))
+    assert parsed(learnt({"c": cells}), {"c": [other]}).tolist() == pytest.approx([value])
+
+
+@pytest.mark.parametrize("form", ["${}", "{} USD", "${} USD", "${}/month"])
+@pytest.mark.parametrize("other", ["¥3000", "3000 €", "EUR 3000", "R$ 3000"])
+def test_another_currency_is_refused(form, other):
+    cells = [form.format(amount) for amount in AMOUNTS]
+    encoder = learnt({"c": cells})
+    assert parsed(encoder, {"c": ["$5", "6", "7 USD"]}).tolist() == [5, 6, 7]
+    with pytest.raises(InputError, match="Convert it"):
+        parsed(encoder, {"c": ["$5", other]})
+
+
+def test_two_currencies_in_the_first_rows_are_refused():
+    with pytest.raises(InputError, match='"€5", but its numbers have the unit'):
+        learnt({"c": [*(f"${amount}" for amount in AMOUNTS), "€5"]})
 
 
 def test_codes_that_gain_letters_are_learnt_beside_the_digits_and_exported(tmp_path):

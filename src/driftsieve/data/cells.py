@@ -1,8 +1,6 @@
-"""Numbers, dates and categories as people spell them."""
+"""Gaps and numbers as people spell them."""
 
-import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -41,29 +39,6 @@ _SHOWS = {
     for mark, own, other in ((".", r"\.", ","), (",", ",", r"\."))
 }
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-
-_REGION = r"[A-Z][A-Za-z_]+(?:/[A-Z][\w+-]+)+"
-ZONE = (
-    rf"(?:(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?(?: [A-Z]{{3,5}})?|Z|[A-Z]{{2,5}}|{_REGION})(?: ?\[[\w/+-]+\]| \([\w ]+\))?"
-)
-"""An offset, an abbreviation or a region, and perhaps another name for it in brackets."""
-_TIME = rf"(?:[T ,]+(\d{{1,2}}):(\d{{2}})(?::(\d{{2}}(?:\.\d+)?))? ?([AaPp][Mm])? ?({ZONE})?)?$"
-_WEEKDAY = r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
-_YEAR_LAST = r"^(\p{L}{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$"
-_RESPELT = {
-    r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)": "$1-$2-$3 $4:$5:$6",
-    r"^(\d\d/\p{L}{3}/\d{4}):": "$1 ",
-    r"(:\d\d:\d\d),(\d)": "$1.$2",
-    r"(:\d\d) Uhr$": "$1",
-    r"(\d|[AP]M) (E)astern( Time)?$|(\d|[AP]M) (C)entral( Time)?$": "$1$4 $2${5}T",
-    r"(\d|[AP]M) (M)ountain( Time)?$|(\d|[AP]M) (P)acific( Time)?$": "$1$4 $2${5}T",
-    r"(\d|[AP]M) (?:(E)astern|(C)entral|(M)ountain|(P)acific) (?:(S)tandard|(D)aylight) Time$": "$1 $2$3$4$5$6${7}T",
-}
-"""Compact ISO 8601, the logs of web servers and of Python, and zones whose names are written out."""
-_PERIOD = r"^\d{4}(?:Q\d|-\d\d|-\d\d-\d\d/.{10})$"
-"""A quarter, a month or a week, as pandas spells them."""
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?")
-_NAMED_MONTHS = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
 
 
 class Marks(NamedTuple):
@@ -151,60 +126,3 @@ def _number(cell: pl.Expr, mark: str) -> pl.Expr:
     grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}(?:{grouping}\d{{2,3}})*{grouping}\d{{3}}(?:[{mark}]\d*)?$")
     plain = pl.when(grouped).then(cell.str.replace_all(grouping, "")).otherwise(cell)
     return plain.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False)
-
-
-def has_day_order(cells: pl.Series) -> bool:
-    """Whether any date starts with its day and month as two numbers."""
-    return not cells.dtype.is_temporal() and _moments(cells).str.contains(r"^\d\d?[-/.,\s]+\d").any()
-
-
-def _moments(cells: pl.Series) -> pl.Series:
-    """Strings with the date first and no weekday, unlike those of mail and Unix logs. A period is its first day."""
-    text = strings(cells).str.replace(_WEEKDAY, "").str.replace(_YEAR_LAST, "$1 $2 $4 $3")
-    for pattern, usual in _RESPELT.items() if text.str.contains("|".join(_RESPELT)).any() else ():
-        text = text.str.replace(pattern, usual)
-    if not text.str.contains(_PERIOD).any():
-        return text
-    for quarter in range(4):
-        text = text.str.replace(rf"^(\d{{4}})Q{quarter + 1}$", f"$1-{3 * quarter + 1:02}")
-    return text.str.replace(r"^((?:19|20)\d\d-\d\d)$", "$1-01").str.replace(r"/\d{4}-\d\d-\d\d$", "")
-
-
-def zone_names(cells: pl.Series) -> pl.Series:
-    """What follows each date's time, or null."""
-    return _moments(cells).str.extract(_TIME, 5).str.strip_chars()
-
-
-def iso_dates(cells: pl.Series) -> Array | None:
-    """What `dates` gives, far sooner, if every cell is empty or a date in ISO 8601 without a zone."""
-    if cells.dtype == pl.String and all(map(_ISO.fullmatch, set(texts := cells.to_list()) - {None})):
-        with suppress(ValueError):  # such as 30 February
-            return (np.array(texts, "datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    return None
-
-
-def dates(cells: pl.Series, day_first: bool) -> tuple[Array, Array]:
-    """Seconds since 1970 on the local clock, with NaN for a gap, and a mask of the cells that are not dates."""
-    if cells.dtype in (pl.Date, pl.Datetime):
-        local = cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells.cast(pl.Datetime("us"))
-        return local.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6, np.zeros(len(cells), bool)
-    if (plain := iso_dates(cells)) is not None:
-        return plain, np.zeros(len(cells), bool)
-    text = _moments(cells)
-    cell = pl.first()
-    day = cell.str.replace(_TIME, "").str.replace_all(r"[-/.,\s]+", " ")
-    day = day.str.replace(r"^(\d\d?|\p{L}+) (\d\d?|\p{L}+) ([0-6]\d)$", "$1 $2 20$3").str.replace(
-        r" ([7-9]\d)$", " 19$1"
-    )
-    formats = ("%d %m %Y" if day_first else "%m %d %Y", *_NAMED_MONTHS)
-    date = (
-        pl.when(day.str.contains(r"^\d{4} \d\d? \d\d?$"))
-        .then(day.str.to_date("%Y %m %d", strict=False))
-        .when(day.str.contains(r" \d{4}$"))
-        .then(pl.coalesce(day.str.to_date(pattern, strict=False) for pattern in formats))
-    )
-    hour, minute, second = (cell.str.extract(_TIME, group).cast(pl.Float64).fill_null(0) for group in (1, 2, 3))
-    half = cell.str.extract(_TIME, 4).str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    parsed = text.to_frame().select(date.dt.epoch("s") + 3600 * hour + 60 * minute + second).to_series()
-    return parsed.to_numpy(), (parsed.is_null() & text.is_not_null()).to_numpy()

@@ -43,11 +43,77 @@ UNKNOWN = (
 CODE = r"^(?:\p{L}{1,4}[-_]?\d[\p{L}\d./-]*|\d+-?\p{Lu}{1,3})$"
 """Such as V57, E11.9 and 12A."""
 
+_SIZES = {
+    "mass": {"mg": 1e-3, "g": 1, "kg": 1e3, "t": 1e6, "oz": 28.349523125, "lb": 453.59237},
+    "length": {"mm": 1e-3, "cm": 0.01, "m": 1, "km": 1e3, "in": 0.0254, "ft": 0.3048, "yd": 0.9144, "mi": 1609.344},
+    "area": {"m2": 1, "sqft": 0.09290304},
+    "volume": {"ml": 1, "cl": 10, "dl": 100, "l": 1e3},
+    "time": {"ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86_400, "week": 604_800},
+    "calendar": {"month": 1, "year": 12},
+    "speed": {"km/h": 1, "m/s": 3.6, "mph": 1.609344},
+    "power": {"w": 1, "kw": 1e3},
+    "energy": {"wh": 1, "kwh": 1e3, "mwh": 1e6},
+    "frequency": {"hz": 1, "khz": 1e3, "mhz": 1e6, "ghz": 1e9},
+    "storage": {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12},
+}
+"""Units that have a fixed ratio. Degrees have none, a month has no fixed days, and gallons differ by country."""
+_OTHER_NAMES = {
+    "gram": "g", "kilo": "kg", "kilogram": "kg", "tonne": "t", "ounce": "oz", "meter": "m", "metre": "m", "inch": "in",
+    "inche": "in", "feet": "ft", "mile": "mi", "m²": "m2", "sq ft": "sqft", "cc": "ml", "liter": "l", "litre": "l",
+    "sec": "s", "second": "s", "minute": "min", "hr": "h", "hour": "h", "day": "d", "yr": "year",
+}  # fmt: skip
+"""As `split_units` spells them, without a final s."""
+_SIGNS = {
+    "usd": "$", "us$": "$", "dollar": "$", "eur": "€", "euro": "€", "gbp": "£", "jpy": "¥", "円": "¥", "inr": "₹",
+    "krw": "₩", "rub": "₽", "руб": "₽",
+}  # fmt: skip
+"""The currencies that a sign by itself usually stands for."""
+_SHARED_SIGNS = {
+    "$": ("cad", "aud", "nzd", "hkd", "sgd", "twd", "mxn", "brl", "ars", "clp", "cop"),
+    "¥": ("cny", "rmb", "元"),
+    "₹": ("rs",),
+    "₺": ("try", "tl"),
+    "₱": ("php",),
+    "₦": ("ngn",),
+    "₪": ("ils",),
+    "₫": ("vnd",),
+    "₴": ("uah",),
+    "฿": ("thb",),
+}
+
+
+def ratio(unit: str | None, to: str | None) -> float | None:
+    """How many of `to` make one `unit`, if that is fixed. A currency's sign counts as a unit."""
+    if unit is None or to is None:
+        return None
+    unit, to = (_OTHER_NAMES.get(name) or _SIGNS.get(name, name) for name in (unit, to))
+    if unit == to:
+        return 1.0
+    return next((sizes[unit] / sizes[to] for sizes in _SIZES.values() if unit in sizes and to in sizes), None)
+
+
+def is_currency(unit: str) -> bool:
+    names = pl.Series([unit, unit + "s"])
+    return names.str.contains(rf"(?i)^(?:{_CURRENCIES}|{_RARER_CURRENCIES}|円|元)$").any() and unit != "ft"
+
+
+def may_stand_for(sign: str, currency: str) -> bool:
+    """`currency` is a sign or a unit. Many countries write theirs as `$`, and two as `¥`."""
+    if sign == _SIGNS.get(currency, currency):
+        return True
+    return sign in currency or currency in _SHARED_SIGNS.get(sign, ())
+
+
+def currency_signs(text: pl.Series) -> pl.Series:
+    """The sign in each cell, or null."""
+    return text.str.extract(r"(\p{Sc})").str.normalize("NFKC")
+
 
 def is_known(units: pl.Series) -> pl.Series:
     """Which are currencies or common measures."""
     known = rf"(?i)^(?:{_CURRENCIES}|{_RARER_CURRENCIES}|{_MEASURES})$"
-    return (units.str.contains(known) | (units + "s").str.contains(known)).fill_null(False)  # KES is no plural
+    is_listed = units.is_in([*_OTHER_NAMES, *(unit for sizes in _SIZES.values() for unit in sizes)])
+    return (is_listed | units.str.contains(known) | (units + "s").str.contains(known)).fill_null(False)  # as in KES
 
 
 def split_units(text: pl.Series, any_word: bool = False) -> tuple[pl.Series, pl.Series]:

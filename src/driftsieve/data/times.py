@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.arrays import Array
-from driftsieve.data import cells
+from driftsieve.data import cells, dates
 
 # Hours east of UTC. A name that several zones share is taken in its commonest sense.
 _HOURS = {
@@ -23,7 +23,7 @@ _REGIONS = {"ET": "America/New_York", "CT": "America/Chicago", "MT": "America/De
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+])(\d\d?)(?::?(\d\d))?(?!\d)")
 _CLOCK = (
     r"^(?:1899-12-3[01] |T)?(\d\d?)(?:[:h](\d\d)(?::(\d\d(?:[.,]\d+)?))?)? ?"
-    rf"(?:([AaPp])\.?[Mm]\.?|Uhr)? ?({cells.ZONE})?$"
+    rf"(?:([AaPp])\.?[Mm]\.?|Uhr)? ?({dates.ZONE})?$"
 )
 """A workbook gives a time of day a date at the end of 1899."""
 SAMPLED_TIMES = 200
@@ -31,6 +31,9 @@ SAMPLED_TIMES = 200
 
 def clock_times(series: pl.Series) -> tuple[Array, Array]:
     """Seconds since midnight, with NaN for a gap, and a mask of the cells that are not times of day."""
+    if series.dtype == pl.Duration:  # a workbook does not always tell the two apart
+        seconds = series.dt.total_microseconds().cast(pl.Float64).to_numpy() / 1e6
+        return seconds, (seconds < 0) | (seconds > dates.DAY)
     if series.dtype == pl.Time:
         return series.cast(pl.Int64).cast(pl.Float64).to_numpy() / 1e9, np.zeros(len(series), bool)
     text = cells.strings(series)
@@ -39,7 +42,7 @@ def clock_times(series: pl.Series) -> tuple[Array, Array]:
     half = pl.col("4").str.to_lowercase()
     hour = pl.when(half.is_not_null() & (hour <= 12)).then(hour % 12 + 12 * (half == "p")).otherwise(hour)
     seconds = 3600 * hour + 60 * minute.fill_null(0) + second.fill_null(0)
-    is_time = (minute.is_not_null() | half.is_not_null()) & (minute.fill_null(0) < 60) & (seconds <= 86_400)
+    is_time = (minute.is_not_null() | half.is_not_null()) & (minute.fill_null(0) < 60) & (seconds <= dates.DAY)
     parsed = parts.select(pl.when(is_time).then(seconds)).to_series()
     return parsed.to_numpy(), (parsed.is_null() & text.is_not_null()).to_numpy()
 
@@ -53,8 +56,8 @@ def clock_offsets(series: pl.Series) -> Array:
 
 def zones(series: pl.Series) -> pl.Series:
     """Each cell's zone as it is spelt, or null."""
-    if series.dtype == pl.String and series.str.contains(r":\d\d(?:[.,]\d+)? ?[-+\[A-Z]|[Mm] |T\d{6}").any():
-        return cells.zone_names(series)
+    if series.dtype == pl.String and series.str.contains(r":\d\d(?:[.,]\d+)? ?[-+\[A-Z]|[Mm] |\d{6}").any():
+        return dates.zone_names(series)
     return pl.repeat(getattr(series.dtype, "time_zone", None), len(series), dtype=pl.String, eager=True)
 
 

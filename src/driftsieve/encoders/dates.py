@@ -7,24 +7,41 @@ import polars as pl
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import quote, warn
-from driftsieve.data import cells, quantities, times
+from driftsieve.data import dates, quantities, times
+from driftsieve.data.dates import DAY
 from driftsieve.data.table import Table
+from driftsieve.encoders.inference import phrases_among
 from driftsieve.encoders.layout import Layout
-from driftsieve.encoders.number import Number
+from driftsieve.encoders.number import Number, with_words
 
-DAY = 86_400.0
 DAYS_A_YEAR = 365.2425
 
 
-def _known(series: pl.Series) -> pl.Series:
-    """With gaps for the words that mean "unknown"."""
-    if series.dtype != pl.String:
-        return series
-    return series.set(series.str.strip_chars().str.contains(quantities.UNKNOWN).fill_null(False), None)
+@dataclass
+class _Moment(Number):
+    """A phrase that recurred among the first cells, such as `not sent yet`, is a gap with a feature of its own."""
+
+    def fix_format(self, series: pl.Series, table: Table) -> None:
+        if self.words is None and not self.ranges and series.dtype == pl.String:
+            self.words = phrases_among(series) or None
+
+    def _known(self, series: pl.Series) -> pl.Series:
+        """With gaps for the column's phrases, and for the words that mean "unknown"."""
+        if series.dtype != pl.String:
+            return series
+        text = series.str.strip_chars()
+        is_word = text.str.contains(quantities.UNKNOWN) | text.str.to_lowercase().is_in(self.words or [])
+        return series.set(is_word.fill_null(False), None)
+
+    def _with_phrases(self, values: Array, series: pl.Series) -> Array:
+        if not self.words or series.dtype != pl.String:
+            return values
+        lower = series.str.strip_chars().str.to_lowercase()
+        return with_words(values, lower.set(~lower.is_in(self.words).fill_null(False), None))
 
 
 @dataclass
-class Date(Number):
+class Date(_Moment):
     """Time as a number, the hour, weekday and season as points on circles, and a flag for weekends."""
 
     kind = "date"
@@ -32,21 +49,34 @@ class Date(Number):
     calendar: int | None = None
     zone: str | None = None
     """The zone on whose clock every instant is read: that of the first learnt cells that had one."""
+    ticks: float | None = None
+    """If the first learnt cells were counts since 1970, how many make a second."""
 
     def fix_format(self, series: pl.Series, table: Table) -> None:
-        series = _known(series)
-        if self.day_first is None and cells.has_day_order(series):
-            bad_day_first, bad_month_first = (cells.dates(series, order)[1] for order in (True, False))
+        if dates.iso_dates(series) is not None:
+            return
+        super().fix_format(series, table)
+        series = self._known(series)
+        if not self.ranges and not series.dtype.is_temporal():
+            ticks = pl.Series(dates.ticks_of(series)).drop_nans()
+            self.ticks = ticks.mode().sort()[0] if 2 * len(ticks) > series.count() else self.ticks
+        series = dates.spelt_out(series, self.ticks)
+        if self.day_first is None and dates.has_day_order(series):
+            bad_day_first, bad_month_first = (dates.dates(series, order)[1] for order in (True, False))
             if (bad_day_first != bad_month_first).any():
                 self.day_first = bool(bad_day_first.sum() <= bad_month_first.sum())
         if self.zone is None and times.zones(series).count():
-            self.zone = times.home_zone(series, cells.dates(series, self.day_first is not False)[0])
+            self.zone = times.home_zone(series, dates.dates(series, self.day_first is not False)[0])
 
     def parse(self, series: pl.Series, table: Table) -> Array:
-        if (plain := cells.iso_dates(series)) is not None:
+        if (plain := dates.iso_dates(series)) is not None:
             return plain
-        values = self._local(series := _known(series), table)
-        if not (has_zone := times.zones(series).is_not_null().to_numpy()).any():
+        spelt = dates.spelt_out(self._known(series), self.ticks)
+        return self._with_phrases(self._on_own_clock(self._local(spelt, table), spelt, table), series)
+
+    def _on_own_clock(self, values: Array, series: pl.Series, table: Table) -> Array:
+        has_zone = times.zones(series).is_not_null().to_numpy()
+        if not has_zone.any():
             return values
         own = times.offsets(series, values)
         if (unplaced := has_zone & ~np.isnan(values) & (np.isnan(own) | (self.zone is None))).any():
@@ -55,9 +85,9 @@ class Date(Number):
         return times.on_clock_of(self.zone, values, own) if self.zone else values
 
     def _local(self, series: pl.Series, table: Table) -> Array:
-        values, bad = cells.dates(series, self.day_first is not False)
-        if self.day_first is None and cells.has_day_order(series):
-            swapped, swapped_bad = cells.dates(series, day_first=False)
+        values, bad = dates.dates(series, self.day_first is not False)
+        if self.day_first is None and dates.has_day_order(series):
+            swapped, swapped_bad = dates.dates(series, day_first=False)
             dotted = series.cast(pl.String).str.contains(r"^\s*\d+\.\d+\.").fill_null(False)  # never month-first
             if (either := (np.abs(values - swapped) > 0) & ~dotted.to_numpy()).any():
                 raise self._refuse(
@@ -67,8 +97,8 @@ class Date(Number):
                 )  # fmt: skip
             values, bad = np.where(bad, swapped, values), bad & swapped_bad
         if bad.any():
-            problem = "but it held dates so far. Write it as 2024-01-31, or leave it empty."
-            if self.day_first is not None and not cells.dates(series, not self.day_first)[1][bad.argmax()]:
+            problem = "but it is a column of dates. Write it as 2024-01-31, or leave it empty."
+            if self.day_first is not None and not dates.dates(series, not self.day_first)[1][bad.argmax()]:
                 other = quote(self.name + ("=date-mdy" if self.day_first else "=date-dmy"))
                 problem += f" If its day and month are the other way round from the learnt ones, add --type {other}."
             raise self._bad_cells(series, table, bad, problem)
@@ -91,7 +121,7 @@ class Date(Number):
 
 
 @dataclass
-class Time(Number):
+class Time(_Moment):
     """A time of day, as a number and as a point on a circle."""
 
     kind = "time"
@@ -100,17 +130,19 @@ class Time(Number):
     """Seconds east of UTC of the first learnt cells that said so. Later ones are moved to that clock."""
 
     def fix_format(self, series: pl.Series, table: Table) -> None:
+        super().fix_format(series, table)
         if self.offset is None and len(own := pl.Series(times.clock_offsets(series)).drop_nans()):
             self.offset = own.mode().sort()[0]
 
     def parse(self, series: pl.Series, table: Table) -> Array:
-        values, bad = times.clock_times(series := _known(series))
+        known = self._known(series)
+        values, bad = times.clock_times(known)
         if bad.any():
-            problem = "but it held times of day so far. Write it as 14:30, or leave it empty."
+            problem = "but it is a column of times of day. Write it as 14:30, or leave it empty."
             raise self._bad_cells(series, table, bad, problem)
-        if self.offset is None:
-            return values
-        return (values + np.nan_to_num(self.offset - times.clock_offsets(series))) % DAY
+        if self.offset is not None:
+            values = (values + np.nan_to_num(self.offset - times.clock_offsets(known))) % DAY
+        return self._with_phrases(values, series)
 
     def adapt(self, values: Array, layout: Layout) -> None:
         super().adapt(values, layout)

@@ -1,11 +1,13 @@
 """Telling a column's type from its cells. Every input's types are told here."""
 
+import re
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from driftsieve.core.errors import listing, quote
-from driftsieve.data import cells, images, quantities, sparse, times, vectors
+from driftsieve.data import cells, dates, images, quantities, sparse, times, vectors
 
 SAMPLE = 5000
 NEARLY_ALL = 0.9
@@ -17,6 +19,12 @@ MOST_WORDS = 5
 """A column of numbers may repeat so many words, such as "refused" or "<0.1"."""
 CODE_DIGITS, PADDED_SHARE = 4, 0.02
 """Values that all have the same number of digits, and at least so many, are codes if this share starts with a zero."""
+RECENT_SECONDS = 6.3e8, 2.2e9
+"""From 1990 to 2039. Numbers that all lie here, or a thousandfold multiple of it, may well be times since 1970."""
+TRIED_CELLS = 30
+"""dateutil is slow, so a column is tried as dates only if most of so many of its cells are."""
+_DATE_NAME = re.compile(r"(?i)\b(?:date|fecha|dob|dt)\b|datum\b|\w (?:at|on)$")
+_TIME_NAME = re.compile(r"(?i)time(?:stamp)?\b|\b(?:ts|epoch|unix|utc|created|updated|modified|when)\b")
 _IMAGE_PATH = images.SUFFIX_PATTERN + "$"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S+"  # some scripts have no spaces
 
@@ -30,13 +38,13 @@ class Verdict(NamedTuple):
     """The type that it would otherwise be."""
 
 
-def infer_kind(series: pl.Series) -> str | None:
-    return judge(series).kind
+def infer_kind(series: pl.Series, name: str = "") -> str | None:
+    return judge(series, name).kind
 
 
-def judge(series: pl.Series) -> Verdict:
+def judge(series: pl.Series, name: str = "") -> Verdict:
     """A column that is nearly all numbers or dates is taken as such, so that its odd cell is reported rather than
-    turning the whole column into categories.
+    turning the whole column into categories. Its `name` counts only in telling dates from other large numbers.
     """
     if series.dtype.is_float():
         series = series.fill_nan(None)
@@ -45,7 +53,7 @@ def judge(series: pl.Series) -> Verdict:
     if series.null_count() == len(series):
         return Verdict(None)
     if series.dtype != pl.String:
-        return _of_type(series)
+        return (series.dtype.is_numeric() and _of_numbered_days(series, name)) or _of_type(series)
     text = cells.strings(series).drop_nulls()
     if not len(text):
         return Verdict(None)
@@ -57,13 +65,56 @@ def judge(series: pl.Series) -> Verdict:
     if text.str.starts_with("[").all() and (lists := vectors.as_lists(text.head(200))).null_count() == 0:
         verdict = _of_lists(lists)
         return verdict if verdict.kind != "nested" else Verdict(_of_words(text), "its lists differ in length", "vector")
-    if cells.numbers(text, ".")[1].mean() > 1 - NEARLY_ALL:
-        known = text.filter(~text.str.contains(quantities.UNKNOWN))
-        if len(known) and times.clock_times(known)[1].mean() <= 1 - NEARLY_ALL:
-            return Verdict("time")
-        if len(known) and min(cells.dates(known, order)[1].mean() for order in (True, False)) <= 1 - NEARLY_ALL:
-            return Verdict("date")
-    return _of_numbers(text)
+    is_number = ~cells.numbers(text, ".")[1]
+    if is_number.mean() < NEARLY_ALL and (verdict := _of_moments(text)):
+        return verdict
+    verdict = _of_numbers(text)
+    return (verdict.kind == "number" and _of_numbered_days(text.filter(is_number), name)) or verdict
+
+
+def phrases_among(moments: pl.Series) -> list[str]:
+    """The texts without a digit that recur in a column of dates or times, other than those for "unknown"."""
+    text = cells.strings(moments).drop_nulls()
+    return repeated_words(text.filter(~text.str.contains(r"\d") & ~text.str.contains(quantities.UNKNOWN)))
+
+
+def _of_moments(text: pl.Series) -> Verdict | None:
+    """Dates or times of day, perhaps with a few stock phrases. Some of the dates may be numbers, but not most."""
+    phrases = phrases_among(text)
+    known = text.filter(~text.str.contains(quantities.UNKNOWN) & ~text.str.to_lowercase().is_in(phrases))
+    if not known.str.contains(r"\d").any():
+        return None
+
+    def bad_share(cells: pl.Series) -> float:
+        return min(dates.dates(cells, order)[1].mean() for order in (True, False))
+
+    doubt = (f"it also holds {listing(phrases, 3)}", "category") if phrases else ()
+    if times.clock_times(known)[1].mean() <= 1 - NEARLY_ALL:
+        return Verdict("time", *doubt)
+    tried = known.gather_every(-(-len(known) // TRIED_CELLS))
+    if bad_share(tried) <= 0.5 and bad_share(dates.spelt_out(known)) <= 1 - NEARLY_ALL:
+        return Verdict("date", *doubt)
+    return None
+
+
+def _of_numbered_days(numbers: pl.Series, name: str) -> Verdict | None:
+    """20240131 shows what it is. A serial number or a time since 1970 is told from an amount by the column's name."""
+    values = numbers.head(SAMPLE).cast(pl.Float64, strict=False).to_numpy()
+    is_given = np.isfinite(values) & (values != 0)
+    if not is_given.any() or np.median(values[is_given]) < dates.SERIAL_DAYS[0]:
+        return None
+    given, values = numbers.head(SAMPLE).filter(is_given), values[is_given]
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip()
+    if _share(dates.are_compact(given)) >= (NEARLY_ALL if _DATE_NAME.search(words) else 0.99):
+        return Verdict("date")
+    seconds = values / dates.ticks_of(given)
+    is_recent = ((RECENT_SECONDS[0] < seconds) & (seconds < RECENT_SECONDS[1])).all()
+    is_serial = ((dates.SERIAL_DAYS[0] <= values) & (values < dates.SERIAL_DAYS[1])).all()
+    if _DATE_NAME.search(words) and (is_serial or np.isfinite(seconds).mean() >= NEARLY_ALL):
+        return Verdict("date")
+    if is_recent and _TIME_NAME.search(words):
+        return Verdict("date")
+    return Verdict("number", "its values may be times since 1970", "date") if is_recent else None
 
 
 def _share(marks: pl.Series) -> float:
@@ -110,8 +161,6 @@ def _of_numbers(text: pl.Series) -> Verdict:
         is_odd, found = is_odd | units.is_not_null(), found.clear()  # such as 12A and 3rd
     numeric, odd = bare.filter(~is_odd), text.filter(is_odd)
     if not len(odd) and not len(found):
-        if len(signs := text.str.extract(r"(\p{Sc})").drop_nulls().unique().sort()) > 1:
-            return Verdict("number", f"its currencies differ ({listing(signs, 4)}) and are not converted", "category")
         return _of_digits(numeric, text)
     unknown = odd.str.contains(quantities.UNKNOWN)
     words, distinct = repeated_words(odd.filter(~unknown)), numeric.n_unique()
@@ -127,7 +176,7 @@ def _of_numbers(text: pl.Series) -> Verdict:
         doubt = f"it holds {listing(strays.unique(maintain_order=True), 3)} among its numbers"
         return Verdict(_of_words(text), doubt if len(numeric) > len(strays) else "", "number-codes")
     has_magnitudes = found.is_in(quantities.MAGNITUDES).any() and len(found) < len(numeric)
-    if found.n_unique() > 1 or has_magnitudes:
+    if has_magnitudes or not all(quantities.ratio(unit, found[0]) for unit in found.unique()):
         return Verdict(
             _of_words(text), f"its numbers have different units ({listing(found.unique().sort(), 4)})", "number"
         )

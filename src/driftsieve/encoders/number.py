@@ -28,6 +28,7 @@ OTHER_UNIT = 100
 """Units of time are 1,000 apart, so durations that are this many times off the learnt size were stored in another."""
 _TICKS = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _NAN_BITS = np.float64(np.nan).view(np.uint64)
+_SIGN = r"\p{Sc}"
 _SAY_WHICH = "Say which is the decimal with --decimal."
 
 
@@ -36,6 +37,18 @@ def _mark_of(series: pl.Series, table: Table) -> str | None:
     if series.dtype != pl.String:
         return None
     return cells.decimal_mark([series]) or table.marks.shown or table.marks.usual
+
+
+def _commonest(values: pl.Series) -> str | None:
+    return cast(str | None, values.drop_nulls().mode().sort().first())
+
+
+def with_words(values: Array, words: pl.Series) -> Array:
+    """With a NaN that holds the word's hash wherever `words` is not null."""
+    values = values.copy()
+    hashes = murmur_hashes(words.drop_nulls().to_numpy(), 0).astype(np.uint64) + 1
+    values[words.is_not_null().to_numpy()] = (hashes | _NAN_BITS).view(np.float64)
+    return values
 
 
 def word_hashes(gaps: Array) -> Array:
@@ -82,7 +95,9 @@ class Number(Column):
     """How large the learnt numbers typically are, while `per_second` is open."""
 
     unit: str | None = None
-    """The currency or unit of the first learnt numbers."""
+    """The currency or unit of the first learnt numbers. Another is converted to it, or else refused."""
+    sign: str | None = None
+    """The sign of a currency, such as `$`, that learnt numbers first had."""
     words: list[str] | None = None
     """The words that recurred among the first numbers. None if those were all plain."""
     word_slots: list[tuple[int, int]] = field(default_factory=list)
@@ -91,18 +106,22 @@ class Number(Column):
     takes_any_word: bool = False
 
     def fix_format(self, series: pl.Series, table: Table) -> None:
-        is_settled = self.decimal and self.ranges
-        if not is_settled and series.dtype == pl.String and cells.numbers(series, ".")[1].any():
+        if series.dtype == pl.Duration and series.count():
+            self.per_second = self._per_second(series)
+        if series.dtype != pl.String:
+            return
+        if not (self.decimal and self.ranges) and cells.numbers(series, ".")[1].any():
             text = cells.strings(series)
             series, units = quantities.split_units(text, any_word=True)
             if self.words is None and not self.ranges:
                 is_unit = units.is_not_null() & (quantities.is_known(units) | (2 * units.count() >= series.count()))
-                self.unit = units.filter(is_unit).mode().sort().first()  # type: ignore[assignment]
+                self.unit = _commonest(units.filter(is_unit))
                 odd = pl.Series(cells.numbers(series, ".")[1]) | (units.is_not_null() & ~is_unit)
                 self.words = repeated_words(text.filter(odd & ~text.str.contains(quantities.UNKNOWN)))
         self.decimal = self.decimal or _mark_of(series, table)
-        if series.dtype == pl.Duration and series.count():
-            self.per_second = self._per_second(series)
+        is_priced = self.sign or (self.unit and quantities.is_currency(self.unit))
+        if not is_priced and series.str.contains(_SIGN).any():
+            self.sign = _commonest(quantities.currency_signs(series))
 
     def _per_second(self, durations: pl.Series) -> float:
         """While the learnt unit is open, it is the one that these are stored in, unless their size rules that out."""
@@ -118,16 +137,20 @@ class Number(Column):
     def parse(self, series: pl.Series, table: Table) -> Array:
         if series.dtype == pl.Duration:
             series = series.dt.total_microseconds() / 1e6 * self._per_second(series)
-        mark = self.decimal or _mark_of(series, table)
         is_typed = table.marks.dots_are_decimal and not table.marks.stated
-        has_dots = (mark == "." or is_typed) and "," not in (mark, table.marks.shown)
+        likely = self.decimal or table.marks.shown or table.marks.usual
+        has_dots = (likely == "." or is_typed) and "," not in (likely, table.marks.shown)
         if has_dots and series.dtype == pl.String and (plain := cells.plain_numbers(series)) is not None:
             return plain
+        mark = self.decimal or _mark_of(series, table)
         values, bad = cells.numbers(series, mark, is_typed)
+        given = series
         if bad.any():
-            series, hashes = self._without_words(series, table)
+            series, factors = self._without_units(series, table)
+            series, words = self._without_words(series, table)
+            mark = self.decimal or _mark_of(series, table)
             values, bad = cells.numbers(series, mark, is_typed)
-            values = np.where(hashes > 0, (hashes | _NAN_BITS).view(np.float64), values)
+            values = with_words(values * factors, words)
         if bad.any():
             if (unsettled := bad & cells.ambiguous(series)).any():
                 problem = f"whose mark may be a decimal or a thousands separator. {_SAY_WHICH}"
@@ -139,32 +162,52 @@ class Number(Column):
             raise self._bad_cells(series, table, bad, problem)
         if series.dtype == pl.String and ("," in (mark, table.marks.shown) or series.str.contains(",").any()):
             self._check_mark(series, table, mark, is_typed)
+        if given.dtype == pl.String:
+            self._check_signs(given, series, table)
         return values
 
-    def _without_words(self, series: pl.Series, table: Table) -> tuple[pl.Series, Array]:
-        """The cells without the units, words and codes that this column takes, and the hash of each word or code."""
+    def _without_units(self, series: pl.Series, table: Table) -> tuple[pl.Series, Array]:
+        """The cells without the units that this column takes, and the factor that brings each to the column's own."""
         text = cells.strings(series)
         text = text.set(text.str.contains(quantities.UNKNOWN).fill_null(False), None)
         bare, units = quantities.split_units(text, any_word=True)
-        is_own = (units == self.unit).fill_null(False) if self.unit else units.is_null() & False
-        is_other = quantities.is_known(units) & ~is_own & (not self.takes_any_word)
-        if is_other.any():
-            usual = f"the unit {quote(self.unit)}" if self.unit else "no unit"
-            others, problem = is_other.fill_null(False).to_numpy(), f"but its numbers had {usual} so far."
-            if not self.takes_any_unit:
-                remedy = f"Convert it, or add --type {quote(self.name + '=number')} to ignore units."
-                raise self._bad_cells(series, table, others, f"{problem} {remedy}")
-            warn(f"{self._refuse(series, table, others, problem)} It is not converted.")
-        text = bare.zip_with(is_own | is_other, text)
-        is_odd, lower = pl.Series(cells.numbers(text, ".")[1]), text.str.to_lowercase()
+        ratios = {
+            unit: quantities.ratio(unit, self.unit) or quantities.ratio(unit, self.sign) for unit in units.unique()
+        }
+        factors = pl.Series([ratios[unit] for unit in units], dtype=pl.Float64)
+        is_other = quantities.is_known(units) & factors.is_null() & (not self.takes_any_word)
+        self._object_to_units(series, table, is_other.to_numpy())
+        return bare.zip_with(factors.is_not_null() | is_other, text), factors.fill_null(1).to_numpy()
+
+    def _check_signs(self, given: pl.Series, bare: pl.Series, table: Table) -> None:
+        """`bare` holds the `given` cells without their units."""
+        own = self.sign or (self.unit if self.unit and quantities.is_currency(self.unit) else None)
+        if own and bare.str.contains(_SIGN).any():
+            signs = quantities.currency_signs(bare)
+            others = [sign for sign in signs.drop_nulls().unique() if not quantities.may_stand_for(sign, own)]
+            self._object_to_units(given, table, signs.is_in(others).fill_null(False).to_numpy())
+
+    def _object_to_units(self, series: pl.Series, table: Table, others: Array) -> None:
+        if not others.any():
+            return
+        usual = f"the unit {quote(self.sign or self.unit)}" if self.unit or self.sign else "no unit"
+        problem = f"but its numbers have {usual}."
+        if not self.takes_any_unit:
+            remedy = f"Convert it, or add --type {quote(self.name + '=number')} to ignore units."
+            raise self._bad_cells(series, table, others, f"{problem} {remedy}")
+        warn(f"{self._refuse(series, table, others, problem)} It is not converted.")
+
+    def _without_words(self, text: pl.Series, table: Table) -> tuple[pl.Series, pl.Series]:
+        """The cells without the words and codes that this column takes, and those in lower case, or null."""
+        is_odd = pl.Series(cells.numbers(text, ".")[1])
+        lower = text.str.to_lowercase()
         is_word = is_odd & (lower.is_in(self.words or []) | self.takes_any_word)
         is_code = is_odd & ~is_word & text.str.contains(quantities.CODE)
         if is_code.any():
             problem = "which is read as a code beside the numbers. If it is a mistake, fix the cell."
-            warn(str(self._refuse(series, table, is_code.to_numpy(), problem)))
-        taken, hashes = (is_word | is_code).fill_null(False), np.zeros(len(text), np.uint64)
-        hashes[taken.to_numpy()] = murmur_hashes(lower.filter(taken).to_numpy(), 0) + 1
-        return text.set(taken, None), hashes
+            warn(str(self._refuse(text, table, is_code.to_numpy(), problem)))
+        taken = (is_word | is_code).fill_null(False)
+        return text.set(taken, None), lower.set(~taken, None)
 
     def _check_mark(self, series: pl.Series, table: Table, mark: str | None, is_typed: bool) -> None:
         """An input that shows the other mark never changes a reading, but it does put the ambiguous cells in doubt."""

@@ -114,7 +114,7 @@ class TableEncoder(Stateful):
                     f"are {listing(table.columns, 12)}."
                 )
         verdicts = {
-            name: Verdict(wishes[name]) if name in wishes else judge(table.columns[name])
+            name: Verdict(wishes[name]) if name in wishes else judge(table.columns[name], name)
             for name in untyped
             if name in table.columns
         }

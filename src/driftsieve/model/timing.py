@@ -63,7 +63,7 @@ def times_to_learn(model: Model, table: Table) -> Array | None:
         return None
     series = _cells(model, table)
     if timeline.is_date is None:
-        if not (kind := _declared(model) or infer_kind(series)):
+        if not (kind := _declared(model) or infer_kind(series, model.settings.time)):
             return times_of(model, table)
         if not kind.startswith("date") and numbers(series, ".")[1].sum() > series.count() / 2:
             raise InputError(
