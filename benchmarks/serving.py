@@ -25,6 +25,7 @@ from common import print_rows
 
 from driftsieve.data.files import Source
 from driftsieve.model.model import Model
+from driftsieve.server.tokens import FILE, read_token
 from driftsieve.store.commit import MANIFEST, read_commit
 from driftsieve.store.folder import SCRATCH, ModelFolder
 
@@ -44,8 +45,9 @@ class Answer(NamedTuple):
     probabilities: list[float]
 
 
-def ask(connection, path, body=None):
-    connection.request("POST" if body else "GET", path, body, {"Content-Type": "application/json"})
+def ask(connection, path, body=None, token=None):
+    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+    connection.request("POST" if body else "GET", path, body, headers)
     answer = connection.getresponse()
     content = answer.read()
     if answer.status != 200:
@@ -110,7 +112,7 @@ def publish(folder, port, days, is_due, server):
             raise RuntimeError("learn failed")
         with connect(port) as connection:
             if not number % OVER_HTTP:
-                ask(connection, "/learn", json.dumps({"rows": rows.to_dicts()}))
+                ask(connection, "/learn", json.dumps({"rows": rows.to_dicts()}), read_token(folder / FILE))
             time.sleep(2)
             ask(connection, "/metrics")
         memory.append(psutil.Process(server.pid).memory_info().rss / 1e6)

@@ -23,3 +23,15 @@ def test_a_signed_word_or_number_is_not_escaped(text):
 @pytest.mark.parametrize("text", ["=1+1", " =1", "@SUM(A1)", "+SUM(A1)", "-2+3", "+cmd|' /C calc'!A0", "\t1", "-a\n=1"])
 def test_a_formula_is_escaped(text):
     assert as_text(text) == "'" + text
+
+
+def test_labels_and_ids_that_predict_wrote_are_learnt_as_they_were(cli):
+    labels = ["=1+1", "+ve", "'=quoted"]
+    rows = [{"id": f"+44 20 {row}", "size": row % 3, "label": labels[row % 3]} for row in range(90)]
+    pl.DataFrame(rows).write_ndjson("rows.jsonl")
+    cli("learn", "model", "rows.jsonl", "--target", "label", "--id", "id")
+    cli("predict", "model", "rows.jsonl", "--keep", "size", "-o", "out.csv")
+    written = pl.read_csv("out.csv")
+    assert written["id"][0] == "+44 20 0" and written["prediction"][:3].to_list() == ["'=1+1", "+ve", "''=quoted"]
+    cli("learn", "second", "out.csv", "--target", "prediction", "--id", "id")
+    assert sorted(cli("status", "second", "--json").json["classes"]) == sorted(labels)

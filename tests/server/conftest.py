@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import polars as pl
@@ -12,9 +13,11 @@ from support import flip, orders
 
 from driftsieve.cli.app import main
 
+ANNOUNCEMENT = re.compile(r"Serving on (http://\S+:(\d+)) .* at (\S+).*\n.* is in (.+)\n")
+
 
 class Server:
-    """A real `driftsieve` process on a free port of loopback."""
+    """A real `driftsieve` process on a free port of loopback. `client` has its token, and `stranger` has not."""
 
     def __init__(self, log, *arguments):
         self.log, self.arguments, self.port = log, arguments, 0
@@ -24,14 +27,19 @@ class Server:
         command = [sys.executable, "-m", "driftsieve", *map(str, self.arguments), "--port", str(self.port)]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log)
-        while not (found := re.search(r"Serving on (http://\S+:(\d+))", self.log.read_text())):
+        while not (found := ANNOUNCEMENT.search(self.log.read_text())):
             assert self.process.poll() is None, self.log.read_text()
             time.sleep(0.05)
         self.url, self.port = found[1], int(found[2])
+        self.link, self.token_file = found[3], Path(found[4])
+        self.token = self.token_file.read_text().strip()
+        self.stranger = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.client.headers["Authorization"] = f"Bearer {self.token}"
 
     def stop(self):
         self.client.close()
+        self.stranger.close()
         self.process.terminate()
         assert self.process.wait(60) == 0 and "Traceback" not in self.log.read_text(), self.log.read_text()
 

@@ -239,3 +239,14 @@ def test_images_and_texts_are_predicted_as_the_command_does_and_never_read_from_
         other.rename(folder)
         server.until(lambda health: health == {"status": "ok", "commit": 1, "problem": None})
         assert_equal(server.post("/predict", frame[60:]), cli("predict", folder, "texts.csv", "--proba"))
+
+
+def test_metrics_have_the_format_that_is_asked_for_and_no_control_characters(serving, learn):
+    frame = orders(60).with_columns(label="\x1b[2J" + pl.col("label") + "\r!")
+    with serving("serve", learn(frame)) as server:
+        server.post("/predict", frame)
+        plain = server.client.get("/metrics")
+        asked = server.client.get("/metrics", headers={"Accept": "application/openmetrics-text; version=1.0.0"})
+    assert plain.headers["content-type"].startswith("text/plain") and "[2Jlate" in plain.text
+    assert asked.headers["content-type"].startswith("application/openmetrics-text") and asked.text.endswith("# EOF\n")
+    assert (plain.text + asked.text).replace("\n", "").isprintable()

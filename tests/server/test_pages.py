@@ -130,7 +130,7 @@ def test_a_round_by_keyboard_survives_a_reload_and_a_restart_and_corrects_the_mo
 
 
 def test_the_report_follows_commits_and_another_origin_gets_nothing(shop, visit, browser):
-    page, status = visit(shop, "/"), shop.get("/status")
+    page, status = visit(shop, f"/?token={shop.token}"), shop.get("/status")
     expect(page.locator("dl")).to_contain_text(f"rows{status['rows']:,}")
     assert page.evaluate("document.images.length && [...document.images].every(image => image.naturalWidth > 0)")
     commit = shop.post("/learn", orders(25, 20))["commit"]
@@ -148,7 +148,7 @@ def test_the_report_follows_commits_and_another_origin_gets_nothing(shop, visit,
 
 def test_the_demo_serves_digits_to_review_by_their_own_keys(serving, visit):
     with serving("demo", "--serve") as server:
-        page = visit(server, "/review")
+        page = visit(server, f"/review?token={server.token}")
         expect(page.locator("#row canvas")).to_be_visible()
         assert page.evaluate(
             "document.querySelector('canvas').getContext('2d').getImageData(0, 0, 8, 8).data.includes(255)"

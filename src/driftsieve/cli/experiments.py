@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from driftsieve.cli import options as opt
-from driftsieve.cli.serve import HOST, PORT, Port, announce, require_server
+from driftsieve.cli.serve import PORT, Port, serve_demo
 from driftsieve.cli.terminal import note, print_json, print_rows_as_they_come
 from driftsieve.core.extras import has_torch, how_to_install
 from driftsieve.core.progress import progress
@@ -28,7 +28,7 @@ def demo(
     trial = turning_digits(seed=0)
     note(f"{len(trial.truth):,} digits turn by {FINAL_ANGLE} degrees, and {NOISE_RATE:.0%} of their labels are wrong.")
     if serve:
-        _serve_demo(trial, port)
+        serve_demo(trial, port)
         return
     note(f"Each batch of {BATCH_SIZE} is predicted, scored against the true labels, and then learnt.")
     neural = ("cnldd", "er", "finetune") if has_torch() else ()
@@ -36,30 +36,6 @@ def demo(
     _report(trial, runs, Runtime(), as_json=False)
     if not neural:
         note(f"With PyTorch, the demo compares three neural methods too. {how_to_install('torch')}")
-
-
-def _serve_demo(trial: "Trial", port: int) -> None:
-    require_server()
-    import sys
-    import tempfile
-    import threading
-    import webbrowser
-    from pathlib import Path
-
-    from driftsieve.bench.demo import HINT, SIDE, learn_digits
-    from driftsieve.server import running
-    from driftsieve.server.live import LiveService
-    from driftsieve.server.reviewing import Pixels
-
-    def on_ready(url: str) -> None:
-        announce(url)
-        if sys.stderr.isatty():
-            threading.Thread(target=webbrowser.open, args=[f"{url}/review"], daemon=True).start()
-
-    with running.listen(HOST, port, has_token=False) as listener, tempfile.TemporaryDirectory() as scratch:
-        note("Learning them, into a model that is removed when the server stops.")
-        learn_digits(trial, folder := Path(scratch, "digits"))
-        running.serve(LiveService(folder), listener, on_ready, pixels=Pixels(SIDE, HINT))
 
 
 def evaluate(

@@ -5,22 +5,22 @@ from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request, Response
-from starlette.datastructures import UploadFile
-from starlette.exceptions import HTTPException
+from starlette.datastructures import Headers, UploadFile
 
-from driftsieve.core.errors import InputError
+from driftsieve.core.errors import InputError, listing
 from driftsieve.data.table import Table, fold
 from driftsieve.model.deciding import Decider, Wishes, known_classes
 from driftsieve.model.feeding import row_ids
+from driftsieve.model.late import has_only_labels
 from driftsieve.model.model import Model
 from driftsieve.review.fixes import apply_fixes
 from driftsieve.review.sheet import OWN_COLUMNS, is_sheet
 from driftsieve.server import schemas
-from driftsieve.server.guards import READ_ONLY
+from driftsieve.server.guards import Access
 from driftsieve.server.limits import MAX_ROWS, json_body, parsed
 from driftsieve.server.live import LiveService
 from driftsieve.server.metrics import Metrics
-from driftsieve.server.rows import SOURCE, Posted, Row, as_table, flat_rows
+from driftsieve.server.rows import SOURCE, Posted, Row, as_table, check_complete, flat_rows
 from driftsieve.server.work import Lanes, run_in, with_warnings
 
 SMALL_BODY = 8000
@@ -34,9 +34,32 @@ def _options(kind: type[Options], content: Mapping[str, Any]) -> Options:
     return kind.parse({name: value for name, value in content.items() if name != "rows"}, SOURCE)
 
 
+def _with_query(request: Request, content: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The body's keys and the query's."""
+    if not request.scope["query_string"]:
+        return content
+    joined = dict(content)
+    for name, value in request.query_params.multi_items():
+        if name in joined or name == "rows":
+            raise InputError(f"{SOURCE} has {listing([name])} twice, or rows in its query. Give it once, in the body.")
+        joined[name] = value
+    return joined
+
+
+def _refuse_query(request: Request) -> None:
+    if request.query_params:
+        raise InputError(
+            f"{request.url.path} takes nothing in its query, which has {listing(request.query_params)}. Put options "
+            'in the body, beside the rows: {"rows": [...], "option": value}.'
+        )
+
+
 class Api:
-    def __init__(self, service: LiveService, metrics: Metrics, lanes: Lanes, read_only: bool) -> None:
-        self.service, self.metrics, self.lanes, self.read_only = service, metrics, lanes, read_only
+    def __init__(self, service: LiveService, metrics: Metrics, lanes: Lanes, access: Access) -> None:
+        self.service = service
+        self.metrics = metrics
+        self.lanes = lanes
+        self.access = access
         self._in_threads = 0  # predictions, which may hold the model's lock for long
 
     def add_routes(self, app: FastAPI) -> None:
@@ -46,16 +69,16 @@ class Api:
 
     async def predict(self, request: Request) -> Response:
         """One prediction a row, in order. Uploaded images are one row each. Options may also be in the query."""
-        query = dict(request.query_params) if request.scope["query_string"] else {}
-        if request.headers.get("content-type", "").startswith("multipart/form-data"):
-            return await self._in_thread(self._predict, query, await _uploads(request))
+        headers = request.headers
+        if headers.get("content-type", "").startswith("multipart/form-data"):
+            return await self._in_thread(self._predict, headers, _with_query(request, {}), await _uploads(request))
         body = await json_body(request)
         if len(body) > SMALL_BODY:
-            return await self._in_thread(lambda: self._predict(query | parsed(body)))
-        content = query | parsed(body)
+            return await self._in_thread(lambda: self._predict(headers, _with_query(request, parsed(body))))
+        content = _with_query(request, parsed(body))
         if len(content) > 1 or self._in_threads or self.service.snapshot().encoder.media:
-            return await self._in_thread(self._predict, content)
-        return with_warnings(self._predict, content)
+            return await self._in_thread(self._predict, headers, content)
+        return with_warnings(self._predict, headers, content)
 
     async def _in_thread(self, *call: Any) -> Response:
         self._in_threads += 1
@@ -69,21 +92,22 @@ class Api:
         if content.keys() <= {"rows"}:
             return PLAIN, {}
         asked = _options(schemas.Predict, content).model_dump(exclude={"rows"}, exclude_none=True)
-        if asked["track"] and self.read_only:
-            raise HTTPException(403, READ_ONLY)
         choices: dict[str, Any] = {name: asked.pop(name) for name in ("id", "class_weight") if name in asked}
         return Wishes.parse(asked | {"proba": True}, SOURCE), choices
 
     def _predict(
-        self, content: Mapping[str, Any], uploads: Sequence[tuple[str, bytes]] | None = None
+        self, headers: Headers, content: Mapping[str, Any], uploads: Sequence[tuple[str, bytes]] | None = None
     ) -> dict[str, Any]:
         wishes, choices = self._wishes(content)
+        if wishes.track:
+            self.access.require_tracking(headers)
         with self.service.deciding(wishes, choices) as decider:
             model = decider.model
             if isinstance(weights := choices.get("class_weight"), dict):
                 known_classes(model, weights, "class_weight")
             rows = flat_rows(model, content.get("rows")) if uploads is None else _image_rows(decider, uploads)
             table = as_table(model, rows, may_be_learnt=wishes.track)
+            check_complete(model, table)
             table = replace(table, own_ids=[name for name, _ in uploads]) if uploads else table
             predictions = _predictions(decider, table) if rows else []
         self.metrics.see(rows, predictions)
@@ -91,6 +115,7 @@ class Api:
 
     async def learn(self, request: Request) -> Response:
         """One commit. The same rows are learnt once, unless they come under another Idempotency-Key header."""
+        _refuse_query(request)
         body, key = await json_body(request), request.headers.get("idempotency-key")
         return await run_in(self.lanes.writing, with_warnings, self._learn, await self._parsed(body), key)
 
@@ -103,11 +128,15 @@ class Api:
         with self.service.learning(files=["POST /learn"], bad_cells=asked.bad_cells) as update:
             update.model.update_settings(asked.model_dump(include={"source", "weight"}, exclude_none=True), SOURCE)
             if rows := flat_rows(update.model, content.get("rows")):
-                update.add_source(Posted.of(update.model, rows, key), None, asked.force, lambda share: None)
+                posted = Posted.of(update.model, rows, key)
+                if posted.content is not None and not has_only_labels(update.model, posted.content):
+                    check_complete(update.model, posted.content)
+                update.add_source(posted, None, asked.force, lambda share: None)
         return update.outcome()
 
     async def correct(self, request: Request) -> Response:
         """One commit. Doing it twice equals doing it once."""
+        _refuse_query(request)
         content = await self._parsed(await json_body(request))
         return await run_in(self.lanes.writing, with_warnings, self._correct, content)
 

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST
+from prometheus_client.exposition import choose_encoder
 from starlette.requests import ClientDisconnect
 from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp
@@ -20,7 +20,6 @@ from driftsieve.server.templates import live_report
 from driftsieve.server.work import Lanes, as_json, run_in
 
 STATUSES = {DriftsieveError: 422, HeldBackError: 409, ModelError: 503, OSError: 503, ClientDisconnect: 400}
-COOKIE_SECONDS = 30 * 86_400
 
 
 class Overview:
@@ -31,7 +30,7 @@ class Overview:
         self._report: tuple[object, bytes] = None, b""  # with the model that it shows
 
     def add_routes(self, app: FastAPI) -> None:
-        app.get("/health", responses={200: {"model": schemas.Health}}, openapi_extra={"security": []})(self.health)
+        app.get("/health", responses={200: {"model": schemas.Health}})(self.health)
         app.get("/status")(self.status)
         app.get("/metrics", response_class=Response)(self.metrics)
         app.get("/", include_in_schema=False)(self.report)
@@ -47,9 +46,10 @@ class Overview:
         """The object of status --json, and the `commit` in use."""
         return await run_in(self.lanes.summing_up, lambda: as_json(self.service.status()))
 
-    async def metrics(self) -> Response:
-        """For Prometheus."""
-        return Response(await run_in(self.lanes.summing_up, self.figures.text), media_type=CONTENT_TYPE_LATEST)
+    async def metrics(self, request: Request) -> Response:
+        """For Prometheus: its text format, or OpenMetrics if the header Accept asks for that."""
+        encode, media_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(await run_in(self.lanes.summing_up, encode, self.figures.registry), media_type=media_type)
 
     async def report(self) -> Response:
         return HTMLResponse(await run_in(self.lanes.summing_up, self._drawn))
@@ -64,11 +64,18 @@ async def _refuse(status: int, request: Request, error: Exception) -> Response:
     return as_json({"detail": getattr(error, "strerror", None) or str(error)}, status)
 
 
+def _describe_security(description: dict[str, Any], access: Access) -> None:
+    description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for path, methods in description["paths"].items():
+        for route in methods.values():
+            route["security"] = [{"token": []}, {}] if access.is_open(path) else [{"token": []}]
+
+
 def create_app(service: LiveService, access: Access, title: str, pixels: Pixels | None = None) -> ASGIApp:
     # FastAPI's own documentation pages are off, since they load scripts from other hosts.
     app = FastAPI(title="driftsieve", docs_url=None, redoc_url=None, redirect_slashes=False)
     metrics, lanes = Metrics(service), Lanes()
-    Api(service, metrics, lanes, access.read_only).add_routes(app)
+    Api(service, metrics, lanes, access).add_routes(app)
     Overview(service, metrics, lanes, title).add_routes(app)
     Reviewing(service, lanes, title, access.read_only, pixels).add_routes(app)
     for kind, status in STATUSES.items():
@@ -77,12 +84,14 @@ def create_app(service: LiveService, access: Access, title: str, pixels: Pixels 
     @app.post("/login", include_in_schema=False)
     async def login(request: Request) -> Response:
         """The guards have checked the token."""
-        answer, is_secure = Response(status_code=204), request.headers.get("origin", "").startswith("https:")
-        answer.set_cookie(*access.cookie, max_age=COOKIE_SECONDS, httponly=True, samesite="lax", secure=is_secure)
+        is_secure = request.headers.get("origin", "").startswith("https:")
+        return access.sign_in(Response(status_code=204), is_secure)
+
+    @app.post("/logout", include_in_schema=False)
+    async def logout() -> Response:
+        answer = Response(status_code=204)
+        answer.delete_cookie(access.cookie[0], httponly=True)
         return answer
 
-    if access.token:
-        description: dict[str, Any] = app.openapi()
-        description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        description["security"] = [{"token": []}]
+    _describe_security(app.openapi(), access)
     return Timing(Guards(app, access), metrics, [getattr(route, "path", "") for route in app.routes])

@@ -1,10 +1,13 @@
-"""The sizes past which a request is refused, and reading JSON within them."""
+"""The sizes and times past which a request is refused, and reading JSON within them."""
 
+import asyncio
 import json
+import time
 from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.types import Message, Receive
 
 from driftsieve.core.errors import quote
 
@@ -16,6 +19,37 @@ MAX_DEPTH = 16
 """Of objects and lists. A dot in a key counts as a level, since that is how nested keys are named."""
 MAX_NAME = 500
 """The characters of a column's name, with those of the keys above it."""
+STALL_SECONDS, BODY_SECONDS = 10, 120
+"""The longest pause within a body, and the longest that all of it may take: the largest one at 1 Mbit/s."""
+CLOSE = {"connection": "close"}
+
+
+def stopping() -> HTTPException:
+    """For a request that uvicorn cancels, once it has waited long enough to stop."""
+    return HTTPException(503, "The server is stopping, and has not acted on this request. Send it again.", CLOSE)
+
+
+def within_limits(receive: Receive) -> Receive:
+    """It refuses a body that is too slow, or too long although it stated no length."""
+    received = 0
+    deadline = time.monotonic() + BODY_SECONDS
+
+    async def limited() -> Message:
+        nonlocal received
+        try:
+            async with asyncio.timeout(min(STALL_SECONDS, deadline - time.monotonic())):
+                message = await receive()
+        except TimeoutError:
+            problem = f"The body paused for {STALL_SECONDS} seconds, or took over {BODY_SECONDS}. Send it again."
+            raise HTTPException(408, problem, CLOSE) from None
+        except asyncio.CancelledError:
+            raise stopping() from None
+        received += len(message.get("body", b""))
+        if received > MAX_BODY:
+            raise too_large("bytes", MAX_BODY)
+        return message
+
+    return limited
 
 
 def too_large(what: str, limit: int) -> HTTPException:

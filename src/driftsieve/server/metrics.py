@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from driftsieve.core.errors import DriftsieveError
+from driftsieve.core.errors import DriftsieveError, printable
 from driftsieve.model.checking import GROSS_ROWS, Checked, check_tables
 from driftsieve.model.model import Model
 from driftsieve.model.settings import DEFAULT_BATCH_SIZE
@@ -55,7 +55,7 @@ class Metrics(Collector):
     def see(self, rows: Sequence[Row], predictions: Sequence[Mapping[str, Any]]) -> None:
         """Rows are only kept here. They are judged when Prometheus asks."""
         for label, count in Tally(own["prediction"] for own in predictions).items():
-            self.predictions.labels("" if label is None else str(label)).inc(count)
+            self.predictions.labels("" if label is None else printable(label)).inc(count)
         with self._lock:
             for row in rows[-RECENT_ROWS:]:
                 size = CELL_BYTES * len(row) + sum(map(len, row)) + sum(map(len, filter(None, row.values())))
@@ -63,9 +63,6 @@ class Metrics(Collector):
                 self._bytes += size
             while len(self._recent) > RECENT_ROWS or self._bytes > RECENT_BYTES:
                 self._bytes -= self._recent.popleft()[1]
-
-    def text(self) -> bytes:
-        return generate_latest(self.registry)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         status = self.service.status()
@@ -100,7 +97,8 @@ def _traffic_gauges(checked: Checked) -> Iterator[GaugeMetricFamily]:
     if checked["expected_accuracy"] is not None:
         yield _gauge("expected_accuracy", "On those rows.", checked["expected_accuracy"])
     family = GaugeMetricFamily("driftsieve_alert_severity", "Of each alert.", labels=["column", "kind"])
-    for key, severity in {(own["column"] or "", own["kind"]): own["severity"] for own in checked["alerts"]}.items():
+    severities = {(printable(own["column"] or ""), own["kind"]): own["severity"] for own in checked["alerts"]}
+    for key, severity in severities.items():
         family.add_metric(key, severity)
     yield family
 

@@ -1,6 +1,7 @@
 """A request's rows as a table. They are read as a file of JSON objects is, except that no cell is ever a path."""
 
 import base64
+import difflib
 import hashlib
 import json
 import re
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftsieve.core.errors import InputError, quote
+from driftsieve.core.errors import InputError, listing, quote
 from driftsieve.data import images
 from driftsieve.data.cells import Marks
 from driftsieve.data.files import Source
@@ -21,6 +22,7 @@ from driftsieve.data.json_rows import cell
 from driftsieve.data.limits import check_cells, check_width
 from driftsieve.data.table import Roles, Table, fold
 from driftsieve.data.typed import flat_record, without_empty_parents
+from driftsieve.encoders.alignment import aligned
 from driftsieve.model.model import Model
 from driftsieve.server.limits import check_size
 
@@ -67,6 +69,25 @@ def as_table(model: Model, rows: Sequence[Row], may_be_learnt: bool = True) -> T
     roles = Roles(target=LABEL if LABEL in columns and LABEL not in model.encoder.kinds else None)
     marks = Marks(dots_are_decimal=True)
     return Table(columns, np.arange(len(rows)), SOURCE, from_text=True, marks=marks, records=True, roles=roles)
+
+
+def check_complete(model: Model, table: Table) -> None:
+    """Refuse rows that all lack a column which every learnt row had. Most often its key is misspelt."""
+    encoder = model.encoder
+    given = aligned(model.inputs(table), encoder.kinds, encoder.columns).columns
+    lacking = [name for name, column in encoder.columns.items() if name not in given and not column.optional]
+    if not (lacking and len(table)):
+        return
+    unknown = [name for name in given if name not in encoder.kinds]
+    null_objects = tuple(f"{name}." for name in unknown if not given[name].count())
+    lacking = [name for name in lacking if not name.startswith(null_objects)]
+    if lacking:
+        alike = difflib.get_close_matches(lacking[0], unknown, n=1)
+        hint = f" Is {quote(alike[0])} meant for {quote(lacking[0])}?" if alike else ""
+        raise InputError(
+            f"{SOURCE} lacks {listing(lacking)}, which every learnt row had.{hint} Send all of the model's columns, "
+            "with null for an empty cell."
+        )
 
 
 def _image(value: str | bytes | None, row: int, column: str) -> bytes | None:

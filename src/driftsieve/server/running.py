@@ -6,10 +6,10 @@ import signal
 import socket
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
-from pathlib import Path
+from dataclasses import replace
 
 import uvicorn
 
@@ -24,25 +24,17 @@ SWITCH_SECONDS = 0.0002
 """A prediction gives up the interpreter dozens of times, and by default would each time wait 5 ms for a learner."""
 KEEP_ALIVE_SECONDS = 75
 """Longer than the minute after which proxies close an idle connection, so that it is never closed under one."""
+GRACE_SECONDS = 5
+"""How long a server that is stopping waits for its clients: half of the time after which Docker kills it."""
 
 
-def read_token(path: Path) -> str:
-    token = path.read_text("utf-8-sig", "replace").strip()
-    if not (token and token.isascii() and token.isprintable()):
-        raise InputError(
-            f"{path} must hold the token alone: one line of ASCII. Make one with: "
-            'python -c "import secrets; print(secrets.token_urlsafe())"'
-        )
-    return token
-
-
-def listen(host: str, port: int, has_token: bool) -> socket.socket:
+def listen(host: str, port: int, may_be_public: bool) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM)[0]
-        if not (has_token or ipaddress.ip_address(address[0]).is_loopback):
+        if not (may_be_public or ipaddress.ip_address(address[0]).is_loopback):
             raise InputError(
-                f"Other machines can reach the address {quote(host)}, so it needs a token. Add --token-file FILE, "
-                "or leave --host out."
+                f"Other machines can reach the address {quote(host)}, so it needs a token on every route. Add "
+                "--token-file FILE, or leave --host out."
             )
         listener = socket.create_server(address, family=family, backlog=2048)
     except (OSError, UnicodeError) as error:
@@ -55,24 +47,22 @@ def listen(host: str, port: int, has_token: bool) -> socket.socket:
 def serve(
     service: LiveService,
     listener: socket.socket,
-    on_ready: Callable[[str], None],
-    token: str | None = None,
-    read_only: bool = False,
-    hosts: Sequence[str] = (),
+    access: Access,
+    on_ready: Callable[[str], object],
     pixels: Pixels | None = None,
 ) -> None:
-    """Answer until Ctrl+C or SIGTERM, and then finish the requests under way. `on_ready` is given the URL."""
+    """Answer until Ctrl+C or SIGTERM, and then finish the work under way. `on_ready` is given the URL."""
     host, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(host)
     shown = "localhost" if address.is_unspecified else f"[{host}]" if address.version == 6 else host
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.basicConfig(format="warning: %(message)s")
     with suppress(KeyboardInterrupt), service.watching():
-        access = Access(token, read_only, hosts, is_public=not address.is_loopback)
+        access = replace(access, is_public=not address.is_loopback)
         config = uvicorn.Config(
             create_app(service, access, service.folder.path.resolve().name, pixels),
             lifespan="off", ws="none", log_level="warning", access_log=False, proxy_headers=False, server_header=False,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS, timeout_graceful_shutdown=GRACE_SECONDS,
         )  # fmt: skip
         warnings.showwarning = show_warning
         sys.setswitchinterval(SWITCH_SECONDS)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from starlette.responses import Response
 
 from driftsieve.core.errors import DriftsieveWarning
+from driftsieve.server.limits import stopping
 
 READERS = 4
 MAX_WARNINGS = 20
@@ -29,7 +30,14 @@ class Lanes:
 
 
 async def run_in(lane: Executor, work: Callable[..., T], *arguments: Any) -> T:
-    return await asyncio.get_running_loop().run_in_executor(lane, work, *arguments)
+    """Work that has begun is answered even if the server is stopping, since its thread will finish it anyway."""
+    job = lane.submit(work, *arguments)
+    while True:
+        try:
+            return await asyncio.wrap_future(job)
+        except asyncio.CancelledError:
+            if job.cancel():
+                raise stopping() from None
 
 
 def show_warning(message: Warning | str, *details: object, **more: object) -> None:
