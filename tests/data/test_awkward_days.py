@@ -45,6 +45,16 @@ def test_identifiers_copies_of_the_label_and_measurements_are_pointed_out(cli):
     assert "looks like a measurement" in cli("learn", "other", "day.csv", "--target", "amount").err
 
 
+@pytest.mark.parametrize("classes", [["sold", "open"], ["sold", "open", "withdrawn"]])
+def test_a_column_that_is_filled_only_for_one_outcome_is_pointed_out(cli, classes):
+    rows = (
+        f"{row if row % 7 else ''},{row * 3 if row % len(classes) == 0 else ''},{classes[row % len(classes)]}\n"
+        for row in range(200, 0, -1)
+    )
+    warnings = learn(cli, "views,price,label\n" + "".join(rows)).err
+    assert '"price" is filled for some classes' in warnings and '"views"' not in warnings
+
+
 def test_audit_flags_a_label_that_the_model_has_never_seen(cli):
     learn(cli, orders(100).write_csv(), "--id", "order")
     orders(20, 1).with_columns(label=pl.when(pl.int_range(20) == 3).then(pl.lit("ltae")).otherwise("label")).write_csv(

@@ -42,6 +42,14 @@ def test_a_column_never_stands_in_for_another_that_differs_only_in_case():
     assert np.array_equal(model.predict_proba(frame.rename({"wind": "WIND"})), model.predict_proba(frame))
 
 
+def test_an_array_for_a_model_of_named_columns_is_pointed_out(recwarn):
+    x = np.random.default_rng(0).normal(size=(40, 2))
+    StreamClassifier().fit(x, x[:, 0] > 0).predict(x)
+    assert not recwarn
+    with pytest.warns(UserWarning, match='X does not have valid feature names.* "a", "b", in that order'):
+        StreamClassifier().fit(pl.DataFrame(x, ["a", "b"]), x[:, 0] > 0).predict(x)
+
+
 def test_files_are_joined_without_merging_names_that_differ_only_in_case():
     tables = [as_table({"T": [1], "t": [2], "a": [3]}), as_table({"t": [5], "T": [4], "A": [6]})]
     columns = joined(tables, "both").columns

@@ -1,13 +1,14 @@
 """Matching a table's columns to those of a model: by name, or by position if it is an array."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from driftsieve.core.arrays import Array
-from driftsieve.core.errors import InputError
+from driftsieve.core.errors import InputError, listing, warn
 from driftsieve.data import sparse
 from driftsieve.data.cells import numbers
 from driftsieve.data.frames import from_array
@@ -46,6 +47,15 @@ def aligned(table: Table, kinds: Mapping[str, str | None], in_use: Mapping[str, 
             "input. An array must hold the model's columns in their first order."
         )
     return replace(table, columns=dict(zip(kinds, table.columns.values(), strict=True)), positional=False)
+
+
+def warn_of_lost_names(table: Table, names: Collection[str]) -> None:
+    """For an array. It starts in scikit-learn's words, which a program may be filtering by."""
+    if len(names) == len(table.columns) > 1 and not any(re.fullmatch(r"x?\d+", name) for name in names):
+        warn(
+            "X does not have valid feature names, but StreamClassifier was fitted with feature names. Its columns are "
+            f"taken to be {listing(names)}, in that order."
+        )
 
 
 def _as_matrix(table: Table) -> Array:

@@ -27,6 +27,8 @@ class Column(ABC):
     """A column's encoder. Its fields are JSON values."""
 
     kind: ClassVar[str]
+    is_watched_by_features: ClassVar[bool] = False
+    """For a type whose values are strings that say little by themselves, since hardly any recurs."""
     name: str
     gain: float
     optional: bool = field(default=False, kw_only=True)

@@ -8,6 +8,7 @@ import polars as pl
 
 from driftsieve.core.errors import listing, quote
 from driftsieve.data import cells, dates, images, quantities, sparse, times, vectors
+from driftsieve.encoders.tags import are_tags
 
 SAMPLE = 5000
 NEARLY_ALL = 0.9
@@ -64,6 +65,8 @@ def judge(series: pl.Series, name: str = "") -> Verdict:
         return Verdict("image")
     if text.str.starts_with("[").all() and (lists := vectors.as_lists(text.head(200))).null_count() == 0:
         verdict = _of_lists(lists)
+        if verdict.kind == "nested" and _are_ids(lists):
+            return Verdict("tags")
         return verdict if verdict.kind != "nested" else Verdict(_of_words(text), "its lists differ in length", "vector")
     is_number = ~cells.numbers(text, ".")[1]
     if is_number.mean() < NEARLY_ALL and (verdict := _of_moments(text)):
@@ -126,7 +129,10 @@ def _of_type(series: pl.Series) -> Verdict:
         is_pictured = any(map(images.has_signature, series.drop_nulls().head(50)))
         return Verdict("image" if is_pictured else "nested")
     if series.dtype.is_nested():
-        return _of_lists(vectors.as_lists(series))
+        verdict = _of_lists(lists := vectors.as_lists(series))
+        is_listed = isinstance(series.dtype, pl.List | pl.Array)
+        is_tagged = is_listed and verdict.kind == "nested" and (_are_ids(lists) if lists.count() else are_tags(series))
+        return Verdict("tags") if is_tagged else verdict
     kinds: dict[object, str] = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "date", pl.Time: "time"}
     kinds |= {pl.Categorical: "category", pl.Enum: "category"}
     return Verdict(kinds.get(series.dtype.base_type(), "number"))
@@ -139,7 +145,14 @@ def _of_lists(lists: pl.Series) -> Verdict:
     return Verdict("vector" if len(lengths) and _share(lengths == lengths.mode()[0]) >= NEARLY_ALL else "nested")
 
 
+def _are_ids(lists: pl.Series) -> bool:
+    """Lists of whole numbers that differ in length are tags by their numbers."""
+    return bool((lists.explode().drop_nulls() % 1 == 0).all()) and are_tags(lists)
+
+
 def _of_words(text: pl.Series) -> str:
+    if text.str.contains(r"[|;,\]}]").any() and are_tags(text):
+        return "tags"
     distinct = text.n_unique()
     if _share(text.str.count_matches(_WORD)) >= 4 and distinct > min(len(text) / 2, 100):
         return "text"

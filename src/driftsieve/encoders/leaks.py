@@ -7,6 +7,10 @@ from driftsieve.core.errors import quote, warn
 from driftsieve.encoders.parsed import Cells
 
 LEAST_ROWS, SAMPLE = 30, 2000
+LEAST_MINORITY = 5
+SLIPS, GAP_SLIPS = 0.02, 0.1
+"""The errors that a copy may have, as a share of those of guessing the commonest. People forget to fill a cell more
+often than a program miscopies one."""
 
 
 def warn_of_counters(cells: Cells) -> None:
@@ -17,20 +21,38 @@ def warn_of_counters(cells: Cells) -> None:
 
 
 def warn_of_label_copies(cells: Cells, labels: Array) -> None:
-    """A copy has about one value a class, and each value nearly always has the same label."""
     labels = labels[:SAMPLE]
     commonest = np.bincount(labels).max(initial=0) if len(labels) else 0
-    if len(labels) < LEAST_ROWS or len(labels) - commonest < 5:
+    if len(labels) < LEAST_ROWS or len(labels) - commonest < LEAST_MINORITY:
         return
-    n_classes = int(labels.max()) + 1
     for name, values in cells.values.items():
-        if values.dtype.names:
+        if _is_copy(values[:SAMPLE], labels, len(labels) - commonest):
+            finding = "looks like a copy of the label"
+        elif _is_filled_by_class(Cells({name: values[:SAMPLE]}, len(labels)).blank([name]), labels):
+            finding = "is filled for some classes and empty for the others, so it looks like a copy of the label"
+        else:
             continue
-        distinct, codes = np.unique(values[:SAMPLE], return_inverse=True)
-        if len(distinct) <= min(n_classes + 1, len(labels) // 5):
-            pairs = np.bincount(codes * n_classes + labels, minlength=len(distinct) * n_classes)
-            if len(labels) - pairs.reshape(-1, n_classes).max(1).sum() <= 0.02 * (len(labels) - commonest):
-                warn(
-                    f"Column {quote(name)} looks like a copy of the label. "
-                    "If it will not be known when you predict, start a model with --ignore for it."
-                )
+        warn(f"Column {quote(name)} {finding}. If it will not be known when you predict, leave it out with --ignore.")
+
+
+def _errors(codes: Array, targets: Array) -> int:
+    """The rows whose target is not the commonest for their code."""
+    width = int(targets.max()) + 1
+    pairs = np.bincount(codes * width + targets, minlength=(int(codes.max()) + 1) * width)
+    return len(targets) - int(pairs.reshape(-1, width).max(1).sum())
+
+
+def _is_copy(values: Array, labels: Array, minority: int) -> bool:
+    """A copy has about one value a class, and each value nearly always has the same label."""
+    if values.dtype.names:
+        return False
+    distinct, codes = np.unique(values, return_inverse=True)
+    return len(distinct) <= min(labels.max() + 2, len(labels) // 5) and _errors(codes, labels) <= SLIPS * minority
+
+
+def _is_filled_by_class(is_empty: Array, labels: Array) -> bool:
+    """As a column is that is filled in only once the outcome is known."""
+    minority = min(is_empty.sum(), (~is_empty).sum())
+    if minority < LEAST_MINORITY or len(np.unique(labels)) > len(labels) // 5:
+        return False
+    return _errors(labels, is_empty.astype(np.int64)) <= GAP_SLIPS * minority

@@ -17,7 +17,7 @@ from driftsieve.core.state import State, Stateful
 from driftsieve.data import sparse
 from driftsieve.data.frames import TEXT_COLUMN
 from driftsieve.data.table import Table, fold
-from driftsieve.encoders.alignment import aligned
+from driftsieve.encoders.alignment import aligned, warn_of_lost_names
 from driftsieve.encoders.category import Boolean, Category
 from driftsieve.encoders.columns import Column
 from driftsieve.encoders.dates import Date, Time
@@ -27,6 +27,7 @@ from driftsieve.encoders.matrix import Matrix
 from driftsieve.encoders.media import Image, Media, MediaChoices, Text
 from driftsieve.encoders.number import Number
 from driftsieve.encoders.parsed import Cells
+from driftsieve.encoders.tags import Tags
 from driftsieve.encoders.vector import EMBEDDING_WIDTH, Vector
 
 CATEGORY_FEATURES, MATRIX_FEATURES = {False: (1024, 8, 64), True: (64, 4, 16)}, {False: 2048, True: 256}
@@ -34,7 +35,7 @@ CATEGORY_FEATURES, MATRIX_FEATURES = {False: (1024, 8, 64), True: (64, 4, 16)}, 
 takes codes and terms needs few."""
 MOST_CODES = 64
 _COLUMNS: dict[str, type[Column]] = {
-    column.kind: column for column in (Number, Date, Time, Category, Boolean, Vector, Image, Text, Matrix)
+    column.kind: column for column in (Number, Date, Time, Category, Boolean, Tags, Vector, Image, Text, Matrix)
 }
 _MEDIA = (Image.kind, Text.kind)  # `isinstance` is slow on abstract classes, which shows on wide tables
 DECLARABLE = (*(kind for kind in _COLUMNS if kind != Matrix.kind), "date-dmy", "date-mdy", "number-codes")
@@ -232,7 +233,7 @@ class TableEncoder(Stateful):
             if kind == "identifier":
                 warn(f"Column {quote(name)} looks like an identifier and is left out. Name it with --id or --ignore.")
             elif kind == "nested":
-                warn(f"Column {quote(name)} holds bytes, or lists that are not vectors of one length, and is left out.")
+                warn(f"Column {quote(name)} holds bytes, or lists that are neither vectors nor tags, and is left out.")
             elif kind is not None:
                 column = self.columns[name] = _COLUMNS[_kind_of(kind)](name, in_use.total() ** -0.5)
                 if isinstance(column, Category):
@@ -274,6 +275,8 @@ class TableEncoder(Stateful):
         return replace(table, columns=table.columns | gaps) if gaps else table
 
     def parse(self, table: Table, device: str = "cpu") -> Cells:
+        if table.positional:
+            warn_of_lost_names(table, self.kinds)
         table = self.matched(table)
         values = {
             name: column.read(table.column(name), table)

@@ -13,7 +13,7 @@ from driftsieve.encoders.parsed import Cells
 from driftsieve.encoders.table import TableEncoder
 
 DIRECTIONS = 24
-"""Images, texts and sparse rows are watched along so many random directions of their features."""
+"""Images, texts, tags and sparse rows are watched along so many random directions of their features."""
 
 Role: TypeAlias = Literal["number", "date", "content", "direction"]
 """`content` is the hash of an image, text or sparse row, which shows gaps and repeats."""
@@ -103,12 +103,16 @@ def read(encoder: TableEncoder, cells: Cells, x: Array | None = None, time: str 
             number_names.append(name)
             roles.append("date" if column.kind in ("date", "time") or (time and fold(name) == fold(time)) else "number")
         else:
+            numbers.append(np.where(values["digest"] == 0, np.nan, values["digest"] >> 32))
+            number_names.append(name)
+            roles.append("content")
+        if values.dtype.names or column.is_watched_by_features:
             x = encoder.encode(cells) if x is None else x
             own = x[:, np.equal(encoder.owners, name)] if encoder.owners else sketch(x)
-            found = np.vstack([values["digest"] >> 32, (own @ _directions(own.shape[1])).T])
-            numbers.extend(np.where(values["digest"] == 0, np.nan, found))
-            number_names += [name] * len(found)
-            roles += ["content", *["direction"] * DIRECTIONS]  # type: ignore[list-item]
+            is_empty = values["digest"] == 0 if values.dtype.names else values == ""
+            numbers.extend(np.where(is_empty, np.nan, (own @ _directions(own.shape[1])).T))
+            number_names += [name] * DIRECTIONS
+            roles += ["direction"] * DIRECTIONS  # type: ignore[list-item]
     return Readings(
         np.array(numbers, float).reshape(len(numbers), len(cells)),
         np.array(categories, object).reshape(len(categories), len(cells)),
