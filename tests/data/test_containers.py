@@ -213,14 +213,14 @@ def test_arff_keeps_its_quotes_gaps_sparse_rows_and_nominal_types(cli):
     assert status(cli)["columns"] == {"the sum": "number", "grade": "category"}
 
 
-def test_a_workbook_gives_its_first_visible_sheet_or_the_named_one_with_every_digit(cli):
+def test_a_workbook_gives_its_only_visible_sheet_or_the_named_one_with_every_digit(cli):
     with xlsxwriter.Workbook("book.xlsx") as book:
         clock = book.add_format({"num_format": "hh:mm"})
         for name, value in (("old", 1), ("March", 3.25e-10), ("April", 0.123456789012)):
             sheet = book.add_worksheet(name)
             sheet.write_row(0, 0, ["dose", "at", "label"]), sheet.write_row(1, 0, [value, None, name])
             sheet.write(1, 1, 0.5, clock)
-        book.worksheets()[1].activate(), book.worksheets()[0].hide()
+        book.worksheets()[1].activate(), book.worksheets()[0].hide(), book.worksheets()[2].hide()
     assert float(cells("book.xlsx")["dose"][0]) == 3.25e-10
     assert float(cells("book.xlsx", sheet="april")["dose"][0]) == 0.123456789012
     cli("learn", "model", "book.xlsx", "--target", "label", "--sheet", "April")

@@ -50,7 +50,7 @@ def test_each_way_of_saving_a_table_gives_the_same_result(cli, form):
     [
         (b"", "is empty"),
         (b"a,label\n", "no labelled rows"),
-        (b"a,a,label\n1,2,x\n", 'two columns named "a"'),
+        (b"a,label,label\n1,y,x\n", 'two columns named "label"'),
         (b"a,b,label\n1,2,x\n1,2,3,x\n4,5,y\n", "line 3: there are 4 cells"),
         (b'a,label\n1,x\n2,"y\n3,x\n', "line 3: a quote"),
         (b"a;label\n1,234;x\n2,345;y\n", "--decimal"),

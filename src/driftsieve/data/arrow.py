@@ -14,6 +14,8 @@ import polars as pl
 from driftsieve.core.errors import InputError
 
 _ANY_ZONE, _SETTING = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR", threading.RLock()
+HUGGING_FACE = "huggingface"
+"""The key under which a data set's features are described, in the metadata of Arrow and Parquet."""
 _NUMBERS = ("int", "uint", "float", "double")
 _PERIODS = {
     "Q-DEC": (3, "mo", 0), "M": (1, "mo", 0), "W-SUN": (7, "d", -10), "D": (1, "d", 0), "h": (1, "h", 0),
@@ -52,10 +54,25 @@ def _castable(table: Any) -> Any:
 def as_frame(table: Any) -> pl.DataFrame:
     try:
         with any_zone():
-            return pl.DataFrame(_castable(table))
+            frame = pl.DataFrame(_castable(table))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"A column's type cannot be read ({reason}). Cast it to numbers or strings.") from None
+    metadata = getattr(table.schema, "metadata", None) or {}
+    return without_missing_labels(frame, metadata.get(HUGGING_FACE.encode()))
+
+
+def without_missing_labels(frame: pl.DataFrame, described: str | bytes | None) -> pl.DataFrame:
+    """Hugging Face marks a row without a label by -1 in a column of the type ClassLabel."""
+    features = json.loads(described or "{}").get("info", {}).get("features") or {}
+    labels = [
+        name for name, about in features.items() if isinstance(about, dict) and about.get("_type") == "ClassLabel"
+    ]
+    return frame.with_columns(
+        pl.when(frame[name] != -1).then(frame[name]).alias(name)
+        for name in labels
+        if name in frame and frame[name].dtype.is_signed_integer()
+    )
 
 
 def plain(cells: pl.Series) -> pl.Series:

@@ -20,9 +20,9 @@ MAX_ARCHIVE = 4 * 2**30
 NAMES_A_WARNING = 50
 
 
-def folder_digest(folder: Path) -> str:
+def folder_digest(folder: Path, files: list[Path]) -> str:
     total = hashlib.sha256()
-    for path in images.files_under(folder):
+    for path in files:
         total.update(path.relative_to(folder).as_posix().encode(errors="replace"))
         total.update(images.digest(path) if path.is_file() else b"")
     return total.hexdigest()

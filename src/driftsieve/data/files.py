@@ -22,6 +22,7 @@ from driftsieve.data import (
     folders,
     images,
     json_rows,
+    lakes,
     parquet,
     text,
     workbook,
@@ -66,7 +67,7 @@ class Source(Request):
 
     def digest(self) -> str:
         if self.path.is_dir():
-            return containers.folder_digest(self.path)
+            return containers.folder_digest(self.path, self._annotation_files() or images.files_under(self.path))
         with self._explained(), self.path.open("rb") as file:
             details = [self.member, self.sheet and fold(self.sheet), self.partitions]
             details += self.wanted[:1] if self.path.suffix == ".npz" else ()
@@ -89,18 +90,24 @@ class Source(Request):
 
     def _parts_in(self, folder: Path) -> list["Source"]:
         files = folders.files_under(folder)
+        if annotations.are_stored_annotations(files):
+            return [replace(self, path=folder)] if folder != self.path else []
+        live = lakes.live_files(folder, files, self.name)
+        if files and not live:
+            raise InputError(f"{self.name} holds a Delta table without rows. Give one that has some.")
+        files = list(live)
         if any(images.has_suffix(path.name) for path in files) and not self._is_mostly_tables(files):
             return []
         tables = folders.tables_among(files)
         if tables and (others := sorted(set(files) - set(tables))):
             names = listing(path.relative_to(folder).as_posix() for path in others)
             warn(f"{self.name}: passed over {names}, since only tables are read. Name such a file itself to read it.")
-        return [
-            replace(
-                self, path=path, name=str(Path(self.name, own)), partitions=folders.partition_values(own.parts[:-1])
-            )
-            for path, own in ((path, path.relative_to(folder)) for path in tables)
-        ]
+        parts = [self._part(path, path.relative_to(folder), live[path]) for path in tables]
+        return sorted(parts, key=lambda part: part.live.order if part.live else -1)
+
+    def _part(self, path: Path, relative: Path, live: lakes.Live | None) -> "Source":
+        partitions = live.partitions if live else folders.partition_values(relative.parts[:-1])
+        return replace(self, path=path, name=str(Path(self.name, relative)), partitions=partitions, live=live)
 
     @staticmethod
     def _is_mostly_tables(files: list[Path]) -> bool:
@@ -127,6 +134,10 @@ class Source(Request):
         return joined(list(replace(self, keeps_empty_rows=False).tables(WHOLE, learning=True)), self.name)
 
     def _read(self, learning: bool) -> Iterator[Table]:
+        if files := self._annotation_files():
+            with self._explained():
+                yield from json_rows.tables(self, annotations.stored_tasks(files, self.name), "file")
+            return
         if self.path.is_dir():
             yield from self.cut(containers.read_folder(self.path, self.name, mixed=learning))
             return
@@ -135,6 +146,11 @@ class Source(Request):
             if self.sheet is not None and reader is not workbook.read:
                 warn(f"{self.name} is no workbook, so --sheet has no effect on it.")
             yield from map(self._with_partitions, reader(self))
+
+    def _annotation_files(self) -> list[Path]:
+        """In the order in which they were made, if this is the folder in which Label Studio stores them."""
+        files = folders.files_under(self.path) if self.path.is_dir() else []
+        return sorted(files, key=lambda path: int(path.stem)) if annotations.are_stored_annotations(files) else []
 
     def _reader(self) -> Reader:
         with self.path.open("rb") as file:

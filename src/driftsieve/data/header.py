@@ -3,17 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise
 from typing import TypeVar
 
-from driftsieve.core.errors import InputError, listing, warn
+from driftsieve.core.errors import InputError, listing, quote, warn
 from driftsieve.data.limits import MAX_LINE, check_width
 from driftsieve.data.reading import Request
-from driftsieve.data.table import check_names, fold
+from driftsieve.data.table import fold
 
 SAMPLE_LINES = 200
 PROSE_WORDS = 5
 """A cell of so many words is taken for a text."""
+
+_PANDAS_UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")
 
 Record = tuple[int, list[str]]
 """A line number and that line's cells. A blank line has none."""
@@ -96,13 +98,53 @@ def _named_by_header(head: list[Record], request: Request) -> tuple[list[str], i
             f"{request.name} seems to have no header: line {line} is a row like the others ({listing(header, 4)}). "
             "Add a line of column names, or give --no-header, which names the columns x0, x1 and so on."
         )
+    rows = [cells for _, cells in head[position + 1 :] if not is_blank(cells) and cells != header]
     names = [name.strip() for name in header]
-    check_names([name for name in names if name], request.name)
-    while not names[-1]:
+    if _has_row_names(len(names), rows):
+        names.insert(0, "")
+    while not names[-1] and not _is_mostly_filled(len(names) - 1, rows):
         names.pop()
+    wanted = set(map(fold, request.wanted))
+    names = ["" if _PANDAS_UNNAMED.fullmatch(name) and fold(name) not in wanted else name for name in names]
     if not all(names):
         warn(f"{request.name}: column {names.index('') + 1} has no name and is left out.")
-    return names, position
+    return _told_apart(names, rows, request), position
+
+
+def _has_row_names(width: int, rows: list[list[str]]) -> bool:
+    """R writes each row's number before its cells, and nothing above them."""
+    if len(rows) < 3 or not all(len(cells) == width + 1 and cells[0].isdecimal() for cells in rows):
+        return False
+    is_rising = all(int(first[0]) < int(second[0]) for first, second in pairwise(rows))
+    return is_rising and any(cells[-1].strip() for cells in rows)
+
+
+def _is_mostly_filled(position: int, rows: list[list[str]]) -> bool:
+    """If only a few rows reach past the last name, it is likelier that a delimiter in a cell has pushed them there."""
+    return sum(not is_blank(cells[position : position + 1]) for cells in rows) > len(rows) / 2
+
+
+def _told_apart(names: list[str], rows: list[list[str]], request: Request) -> list[str]:
+    """A name that a join has repeated is numbered as pandas does it, `name.1`, unless its column is a mere copy."""
+    wanted = set(map(fold, request.wanted))
+    firsts: dict[str, int] = {}
+    taken, found = set(names), list(names)
+    for position, name in enumerate(names):
+        first = firsts.setdefault(name, position)
+        if not name or first == position:
+            continue
+        numbered = next(own for number in count(1) if (own := f"{name}.{number}") not in taken)
+        taken.add(numbered)
+        is_copy = all(cells[first : first + 1] == cells[position : position + 1] for cells in rows)
+        if is_copy and fold(numbered) not in wanted:
+            found[position] = ""
+        elif fold(name) == fold(request.label or "") and fold(numbered) not in wanted:
+            raise InputError(f"{request.name} has two columns named {quote(name)}, whose labels differ. Rename one.")
+        else:
+            found[position] = numbered
+            if fold(numbered) not in wanted:
+                warn(f"{request.name} has two columns named {quote(name)}. The later is read as {quote(numbered)}.")
+    return found
 
 
 def _named_by_position(head: list[Record], request: Request) -> tuple[list[str], int]:
@@ -123,8 +165,11 @@ def _named_by_position(head: list[Record], request: Request) -> tuple[list[str],
     )
 
 
-def under_header(records: Iterator[Record], request: Request) -> tuple[list[str], Iterator[Record]]:
-    """The column names, and the records below them. Titles, blank lines and repeats of the header are passed over."""
+def under_header(records: Iterator[Record], request: Request) -> tuple[list[str], list[str], Iterator[Record]]:
+    """The columns' names, or "" for those to leave out; their cells in the header; and the records below it.
+
+    Titles, blank lines and repeats of the header are passed over.
+    """
     head = first_few(records, lambda record: len(record[1]) + sum(map(len, record[1])))
     if all(is_blank(cells) for _, cells in head):
         raise InputError(f"{request.name} is empty. It needs a header row and rows of data.")
@@ -133,7 +178,8 @@ def under_header(records: Iterator[Record], request: Request) -> tuple[list[str]
     keeps_empty = request.keeps_empty_rows and fold(request.id_column or "\0") not in map(fold, names)
 
     def rows() -> Iterator[Record]:
-        width, blank_lines = len(names), list[int]()
+        width = len(names)
+        blank_lines: list[int] = []
         for line, cells in chain(head[position + 1 :], records):
             if is_blank(cells):
                 if keeps_empty and width == 1 and not cells:  # an empty cell, unless only blank lines follow
@@ -155,4 +201,5 @@ def under_header(records: Iterator[Record], request: Request) -> tuple[list[str]
                 yield blank_lines.pop(0), [""]
             yield line, cells
 
-    return names, rows()
+    spelt = [*map(str.strip, header or names), ""]
+    return names, spelt[: len(names)], rows()

@@ -23,12 +23,13 @@ USUAL_COLUMNS = 40
 
 
 def objects(stream: TextIO, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """One object a line, or the objects of one array."""
+    """One object a line, or one array of objects, or one object over several lines."""
     for line, content in enumerate(text.lines(stream, source, MAX_JSON), 1):
         if content.isspace():
             continue
         is_array = content.lstrip().startswith("[")
-        rest = stream.read(max(MAX_JSON - len(content), 0)) if is_array else ""
+        is_spread = is_array or (line == 1 and content.strip() == "{")
+        rest = stream.read(max(MAX_JSON - len(content), 0)) if is_spread else ""
         if len(content) + len(rest) >= MAX_JSON:
             raise InputError(
                 f"{source}, line {line}: a JSON value is longer than {MAX_JSON:,} characters. Give one object a line."
@@ -50,10 +51,18 @@ def cell(value: Any) -> str | None:
 
 
 def read(request: Request, stream: TextIO) -> Iterator[Table]:
+    return tables(request, objects(stream, request.name), "line")
+
+
+def tables(request: Request, numbered: Iterator[tuple[int, dict[str, Any]]], unit: str) -> Iterator[Table]:
+    """From objects, each with the number of its line or other `unit`."""
     export, intact = annotations.Export(request), set(map(fold, request.intact))
     rows = (
-        (line, {name: cell(value) for name, value in flat_record(row, f"{request.name}, line {line}", intact).items()})
-        for line, given in objects(stream, request.name)
+        (
+            line,
+            {name: cell(value) for name, value in flat_record(row, f"{request.name}, {unit} {line}", intact).items()},
+        )
+        for line, given in numbered
         for row in export.rows(given, line)
     )
     names: dict[str, None] = {}
@@ -62,6 +71,6 @@ def read(request: Request, stream: TextIO) -> Iterator[Table]:
         check_width(len(names), request.name)
         columns = {name: pl.Series(name, [row.get(name) for _, row in chunk], pl.String) for name in names}
         yield request.table(
-            without_empty_parents(columns, intact), np.array([line for line, _ in chunk]), "line",
+            without_empty_parents(columns, intact), np.array([line for line, _ in chunk]), unit,
             from_text=True, marks=Marks(dots_are_decimal=True), records=True, roles=export.roles,
         )  # fmt: skip

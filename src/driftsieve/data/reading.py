@@ -7,6 +7,7 @@ from typing import Any
 
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.data.bad_cells import BadCells
+from driftsieve.data.lakes import Live
 from driftsieve.data.limits import check_width
 from driftsieve.data.table import Table
 
@@ -48,10 +49,17 @@ class Request:
     """If False, a row that several annotators labelled comes once."""
     partitions: dict[str, str | None] = field(default_factory=dict)
     """The values that the names of its folders give to all its rows."""
+    live: Live | None = None
+    """For a file of a Delta table."""
     bad_cells: BadCells | None = None
     """See `Table`."""
     multiple: int = 1
     """Every table but the last holds a multiple of so many rows."""
+
+    @property
+    def label(self) -> str | None:
+        """The name of the label column, if labels are wanted."""
+        return next(iter(self.wanted), None) if self.with_labels else None
 
     def chunk_rows(self, n_columns: int, most_rows: int | None = None) -> int:
         """The rows of each table. `most_rows` is a reader's own bound, for rows that are large."""

@@ -12,6 +12,7 @@ from driftsieve.data.escaping import from_text, from_texts
 from driftsieve.data.header import SAMPLE_LINES, Record
 from driftsieve.data.reading import Request
 from driftsieve.data.table import Table
+from driftsieve.data.totals import without_totals
 
 
 def tables(
@@ -22,10 +23,21 @@ def tables(
     unit: str,
     in_bulk: Callable[[int, int], pl.DataFrame | None] = lambda count, last_line: None,
 ) -> Iterator[Table]:
-    """Tables that know their decimal mark as soon as the file shows it. A column without a name is left out.
+    """Tables that know their decimal mark as soon as the file shows it. Totals and nameless columns are left out.
 
     `in_bulk` may give the next so many lines after a line at once, in place of their records.
     """
+    return without_totals(_tables(request, names, records, marks, unit, in_bulk), request.label)
+
+
+def _tables(
+    request: Request,
+    names: list[str],
+    records: Iterator[Record],
+    marks: Marks,
+    unit: str,
+    in_bulk: Callable[[int, int], pl.DataFrame | None],
+) -> Iterator[Table]:
     step, last = request.chunk_rows(len(names)), 0
 
     def take(count: int) -> tuple[list[pl.Series], Array]:
