@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 from support import blobs, flip, sentences
 
-from driftsieve import DriftsieveWarning, StreamClassifier
+from driftsieve import DriftsieveWarning, InputError, StreamClassifier
 from driftsieve.encoders.backbone import load
 from driftsieve.export.terms import term_inputs
 
@@ -50,6 +50,7 @@ def run(path, inputs):
     [
         ("sieve", {"class_weight": "balanced"}),
         ("sieve", {"options": {"memory": "long"}}),
+        ("sieve", {"options": {"neighbours": False}}),
         ("cnldd", {}),
         ("dividermix", {"options": {"epochs": 2}}),
     ],
@@ -69,7 +70,10 @@ def test_onnxruntime_gives_the_same_probabilities_and_names(method, choices, tmp
 def test_stored_rows_stay_out_unless_asked_for_and_the_file_runs_without_driftsieve(cli):
     x, y = blobs(600)
     StreamClassifier(batch_size=200).fit(x, flip(y, 0.2)).save("model")
-    assert "--with-rows" in cli("export", "model", "-o", "plain.onnx").err
+    refusal = cli("export", "model", "-o", "plain.onnx", expect=2).err
+    assert "--with-rows" in refusal and "--set neighbours=false" in refusal
+    rowless = StreamClassifier(batch_size=200, options={"neighbours": False}).fit(x, flip(y, 0.2))
+    rowless.export("plain.onnx")
     cli("export", "model", "-o", "whole.onnx", "--with-rows")
     holds_rows = [
         any(600 in tensor.dims for tensor in onnx.load(name).graph.initializer) for name in ("plain.onnx", "whole.onnx")
@@ -82,7 +86,7 @@ def test_stored_rows_stay_out_unless_asked_for_and_the_file_runs_without_driftsi
         "print(onnxruntime.InferenceSession('plain.onnx').run(['prediction'], feeds)[0].astype(int).tolist())"
     )
     predicted = json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
-    assert (np.array(predicted) == y).mean() > 0.95
+    assert predicted == rowless.predict(x).tolist()
 
 
 def test_a_head_on_texts_takes_the_named_encoders_features(text_encoder, tmp_path):
@@ -93,7 +97,8 @@ def test_a_head_on_texts_takes_the_named_encoders_features(text_encoder, tmp_pat
     features = load("text", text_encoder)[0].network.encode(list(texts))
     scores = run(tmp_path / "head.onnx", {"text": features} | term_inputs(texts))[0]
     assert np.abs(scores - model.predict_proba(texts)).max() < 1e-4
-    assert run(tmp_path / "head.onnx", {"text": features})[1].tolist() == model.predict(texts).tolist()
+    with pytest.raises(ValueError, match="missing"):  # without them it would be another model
+        run(tmp_path / "head.onnx", {"text": features})
     metadata = {entry.key: json.loads(entry.value) for entry in onnx.load(tmp_path / "head.onnx").metadata_props}
     assert metadata["encoders"]["text"]["encoder"] == text_encoder and metadata["classes"] == model.classes_.tolist()
 
@@ -114,3 +119,46 @@ def test_a_whole_network_takes_pixels(tmp_path):
     model = StreamClassifier("er", options=options, image_size=8).fit(pixels, digits.target[:60])
     model.export(tmp_path / "net.onnx")
     assert np.abs(run(tmp_path / "net.onnx", {"image": pixels})[0] - model.predict_proba(pixels)).max() < 1e-4
+
+
+@pytest.mark.parametrize("method", ["sieve", "er"])
+def test_every_learnt_spelling_gets_the_models_answer_and_the_file_holds_no_name(method, tmp_path):
+    streets = ["Hauptstraße", "HAUPTSTRASSE", "Zu\u0308rich", "ΟΔΌΣ", " İzmir ", "high.", "None", "", "Ann Onlyonce"]
+    streets += [f"Große Straße {number}" for number in range(90)]  # more than have a feature of their own
+    rng = np.random.default_rng(0)
+    chosen = np.append(rng.choice(np.delete(np.arange(len(streets)), 8), 799), 8)
+    sizes = np.where(chosen % 5 == 0, "ÄGNOSTOΣ", chosen.astype(str))
+    frame = pl.DataFrame({"street": np.array(streets)[chosen], "size": sizes})
+    options = {"neighbours": False} if method == "sieve" else {}
+    model = StreamClassifier(method, options=options, column_types={"street": "category", "size": "number-codes"})
+    model.fit(frame[::-1], chosen[::-1] % 3).export(tmp_path / "model.onnx")
+    inputs = {
+        "street": frame["street"].to_numpy(),
+        "size": np.where(chosen % 5 == 0, np.nan, chosen),
+        "size.code": np.where(chosen % 5 == 0, sizes, "").astype(object),
+    }
+    assert np.abs(run(tmp_path / "model.onnx", inputs)[0] - model.predict_proba(frame)).max() < 1e-4
+    content = (tmp_path / "model.onnx").read_bytes().lower()
+    assert b"onlyonce" not in content and b"hauptstra" not in content
+
+
+def test_the_name_of_a_class_of_few_rows_is_exported_only_with_rows(tmp_path):
+    x, y = blobs(90)
+    labels = np.array(["a", "b", "c"], object)[y]
+    labels[0] = "Ann Onlyonce"
+    model = StreamClassifier(options={"neighbours": False}).fit(x, labels)
+    with pytest.raises(InputError, match=r"Ann Onlyonce.*--with-rows"):
+        model.export(tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("n_tags", [20, 400])
+def test_tags_are_one_padded_input(n_tags, tmp_path):
+    rng = np.random.default_rng(0)
+    lists = [[f"Größe {tag}" for tag in rng.choice(n_tags, rng.integers(0, 5), replace=False)] for _ in range(400)]
+    frame = pl.DataFrame({"tags": lists})
+    model = StreamClassifier(options={"neighbours": False}, column_types={"tags": "tags"})
+    model.fit(frame, [any(tag.endswith("1") for tag in row) for row in lists]).export(tmp_path / "model.onnx")
+    padded = np.array([row + [""] * (4 - len(row)) for row in lists], object)
+    assert np.abs(run(tmp_path / "model.onnx", {"tags": padded})[0] - model.predict_proba(frame)).max() < 1e-4
+    assert b"sse 1" not in (tmp_path / "model.onnx").read_bytes()

@@ -158,7 +158,7 @@ class Output:
         except (OSError, ValueError):
             is_file = False
         kept = "\n\t" if stream.isatty() else "\n\t\r"
-        with io.TextIOWrapper(spool, "utf-8", newline="") as text:  # type: ignore[type-var]
+        with io.TextIOWrapper(spool, "utf-8", newline="") as text:
             while block := text.read(2**16):
                 stream.write(block if is_file else printable(block, kept))
 

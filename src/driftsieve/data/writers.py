@@ -22,7 +22,7 @@ PARQUET_PART = 50_000
 
 
 def write_delimited(file: IO[bytes], header: Sequence[str], rows: Rows, delimiter: str = ",") -> None:
-    text = io.TextIOWrapper(file, "utf-8", newline="")  # type: ignore[type-var]
+    text = io.TextIOWrapper(file, "utf-8", newline="")
     # The writer quotes only the characters of its own line end, so it is given both, and a row ends in one.
     lines = SimpleNamespace(write=lambda line: text.write(line[:-2] + "\n"))
     writer = csv.writer(lines, delimiter=delimiter, lineterminator="\r\n")

@@ -137,11 +137,11 @@ class Tags(Column):
         if not self.slots:
             return
         matches = hashes("Equal", murmur_hashes(np.array(["", *self.slots], object), 0)).cast(np.float64)
-        yield list(self.slots.values()), matches.max(1).columns(np.arange(len(self.slots)) + 1)
+        yield list(self.slots.values()), matches.max(1).reshape(0, -1).columns(np.arange(len(self.slots)) + 1)
         if self.shared is not None:
             is_other = (matches.sum(2, keepdims=True) < 0.5).cast(np.float64)
             shared = (hashes % SHARED_FEATURES)("Equal", np.arange(SHARED_FEATURES)).cast(np.float64) * is_other
-            yield list(range(self.shared, self.shared + SHARED_FEATURES)), shared.max(1)
+            yield list(range(self.shared, self.shared + SHARED_FEATURES)), shared.max(1).reshape(0, -1)
 
 
 def _flat(values: Array) -> tuple[Array, Array]:

@@ -4,11 +4,24 @@ import json
 
 import numpy as np
 
-from driftsieve.core.errors import quote
+from driftsieve.core.errors import InputError, listing, quote
 from driftsieve.core.extras import require
 from driftsieve.data.output import Output
 from driftsieve.export.terms import TERMS
 from driftsieve.model.model import Model
+
+LEAST_ROWS = 10
+"""A text that fewer rows had may be one person's."""
+
+
+def _check_class_names(model: Model) -> None:
+    """They are the only text from the rows that a file holds. A class without rows was named by the user."""
+    rare = [label for label, rows in zip(model.classes.labels, model.counts, strict=True) if 0 < rows < LEAST_ROWS]
+    if any(isinstance(label, str) for label in rare):
+        raise InputError(
+            f"The file would name classes that fewer than {LEAST_ROWS} rows had: {listing(rare)}. Allow that with "
+            "--with-rows (with_rows=True in Python), or first merge or retire them with the command classes."
+        )
 
 
 def write_onnx(model: Model, out: Output, with_rows: bool = False) -> list[str]:
@@ -19,6 +32,8 @@ def write_onnx(model: Model, out: Output, with_rows: bool = False) -> list[str]:
 
     graph = Graph()
     scores, remarks = model.onnx(table.encoded(graph, model.encoder), with_rows)
+    if not with_rows:
+        _check_class_names(model)
     order = model.classes.sorted_order()
     names = [str(model.classes.labels[index]) for index in order]
     weighted = (scores * model.class_weights()).columns(order)
@@ -34,10 +49,7 @@ def write_onnx(model: Model, out: Output, with_rows: bool = False) -> list[str]:
         if not column.raw
     ]
     if any(given.name in TERMS for given in graph.proto.input):
-        notes.append(
-            "Feed the texts' n-grams too, from driftsieve.export.terms.term_inputs, to get the model's own "
-            "probabilities. Without them the file goes by the encoder's features alone."
-        )
+        notes.append("The file needs the texts' n-grams too, from driftsieve.export.terms.term_inputs.")
     kinds = {name: column.kind for name, column in model.encoder.columns.items()}
     metadata = {"classes": names, "columns": kinds, "encoders": encoders, "method": model.settings.method}
     proto = graph.model({name: json.dumps(value) for name, value in metadata.items()})

@@ -1,27 +1,28 @@
 """The table encoder in ONNX. Each function mirrors a column's `write`."""
 
 from collections.abc import Iterator
-from string import ascii_letters
 
 import numpy as np
 
 from driftsieve.core.batch import CODE_PRIME, TERM_SLOTS
-from driftsieve.data import cells
-from driftsieve.encoders.category import BOOLEAN_SPELLINGS, SHARED_VALUE, Boolean, Category
+from driftsieve.core.errors import InputError, quote
+from driftsieve.encoders.category import SHARED_VALUE, Category
+from driftsieve.encoders.columns import murmur_hashes
 from driftsieve.encoders.dates import DAY, DAYS_A_YEAR, Date, Time
 from driftsieve.encoders.layout import Layout
 from driftsieve.encoders.matrix import Matrix
 from driftsieve.encoders.media import Media, Text
 from driftsieve.encoders.number import LIMIT, Number
 from driftsieve.encoders.table import TableEncoder
+from driftsieve.encoders.tags import Tags
 from driftsieve.encoders.vector import Vector
+from driftsieve.export.spelling import category_inputs, lowered, spelt
 from driftsieve.export.terms import TERMS
 from driftsieve.ops.graph import Graph, GraphRows, Value
+from driftsieve.ops.graph_text import hashed
 
 Features = Iterator[tuple[list[int], Value]]
 """Positions in the encoded row, and their values."""
-
-_ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 
 
 def _asinh(value: Value, limit: float = LIMIT) -> Value:
@@ -41,7 +42,7 @@ def _number(given: Value, column: Number, layout: Layout) -> Features:
             yield [slot], graph("Where", inside, asinh, 0.0)
     if column.word_slots:
         hashes, slots = zip(*column.word_slots, strict=True)
-        word = graph.input(f"{column.name}.code", object)("StringNormalizer", case_change_action="LOWER", locale="C")
+        word = lowered(graph.input(f"{column.name}.code", object))
         yield list(slots), _hashed(word, 0)("Equal", np.array(hashes) - 1).cast(np.float64)
     if isinstance(column, Time) and column.circle is not None:
         angles = values * (2 * np.pi / DAY) + np.array([0, np.pi / 2])
@@ -61,44 +62,28 @@ def _number(given: Value, column: Number, layout: Layout) -> Features:
         )
 
 
-def _lookup(text: Value, table: dict[str, int]) -> Value:
-    keys, values = list(table) or [""], list(table.values()) or [-1]
-    return text("LabelEncoder", domain="ai.onnx.ml", keys_strings=keys, values_int64s=values, default_int64=-1)
-
-
-def _normalised(graph: Graph, column: Category) -> Value:
-    """The cells as `parse` gives them. ONNX can lower the case of ASCII alone, so other spellings are listed."""
-    given = graph.input(column.name, object)
-    lower = given("StringNormalizer", case_change_action="LOWER", locale="C")
-    words = BOOLEAN_SPELLINGS if isinstance(column, Boolean) else {}
-    aliases = dict.fromkeys(cells.GAPS, "") | words | {value: value for value in column.slots}
-    spellings = {
-        spelt.translate(_ASCII_LOWER): position
-        for position, alias in enumerate(aliases)
-        for spelt in (alias.upper(), alias.title(), alias.capitalize(), alias, *[alias + ".0"] * alias.isdigit())
-    }
-    found = _lookup(lower, spellings)
-    text = graph("Where", found > -1, graph("Gather", np.array(list(aliases.values()), object), found), lower)
-    if words:
-        return text
-    as_given = dict.fromkeys([*ascii_letters, *column.slots], 0)  # single letters keep their case
-    return graph("Where", _lookup(given, as_given) > -1, given, text)
-
-
 def _hashed(text: Value, seed: int) -> Value:
-    return text("MurmurHash3", domain="com.microsoft", seed=seed, positive=1).cast(np.int64).reshape(-1, 1)
+    return hashed(text, seed).reshape(-1, 1)
 
 
 def _category(text: Value, column: Category) -> Features:
-    found = _lookup(text, {value: position for position, value in enumerate(column.slots)}).reshape(-1, 1)
+    """Values are known by two hashes, so that the file holds none of their names."""
+    hashes = [_hashed(text, seed) for seed in (0, 1)]
+    known = [murmur_hashes(np.array(list(column.slots), object), seed) for seed in (0, 1)]
+    own = (hashes[0]("Equal", known[0]) & hashes[1]("Equal", known[1])).cast(np.float64)
     if column.slots:
-        yield list(column.slots.values()), found("Equal", np.arange(len(column.slots))).cast(np.float64)
+        yield list(column.slots.values()), own
     if column.shared is not None:
-        first, second = (
-            (_hashed(text, seed) % column.budget)("Equal", np.arange(column.budget)).cast(np.float64) for seed in (0, 1)
-        )
-        hashed = (first + second) * float(np.float32(SHARED_VALUE)) * (found < 0).cast(np.float64)
-        yield list(range(column.shared, column.shared + column.budget)), hashed
+        first, second = ((each % column.budget)("Equal", np.arange(column.budget)).cast(np.float64) for each in hashes)
+        is_other = (own.sum(1, keepdims=True) < 0.5).cast(np.float64)
+        shared = (first + second) * float(np.float32(SHARED_VALUE)) * is_other
+        yield list(range(column.shared, column.shared + column.budget)), shared
+
+
+def _tag_hashes(given: Value) -> Value:
+    """Shaped (rows, tags, 1)."""
+    hashes = hashed(spelt(given.reshape(-1)), 0)
+    return hashes("Reshape", given("Shape")).reshape(0, 0, 1)
 
 
 def _number_codes(given: Value) -> Value:
@@ -119,9 +104,8 @@ def _matrix(entries: Value, column: Matrix) -> Features:
 
 
 def _text_terms(graph: Graph) -> tuple[Value, Value]:
-    slots, weights = (
-        graph.optional_input(name, dtype) for name, dtype in zip(TERMS, (np.int64, np.float32), strict=True)
-    )
+    slots = graph.input(TERMS[0], np.int64, "terms")
+    weights = graph.input(TERMS[1], np.float32, "terms")
     return slots, weights.cast(np.float64)
 
 
@@ -150,14 +134,16 @@ def encoded(graph: Graph, encoder: TableEncoder) -> GraphRows:
         return GraphRows(graph.input(encoder.media[0].name, np.int64, *space.shape))
     parts: list[tuple[list[int], Value]] = []
     codes: dict[str, Value] = {}
+    texts: dict[str, Value] = {}
     terms = None
     for name, column in encoder.columns.items():
         if isinstance(column, Number):
             parts += _number(given := graph.input(name, np.float64).reshape(-1, 1), column, encoder.layout)
             codes |= {name: _number_codes(given)} if name in encoder.coded else {}
         elif isinstance(column, Category):
-            parts += _category(text := _normalised(graph, column), column)
-            codes |= {name: _hashed(text, 0) % CODE_PRIME} if name in encoder.coded else {}
+            texts[name] = graph.input(name, object)
+        elif isinstance(column, Tags):
+            parts += column.onnx(_tag_hashes(graph.input(name, object, "tags")))
         elif isinstance(column, Vector):
             parts += _vector(graph, column, encoder.layout)
         elif isinstance(column, Media):
@@ -165,10 +151,22 @@ def encoded(graph: Graph, encoder: TableEncoder) -> GraphRows:
         elif isinstance(column, Matrix):
             parts += _matrix(entries := _entries(graph, column), column)
             terms = graph.constant(np.arange(column.width)[None] % TERM_SLOTS), entries
+        else:
+            raise InputError(f"The column {quote(name)} is of the type {column.kind}, which cannot be exported.")
+    categories = [column for column in encoder.columns.values() if isinstance(column, Category)]
+    values = category_inputs(graph, categories, texts)
+    for column in categories:
+        parts += _category(values[column.name], column)
+        if column.name in encoder.coded:
+            codes[column.name] = _hashed(values[column.name], 0) % CODE_PRIME
     if encoder.with_sparse and any(isinstance(column, Text) for column in encoder.columns.values()):
         terms = _text_terms(graph)
-    joined = graph("Concat", *(codes[name] for name in encoder.coded), axis=1) if codes else None
-    return GraphRows(_in_order(graph, parts, space.width), joined, len(codes), terms)
+    x = _in_order(graph, parts, space.width)
+    if not encoder.coded:
+        return GraphRows(x, terms=terms)
+    dropped = (x.columns([0]) * np.float32(0)).cast(np.int64)  # the code of a column that is no longer used
+    joined = graph("Concat", *(dropped if name is None else codes[name] for name in encoder.coded), axis=1)
+    return GraphRows(x, joined, len(encoder.coded), terms)
 
 
 def _in_order(graph: Graph, parts: list[tuple[list[int], Value]], width: int) -> Value:

@@ -11,7 +11,7 @@ TERMS = ("driftsieve.terms", "driftsieve.term_weights")
 
 
 def term_inputs(*columns: Sequence[str | None]) -> dict[str, Array]:
-    """The two optional inputs, from the texts of each text column. Rows are padded with zeros."""
+    """The two inputs, from the texts of each text column. Rows are padded with zeros."""
     terms = sum(map(hashed_ngrams, columns[1:]), hashed_ngrams(columns[0]))
     lengths = np.diff(terms.indptr)
     used = np.arange(lengths.max(initial=1)) < lengths[:, None]

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto, compose, helper, numpy_helper
 
-OPSETS = {"": 18, "ai.onnx.ml": 2, "com.microsoft": 1}
+OPSETS = {"": 20, "ai.onnx.ml": 2, "com.microsoft": 1}
 IR_VERSION = 10
 
 
@@ -28,6 +29,12 @@ class Value:
 
     def __call__(self, operator: str, *others: Any, **attributes: Any) -> "Value":
         return self.graph(operator, self, *others, **attributes)
+
+    def __invert__(self) -> "Value":
+        return self("Not")
+
+    def where(self, if_true: Any, otherwise: Any) -> "Value":
+        return self("Where", if_true, otherwise)
 
     def cast(self, dtype: type) -> "Value":
         return self("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
@@ -61,11 +68,10 @@ class Graph:
     def __init__(self) -> None:
         self.proto = helper.make_graph([], "driftsieve", [], [])
         self.functions: list[Any] = []
-        self._count = 0
+        self._numbers = count(1)
 
     def _name(self) -> str:
-        self._count += 1
-        return f"driftsieve/{self._count}"
+        return f"driftsieve/{next(self._numbers)}"
 
     def constant(self, value: Any) -> Value:
         if isinstance(value, Value):
@@ -81,15 +87,20 @@ class Graph:
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
         return self.nodes(operator, list(inputs), 1, **attributes)[0]
 
-    def input(self, name: str, dtype: type, *shape: int) -> Value:
+    def input(self, name: str, dtype: type, *shape: int | str) -> Value:
         self.proto.input.append(_declared(name, dtype, shape))
         return Value(self, name)
 
-    def optional_input(self, name: str, dtype: type) -> Value:
-        """A matrix of any shape, which is a single zero unless it is fed."""
-        self.proto.initializer.append(numpy_helper.from_array(np.zeros((1, 1), dtype), name))
-        self.proto.input.append(_declared(name, dtype, ("entries",), "fed rows"))
-        return Value(self, name)
+    def fold(self, step: Callable[..., list[Value]], start: list[Value], matrices: list[Value]) -> list[Value]:
+        """`step(*state, *columns)` gives the next state, for each column of the matrices in turn. Returns the last."""
+        body = Graph()
+        body._numbers = self._numbers  # a name is used once in the whole file
+        inputs = [Value(body, body._name()) for _ in [*start, *matrices]]
+        outputs = step(*inputs)
+        body.proto.input.extend(helper.make_empty_tensor_value_info(value.name) for value in inputs)
+        body.proto.output.extend(helper.make_empty_tensor_value_info(value.name) for value in outputs)
+        scanned = {"num_scan_inputs": len(matrices), "scan_input_axes": [1] * len(matrices)}
+        return self.nodes("Scan", [*start, *matrices], len(start), body=body.proto, **scanned)
 
     def output(self, name: str, value: Value, dtype: type, *shape: int) -> None:
         while any(name == given.name for given in self.proto.input):
@@ -122,5 +133,5 @@ class Graph:
         return model
 
 
-def _declared(name: str, dtype: type, shape: tuple[int | str, ...], rows: str = "rows") -> Any:
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), [rows, *shape])
+def _declared(name: str, dtype: type, shape: tuple[int | str, ...]) -> Any:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), ["rows", *shape])
