@@ -12,24 +12,24 @@ from torch import Tensor
 from torch.nn import functional
 
 from driftsieve.core.extras import require
-
-
-def send(values: Tensor, like: Tensor) -> Tensor:
-    """To the device of `like`, without waiting for the work that is queued there."""
-    return values.to(like.device, non_blocking=True)
+from driftsieve.nn.device import send
 
 
 def shifted(images: Tensor, margin: int, corners: Tensor, mirrored: Tensor) -> Tensor:
     """Each image padded with black, cropped to its old size from its (top, left) corner, and perhaps mirrored."""
-    size, (top, left) = images.shape[-1], send(corners, images).T
+    size = images.shape[-1]
+    top, left = send(corners, images.device).T
     windows = functional.pad(images, (margin,) * 4).unfold(2, size, 1).unfold(3, size, 1)
     crops = windows[torch.arange(len(images), device=images.device), :, top, left]
-    return torch.where(send(mirrored, images)[:, None, None, None], crops.flip(-1), crops) if mirrored.any() else crops
+    if not mirrored.any():
+        return crops
+    return torch.where(send(mirrored, images.device)[:, None, None, None], crops.flip(-1), crops)
 
 
 def warped(images: Tensor, maps: Tensor, mode: str = "bilinear", padding: str = "zeros") -> Tensor:
     """`maps`, shaped (rows, 2, 3), take a place (x, y, 1) of the result to its source. The image spans −1 to 1."""
-    size, maps = images.shape[-1], send(maps, images)[:, None, None]
+    size = images.shape[-1]
+    maps = send(maps, images.device)[:, None, None]
     places = (2 * torch.arange(size, device=images.device) + 1) / size - 1
     grid = maps[..., 0] * places[:, None] + (maps[..., 1] * places[:, None, None] + maps[..., 2])
     return functional.grid_sample(images, grid, mode, padding, align_corners=False)
@@ -104,8 +104,8 @@ def apply(images: Tensor, operations: Tensor, amounts: Tensor, mode: str = "bili
     """Give each row the operation that it names by its index in `NAMES`. Rows with the same one go together."""
     order = operations.argsort(stable=True)
     counts = operations.clamp(max=len(COLOURS)).bincount(minlength=len(COLOURS) + 1).tolist()
-    *groups, moved = images.index_select(0, send(order, images)).split(counts)
-    strengths = send(amounts[order], images).view(-1, 1, 1, 1).split(counts)
+    *groups, moved = images.index_select(0, send(order, images.device)).split(counts)
+    strengths = send(amounts[order], images.device).view(-1, 1, 1, 1).split(counts)
     results = [
         change(group, strength)
         for change, group, strength in zip(COLOURS.values(), groups, strengths, strict=False)
@@ -114,4 +114,4 @@ def apply(images: Tensor, operations: Tensor, amounts: Tensor, mode: str = "bili
     if len(moved):
         rows = order[-len(moved) :]
         results.append(warped(moved, _maps(operations[rows] - len(COLOURS), amounts[rows]), mode))
-    return torch.cat(results).index_select(0, send(order.argsort(), images))
+    return torch.cat(results).index_select(0, send(order.argsort(), images.device))

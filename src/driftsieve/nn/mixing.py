@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from driftsieve.nn.device import send
 from driftsieve.nn.net import Net
 
 
@@ -26,8 +27,8 @@ def mix_match(
     A row keeps the larger of its share and one minus it; one share may serve all rows. Tokens cannot be blended, so
     their features are. With a `second_head`, that gives the unlabelled term and the logits.
     """
-    partner = torch.randperm(len(inputs)).to(inputs.device)
-    own = torch.as_tensor(np.maximum(shares, 1 - shares), dtype=torch.float32, device=inputs.device)
+    partner = send(torch.randperm(len(inputs)), inputs.device)
+    own = send(np.maximum(shares, 1 - shares), inputs.device).float()
 
     def blend(values: Tensor) -> Tensor:
         return torch.lerp(values[partner], values, own.reshape(-1, *[1] * (values.ndim - 1)))
@@ -54,7 +55,7 @@ def cutmix_loss(net: Net, inputs: Tensor, labels: Tensor, rng: np.random.Generat
         part = np.outer(down, across)
     else:
         part = rng.random(inputs.shape[1:]) < share
-    partner = torch.randperm(len(inputs)).to(inputs.device)
-    logits = net(torch.where(torch.as_tensor(part, device=inputs.device), inputs[partner], inputs))
+    partner = send(torch.randperm(len(inputs)), inputs.device)
+    logits = net(torch.where(send(part, inputs.device), inputs[partner], inputs))
     own, other = functional.cross_entropy(logits, labels), functional.cross_entropy(logits, labels[partner])
     return torch.lerp(own, other, float(part.mean()))

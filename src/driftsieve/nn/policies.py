@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from driftsieve.core.extras import require
-from driftsieve.nn.augment import COLOURS, NAMES, WARPS, apply, send, warped
+from driftsieve.nn.augment import COLOURS, NAMES, WARPS, apply, warped
+from driftsieve.nn.device import send
 
 LEVELS = 10
 AUGMIX_CHAINS, AUGMIX_DEPTH, AUGMIX_SEVERITY = 3, 3, 3
@@ -57,8 +58,8 @@ def augmix(images: Tensor) -> Tensor:
         levels = torch.randint(AUGMIX_SEVERITY, depths.shape)
         chains = apply(chains, operations, _either_way(operations, _strengths(1 / 3, 4)[operations, levels]))
     shares = torch.empty(AUGMIX_CHAINS, len(images), 1, 1, 1).exponential_()  # once normalised, a flat Dirichlet
-    mixed = (send(shares / shares.sum(0), images) * chains.unflatten(0, (AUGMIX_CHAINS, -1))).sum(0)
-    return torch.lerp(images, mixed, send(torch.rand(len(images), 1, 1, 1), images)).clamp_(0, 1)
+    mixed = (send(shares / shares.sum(0), images.device) * chains.unflatten(0, (AUGMIX_CHAINS, -1))).sum(0)
+    return torch.lerp(images, mixed, send(torch.rand(len(images), 1, 1, 1), images.device)).clamp_(0, 1)
 
 
 def simclr(images: Tensor) -> Tensor:
@@ -73,5 +74,5 @@ def simclr(images: Tensor) -> Tensor:
     images, jittered = warped(images, maps.view(-1, 2, 3), padding="border"), uniform(0, 1) < 0.8
     jitters = [("Brightness", 0.4), ("Contrast", 0.4), ("Color", 0.4), ("Hue", 0.1)]
     for name, most in (jitters[index] for index in torch.randperm(len(jitters)).tolist()):
-        images = COLOURS[name](images, send(uniform(-most, most) * jittered, images).view(-1, 1, 1, 1))
+        images = COLOURS[name](images, send(uniform(-most, most) * jittered, images.device).view(-1, 1, 1, 1))
     return images

@@ -10,6 +10,9 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.extras import require
 from driftsieve.core.space import Space
 from driftsieve.nn import augment, policies
+from driftsieve.nn.device import send
+
+Inputs = Array | Tensor
 
 CPU_PIXELS = 2**18
 """The most pixels that a CPU gives AugMix at once. Far more overflow its caches, and take twice as long each."""
@@ -23,24 +26,24 @@ class Views:
     def __init__(self, device: torch.device, jitter: float = 0.1) -> None:
         self.device, self.jitter = device, jitter
 
-    def tensor(self, array: Array) -> Tensor:
-        return torch.as_tensor(array, device=self.device)
+    def tensor(self, values: Inputs) -> Tensor:
+        return send(values, self.device)
 
-    def plain(self, x: Array) -> Tensor:
+    def plain(self, x: Inputs) -> Tensor:
         return self.tensor(x).float()
 
-    def weak(self, x: Array) -> Tensor:
+    def weak(self, x: Inputs) -> Tensor:
         plain = self.plain(x)
         return plain + self.jitter * torch.randn_like(plain)
 
-    def strong(self, x: Array) -> Tensor:
+    def strong(self, x: Inputs) -> Tensor:
         weak = self.weak(x)
         return weak * (torch.rand_like(weak) > 0.2) / 0.8
 
-    def augmix(self, x: Array) -> Tensor:
+    def augmix(self, x: Inputs) -> Tensor:
         return self.strong(x)
 
-    def contrastive(self, x: Array) -> Tensor:
+    def contrastive(self, x: Inputs) -> Tensor:
         return self.strong(x)
 
     def random_domain(self, inputs: Tensor) -> Callable[[Tensor], Tensor]:
@@ -52,18 +55,18 @@ class Views:
 class TokenViews(Views):
     """An augmented text repeats some tokens in place of the next, which needs no knowledge of the vocabulary."""
 
-    def plain(self, x: Array) -> Tensor:
+    def plain(self, x: Inputs) -> Tensor:
         return self.tensor(x).long()
 
-    def _stutter(self, x: Array | Tensor, share: float) -> Tensor:
-        tokens = torch.as_tensor(x, device=self.device).long()
+    def _stutter(self, x: Inputs, share: float) -> Tensor:
+        tokens = self.plain(x)
         before = torch.cat([tokens[:, :1], tokens[:, :-1]], 1)
         return torch.where(torch.rand(tokens.shape, device=self.device) < share, before, tokens)
 
-    def weak(self, x: Array) -> Tensor:
+    def weak(self, x: Inputs) -> Tensor:
         return self._stutter(x, 0.05)
 
-    def strong(self, x: Array) -> Tensor:
+    def strong(self, x: Inputs) -> Tensor:
         return self._stutter(x, 0.2)
 
     def random_domain(self, inputs: Tensor) -> Callable[[Tensor], Tensor]:
@@ -79,22 +82,23 @@ class PixelViews(Views):
         super().__init__(device)
         self.mirror = mirror
 
-    def plain(self, x: Array) -> Tensor:
+    def plain(self, x: Inputs) -> Tensor:
         return self.tensor(x).float() / 255
 
-    def weak(self, x: Array) -> Tensor:
+    def weak(self, x: Inputs) -> Tensor:
         margin = -(-x.shape[-1] // 8)
-        corners, mirrored = torch.randint(2 * margin + 1, (len(x), 2)), torch.rand(len(x)) < 0.5 * self.mirror
+        corners = torch.randint(2 * margin + 1, (len(x), 2))
+        mirrored = torch.rand(len(x)) < 0.5 * self.mirror
         return augment.shifted(self.tensor(x), margin, corners, mirrored).float().div_(255)
 
-    def strong(self, x: Array) -> Tensor:
+    def strong(self, x: Inputs) -> Tensor:
         return policies.auto_augment(self.weak(x))
 
-    def augmix(self, x: Array) -> Tensor:
+    def augmix(self, x: Inputs) -> Tensor:
         rows = max(CPU_PIXELS // x.shape[-1] ** 2 if self.device.type == "cpu" else len(x), 1)
         return torch.cat([policies.augmix(part) for part in self.weak(x).split(rows)])
 
-    def contrastive(self, x: Array) -> Tensor:
+    def contrastive(self, x: Inputs) -> Tensor:
         return policies.simclr(self.weak(x))
 
     def random_domain(self, inputs: Tensor) -> Callable[[Tensor], Tensor]:
