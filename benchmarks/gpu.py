@@ -1,8 +1,9 @@
-"""Within ten minutes on a GPU: the CUDA tests, the cost of augmentation, and `aer` on Seq. CIFAR-10 as published.
+"""Within ten minutes on a GPU: the CUDA tests, the rate of training, augmentation, and `aer` as published.
 
 python benchmarks/gpu.py --data DIR
+python benchmarks/gpu.py --device cpu     only the rate of training
 
-The run is saved after every epoch. Repeat the command to go on with it.
+The run of `aer` on Seq. CIFAR-10 is saved after every epoch. Repeat the command to go on with it.
 """
 
 import argparse
@@ -49,7 +50,8 @@ def train(args, deadline):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--out", type=Path, default=Path("results/gpu"))
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--noise", default="sym:0.4")
@@ -57,16 +59,23 @@ def main():
     args = parser.parse_args()
 
     import augmentation
+    import step_rates
     import torch
 
     from driftsieve.core.errors import DriftsieveError
 
+    if args.device == "cpu":
+        step_rates.report("cpu")
+        return
+    if args.data is None:
+        parser.error("the run of aer needs --data")
     if not torch.cuda.is_available():
-        sys.exit("PyTorch sees no GPU here, so nothing was run.")
+        sys.exit("PyTorch sees no GPU here, so nothing was run. Try --device cpu.")
     print(torch.cuda.get_device_name(), flush=True)
     args.out.mkdir(parents=True, exist_ok=True)
     run_tests(args.out, 60 * args.minutes * TESTS_SHARE)
     try:
+        step_rates.report("cuda")
         augmentation.report("cuda")
         train(args, STARTED + 60 * args.minutes - RESERVE_SECONDS)
     except DriftsieveError as error:

@@ -8,31 +8,33 @@ from support import batch, blobs, driver, flip, orders, same
 from driftsieve import InputError
 from driftsieve.core.space import Space
 from driftsieve.methods.driver import configure
-from driftsieve.ops.eviction import asymmetric_victim, victim_chances
-
-NOTHING_HIDDEN = torch.zeros(4, dtype=torch.bool)
+from driftsieve.nn.eviction import asymmetric_victim, victim_chances
 
 
 def test_victims_are_drawn_by_high_loss_in_the_current_task_and_by_low_loss_in_past_ones():
-    losses = np.array([1.0, 2, 3])
-    assert victim_chances(losses, evict_high=True) == pytest.approx([0, 1 / 3, 2 / 3])
-    assert victim_chances(losses, evict_high=False) == pytest.approx([2 / 3, 1 / 3, 0])
-    assert victim_chances(np.ones(4), evict_high=True) == pytest.approx(0.25)
-    rng, current = np.random.default_rng(0), np.array([True] * 3 + [False] * 2)
-    victims = [asymmetric_victim(np.array([1.0, 2, 3, 5, 9]), current, rng) for _ in range(4000)]
+    def chances(losses, evict_high):
+        group = torch.tensor([True] * (len(losses) - 1) + [False])
+        return victim_chances(torch.tensor(losses), group, torch.tensor(evict_high)).numpy()
+
+    assert chances([1.0, 2, 3, 9], evict_high=True) == pytest.approx([0, 1 / 3, 2 / 3, 0])
+    assert chances([1.0, 2, 3, 0], evict_high=False) == pytest.approx([2 / 3, 1 / 3, 0, 0])
+    assert chances([1.0, 1, 9], evict_high=True) == pytest.approx([0.5, 0.5, 0])
+    rng = np.random.default_rng(0)
+    losses = torch.tensor([1.0, 2, 3, 5, 9])
+    victims = [int(asymmetric_victim(losses, torch.arange(5) < 3, rng)) for _ in range(4000)]
     assert np.bincount(victims, minlength=5) / 4000 == pytest.approx([0, 0.2, 0.4, 0.4, 0], abs=0.03)
 
 
 def test_forgetting_epochs_edit_the_buffer_and_are_rolled_back_and_learning_epochs_only_move_scores():
     run = driver("aer", 2, Space.of("pixels", 3, 8, 8), network="resnet18", width=4, epochs=4, minibatch=32)
-    method, log, step = run.method, [], run.method.step
+    method, log, step = run.method, [], run.method.pass_over
 
     def recorded(*arguments, **switches):
         before = copy.deepcopy(method.state())
         step(*arguments, **switches)
         log.append((before, method.state()))
 
-    method.step = recorded
+    method.pass_over = recorded
     for seed in range(2):
         run.learn(np.random.default_rng(seed).integers(256, size=(32, 3, 8, 8), dtype=np.uint8), np.arange(32) % 2)
     for epoch in (0, 2, 4, 6):
@@ -50,7 +52,7 @@ def test_only_a_learning_step_depends_on_the_buffers_labels(replay):
         run = driver("aer", 4)
         run.learn(*blobs(64, (0, 1)))
         run.method.buffer.y += shift
-        run.method.step(batch(16, (2, 3)), NOTHING_HIDDEN, replay=replay, insert=False)
+        run.method.pass_over(batch(16, (2, 3)), replay=replay, insert=False)
         return run.state()["method"]["net"]["weights"]
 
     assert same(weights(0), weights(1)) != replay

@@ -2,14 +2,18 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
-from support import blobs, driver, flip
+from sklearn.linear_model import Ridge
+from support import blobs, driver, flip, same
 from torch.nn.functional import cross_entropy
 
 from driftsieve import StreamClassifier
 from driftsieve.bench.corruption import NoiseSpec, corrupt
 from driftsieve.core.arrays import chunks
+from driftsieve.core.batch import Batch, Revision
+from driftsieve.core.space import Space
 from driftsieve.methods.cnldd import minibatch_loss, row_weights
 from driftsieve.ops.density import locked_out
+from driftsieve.ops.soft_labels import left_out_scores
 
 
 def test_the_mean_minibatch_gradient_is_that_of_equation_17():
@@ -72,7 +76,9 @@ def test_the_cover_keeps_a_rare_region_that_a_reservoir_loses():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", [{"refresh_ratio": False}, {"hoc_fit": "moments", "local_noise": False}])
+@pytest.mark.parametrize(
+    "options", [{"refresh_ratio": False}, {"soft_labels": True}, {"hoc_fit": "moments", "local_noise": False}]
+)
 def test_a_late_class_is_learnt_under_the_other_settings(options):
     run = driver("cnldd", 2, epochs=6, lr=0.03, **options)
     run.learn(*blobs(100, (0, 1)))
@@ -132,3 +138,45 @@ def test_the_filtered_cover_keeps_wrong_labels_out_of_the_buffer():
 
 def test_the_control_gives_every_cluster_the_same_discrepancy():
     assert contradicted(constant_discrepancy=0.25)["cluster_discrepancy"] == [0.25, 0.25]
+
+
+def test_left_out_scores_are_those_of_a_ridge_regression_without_the_row():
+    rng = np.random.default_rng(0)
+    features, targets = rng.normal(size=(12, 4)), rng.random((12, 3))
+    centred = features - features.mean(0)
+    inputs = np.column_stack([centred / np.linalg.norm(centred, axis=1, keepdims=True), np.ones(12)])
+    for row, scores in enumerate(left_out_scores(features, targets)):
+        others = np.arange(12) != row
+        ridge = Ridge(1.0, fit_intercept=False).fit(inputs[others], targets[others])
+        assert scores == pytest.approx(ridge.predict(inputs[[row]])[0])
+
+
+@pytest.mark.slow
+def test_soft_labels_keep_a_network_that_can_memorise_from_fitting_wrong_labels():
+    def fitted(soft_labels):
+        x, truth = blobs(300, width=60)
+        noisy = flip(truth, 0.4)
+        options = {"soft_labels": soft_labels, "refresh_ratio": False, "new_data_weight": 0.2}
+        run = driver("cnldd", space=Space.of("table", 60), width=256, epochs=20, buffer_size=300, **options)
+        for rows in chunks(300, 100):
+            run.learn(x[rows], noisy[rows])
+        return (run.method.scores(x).argmax(1) == noisy)[noisy != truth].mean()
+
+    assert fitted(True) < 0.25 and fitted(False) > 0.6
+
+
+@pytest.mark.parametrize("cover", [True, False])
+def test_soft_labels_are_stored_with_their_rows_and_give_way_to_a_correction(cover):
+    first, resumed = (driver("cnldd", soft_labels=True, cover=cover) for _ in range(2))
+    first.learn(*blobs(50))
+    on_arrival = first.method.buffer.notes["target"].copy()
+    resumed.restore(first.state())
+    for run in (first, resumed):
+        run.learn(*blobs(50, seed=1))
+    assert same(first.state(), resumed.state())
+    buffer = first.method.buffer
+    is_old = buffer.ids < 50
+    assert np.array_equal(buffer.notes["target"][is_old], on_arrival[buffer.ids[is_old]])
+    other = (buffer.y[:1] + 1) % 3
+    first.relabel(Revision(Batch(buffer.x[:1], other, buffer.ids[:1]), buffer.y[:1], np.zeros(1, bool)))
+    assert np.array_equal(buffer.notes["target"][:1], np.eye(3)[other])

@@ -10,6 +10,7 @@ from driftsieve.core.batch import Batch
 from driftsieve.core.space import Space
 from driftsieve.data import images
 from driftsieve.memory.balanced import ClassBalanced
+from driftsieve.methods.aer import AER
 from driftsieve.methods.cnll import agreement
 from driftsieve.methods.stages import consolidation, coteaching, dividemix
 from driftsieve.methods.stages.schedule import restart_rate
@@ -37,6 +38,14 @@ def first_task_after_second(method, **options):
 def test_finetuning_forgets_the_first_task_and_replay_does_not():
     assert first_task_after_second("finetune", optimiser="sgd", lr=0.3, weight_decay=0.05) < 0.1
     assert min(first_task_after_second(method) for method in ("er", "er-ace", "derpp", "joint")) > 0.9
+
+
+@pytest.mark.parametrize("eviction", ["abs", "lass", "reservoir"])
+def test_aer_keeps_the_first_task_and_owes_that_to_its_replay(eviction, monkeypatch):
+    options = {"eviction": eviction, "optimiser": "sgd", "lr": 0.3, "weight_decay": 0.05}  # as finetune forgets it
+    assert first_task_after_second("aer", **options) > 0.9
+    monkeypatch.setattr(AER, "pass_over", lambda *given, replay, insert, own=AER.pass_over: own(*given, False, insert))
+    assert first_task_after_second("aer", **options) < 0.1
 
 
 def test_joint_training_on_one_task_is_finetuning():

@@ -1,5 +1,7 @@
 """What needs a GPU. `python benchmarks/gpu.py` runs these first."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -37,6 +39,23 @@ def test_a_network_trained_on_a_gpu_opens_on_a_cpu(method, tmp_path):
 @pytest.mark.parametrize("method", NEURAL)
 def test_two_runs_give_the_same_bits(method):
     assert same(trained(method).state(), trained(method).state())
+
+
+@pytest.mark.parametrize("method", ["er", "er-ace", "aer", "cnldd"])
+def test_twice_the_steps_synchronise_no_more_often(method):
+    def synchronisations(minibatch):
+        config = configure(method, quick(method, network="resnet18", width=8, minibatch=minibatch))
+        run = Driver(method, config, Context(Space.of("pixels", 3, 20, 20), 2, device="cuda"))
+        run.learn(*pixels(96))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            torch.cuda.set_sync_debug_mode("warn")
+            try:
+                run.learn(*pixels(96, seed=1))
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+        return sum("called a synchronizing" in str(warning.message) for warning in caught)
+
+    assert 0 < synchronisations(8) <= synchronisations(16)
 
 
 def test_a_row_is_scored_alone_as_it_is_among_others():

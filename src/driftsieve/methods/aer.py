@@ -1,6 +1,7 @@
 """AER with ABS (Millunzi et al., "May the Forgetting Be with You", BMVC 2024)."""
 
 import copy
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
@@ -9,13 +10,13 @@ from pydantic import Field, model_validator
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch
 from driftsieve.methods.neural import NeuralMethod, TaskConfig
 from driftsieve.methods.stages import consolidation
 from driftsieve.methods.stages.schedule import StageConfig
+from driftsieve.nn.eviction import asymmetric_victim, high_loss_victim
 from driftsieve.nn.losses import masked
-from driftsieve.ops.eviction import asymmetric_victim, victim_chances
+from driftsieve.nn.resident import Pool, ScoredReservoir
 
 
 class AERConfig(TaskConfig, StageConfig):
@@ -55,50 +56,58 @@ class AER(NeuralMethod):
 
     def train_epoch(self, batch: Batch, epoch: int) -> None:
         """One pass over a task, and after the last the end stage."""
-        config, even, last = self.config, epoch % 2 == 0, epoch == self.config.epochs - 1
-        hidden, forgetting = self.absent_from(batch) & config.ace, config.aer and even
-        first = not (self.seen or epoch)  # it has nothing to go back to
-        undone = (config.aer if config.rollback is None else config.rollback) and even and not (first or last)
-        weights = copy.deepcopy(self.net.module.state_dict()) if undone else None
-        for rows in self.shuffled(batch, config.minibatch):
-            self.step(rows, hidden, replay=not forgetting, insert=forgetting or not config.aer)
+        config = self.config
+        is_even = epoch % 2 == 0
+        is_first = not (self.seen or epoch)  # it has nothing to go back to
+        is_last = epoch == config.epochs - 1
+        forgets = config.aer and is_even
+        rolls_back = config.aer if config.rollback is None else config.rollback
+        is_undone = rolls_back and is_even and not (is_first or is_last)
+        weights = copy.deepcopy(self.net.module.state_dict()) if is_undone else None
+        self.pass_over(batch, replay=not forgets, insert=forgets or not config.aer)
         if weights is not None:
             self.net.module.load_state_dict(weights)
-        if last and config.end_stage != "none":
+        if is_last and config.end_stage != "none":
             with self.context.timed("end_stage"):
                 consolidation.STAGES[config.end_stage](self, self.buffer.rows, config)
 
-    def step(self, rows: Batch, hidden: Tensor, replay: bool, insert: bool) -> None:
-        slots = self.buffer.draw(self.config.minibatch, self.context.rng("replay"))
-        drawn = self.buffer.rows[slots]
-        # Scores come first: they update batch statistics, on which a graph that awaits its gradient may depend.
-        if len(drawn):
-            self.buffer.notes["loss"][slots] = self._losses(drawn, torch.zeros_like(hidden))
-        if insert:
-            with self.context.timed("buffer"):
-                self._insert(rows, self._losses(rows, hidden))
-        loss = cross_entropy(masked(self.net(self.view(rows)), hidden), self.labels(rows))
-        self.net.step(loss + self.loss_of(self.net, drawn) if replay and len(drawn) else loss)
+    def pass_over(self, batch: Batch, replay: bool, insert: bool) -> None:
+        """Losses decide which rows are stored, so the buffer stays on the device from the first step to the last."""
+        rows = self.buffer.rows + batch
+        pool = Pool.of(rows, self.device)
+        stored = ScoredReservoir(self.buffer, self.device)
+        hidden = self.absent_from(batch) & self.config.ace
+        for part in self.shuffled(np.arange(len(self.buffer), len(rows)), self.config.minibatch):
+            places = self.views.tensor(part)
+            new = pool.at(places)
+            slots = stored.draw(self.config.minibatch, self.context.rng("replay"))
+            drawn = pool.at(stored.places[slots])
+            # Scores come first: they update batch statistics, on which a graph that awaits its gradient may depend.
+            if len(slots):
+                stored.losses.index_copy_(0, slots, self._losses(drawn, torch.zeros_like(hidden)))
+            if insert:
+                with self.context.timed("buffer"):
+                    self._insert(stored, places, self._losses(new, hidden))
+            loss = cross_entropy(masked(self.net(self.augmented(new.x)), hidden), new.y)
+            if replay and len(slots):
+                loss = loss + cross_entropy(self.net(self.augmented(drawn.x)), drawn.y)
+            self.net.step(loss)
+        stored.write_to(self.buffer, rows)
 
     @torch.no_grad()
-    def _losses(self, rows: Batch, hidden: Tensor) -> Array:
+    def _losses(self, rows: Pool, hidden: Tensor) -> Tensor:
         logits = masked(self.net(self.views.plain(rows.x)), hidden)
-        return cross_entropy(logits, self.labels(rows), reduction="none").cpu().numpy()
+        return cross_entropy(logits, rows.y, reduction="none")
 
-    def _insert(self, rows: Batch, losses: Array) -> None:
+    def _insert(self, stored: ScoredReservoir, places: Tensor, losses: Tensor) -> None:
         """Offer the rows of smallest loss to the reservoir."""
-        easiest = np.argsort(losses, kind="stable")[: max(round((1 - self.config.alpha) * len(rows)), 1)]
-        victim = None if self.config.eviction == "reservoir" else self._victim
-        self.buffer.offer(
-            rows[easiest],
-            self.context.rng("buffer"),
-            victim,
-            loss=losses[easiest],
-            task=np.full(len(easiest), self.context.step),
-        )
+        count = max(round((1 - self.config.alpha) * len(places)), 1)
+        easiest = losses.argsort(stable=True)[:count]
+        victim = None if self.config.eviction == "reservoir" else partial(self._victim, stored)
+        stored.offer(places[easiest], losses[easiest], self.context.step, self.context.rng("buffer"), victim)
 
-    def _victim(self) -> int:
-        losses, rng = self.buffer.notes["loss"], self.context.rng("buffer")
+    def _victim(self, stored: ScoredReservoir) -> Tensor:
+        rng = self.context.rng("buffer")
         if self.config.eviction == "lass":
-            return int(rng.choice(len(losses), p=victim_chances(losses, evict_high=True)))
-        return asymmetric_victim(losses, self.buffer.notes["task"] == self.context.step, rng)
+            return high_loss_victim(stored.losses, rng)
+        return asymmetric_victim(stored.losses, stored.tasks == self.context.step, rng)

@@ -4,6 +4,7 @@ Equation numbers are the paper's. docs/explanation/cnldd.md lists the choices th
 """
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -16,16 +17,18 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from driftsieve.core.arrays import Array, chunks
-from driftsieve.core.batch import Batch
+from driftsieve.core.arrays import Array, chunks, one_hot
+from driftsieve.core.batch import Batch, Revision
 from driftsieve.methods.neural import NeuralConfig, NeuralMethod
 from driftsieve.nn.hoc_moments import fit_by_moments
 from driftsieve.nn.net import cross_entropies
+from driftsieve.nn.resident import Pool
 from driftsieve.ops import hoc
 from driftsieve.ops.cover import covering_radius, two_step_cover
 from driftsieve.ops.density import density_ratio, locked_out
 from driftsieve.ops.discrepancy import cluster_discrepancies
 from driftsieve.ops.simplex import step_example_weights
+from driftsieve.ops.soft_labels import soft_labels
 
 _FITTERS: dict[str, hoc.Fitter] = {
     "em": hoc.fit_by_em,
@@ -58,7 +61,9 @@ class CNLDDConfig(NeuralConfig):
     warm_up: int = Field(2, ge=0)
     """Rounds in which rows of a class that the buffer lacks have β = 1."""
     refresh_ratio: bool = True
-    """Recompute β after each round, from the logits of that round."""
+    """Our extension: recompute β after each round, from that round's logits. The paper computes it once a timestep."""
+    soft_labels: bool = False
+    """Our extension: in place of β, a row gets a soft label before it is trained on, and keeps it in the buffer."""
     cover: bool = True
     """Off, a reservoir replaces the two-step cover (ablation I)."""
     filter_cover: bool = False
@@ -101,7 +106,8 @@ class CNLDD(NeuralMethod):
 
     def train(self, batch: Batch) -> None:
         """One timestep of Algorithm 2."""
-        timed, pool = self.context.timed, self.buffer.rows + batch
+        timed = self.context.timed
+        pool = self.buffer.rows + batch
         with timed("features"):
             features, logits = self.net.outputs(pool.x)
         with timed("noise"):
@@ -109,12 +115,29 @@ class CNLDD(NeuralMethod):
         with timed("density"):
             ratio = self._ratio(logits, pool.y, likelihood, rounds_done=0)
             plausible = plausible_labels(logits, pool.y, likelihood, len(batch))
+            notes = {"target": self._soft_labels(features, pool.y, likelihood)} if self.config.soft_labels else {}
         with timed("clusters"):
             clusters = self._cluster(features[: len(self.buffer)])
         with timed("discrepancy"):
             gaps = self._discrepancies(features, pool.y, ratio, clusters)
-        self._minimise_bound(pool, ratio, likelihood, clusters, gaps)
-        self._update_buffer(pool, batch, plausible)
+        self._minimise_bound(pool, ratio, likelihood, clusters, gaps, notes.get("target", pool.y))
+        self._update_buffer(pool, batch, plausible, notes)
+
+    def relabel(self, revision: Revision) -> None:
+        """A stored row's soft label gives way to its new label."""
+        super().relabel(revision)
+        if "target" in self.buffer.notes:
+            revised = np.isin(self.buffer.ids, revision.rows.ids)
+            self.buffer.notes["target"][revised] = one_hot(self.buffer.y[revised], self.context.n_classes)
+
+    def _soft_labels(self, features: Array, labels: Array, likelihood: Array) -> Array:
+        """Stored rows keep theirs: the network has fitted them, so its features no longer show a wrong label."""
+        n_old = len(self.buffer)
+        targets = one_hot(labels, self.context.n_classes, np.float32)
+        if n_old:
+            targets[:n_old] = np.nan_to_num(self.buffer.notes["target"])  # NaN for the classes that came later
+        targets[n_old:] = soft_labels(features, targets, likelihood[n_old:])
+        return targets
 
     def _label_likelihoods(self, features: Array, labels: Array) -> Array:
         config, n_classes = self.config, self.context.n_classes
@@ -127,7 +150,10 @@ class CNLDD(NeuralMethod):
 
     def _ratio(self, logits: Array, labels: Array, likelihood: Array, rounds_done: int) -> Array:
         """β, but 1 for a class that the network has not met or has lost: it has p ≈ 0, and would never be learnt."""
-        ratio, new = density_ratio(softmax(logits, axis=1), labels, likelihood), slice(len(self.buffer), None)
+        if self.config.soft_labels:
+            return np.ones(len(labels))
+        ratio = density_ratio(softmax(logits, axis=1), labels, likelihood)
+        new = slice(len(self.buffer), None)
         ratio[new][locked_out(ratio[new], labels[new], self.context.n_classes)] = 1
         return np.where(np.isin(labels, self.buffer.y) | (rounds_done >= self.config.warm_up), ratio, 1)
 
@@ -147,13 +173,19 @@ class CNLDD(NeuralMethod):
             found = KMeans(min(self.config.clusters, len(features)), n_init=1, random_state=seed).fit_predict(features)
         return np.unique(found, return_inverse=True)[1]
 
-    def _minimise_bound(self, pool: Batch, ratio: Array, likelihood: Array, clusters: Array, gaps: Array) -> None:
-        """Alternate a pass over the rows with a projected step on q (Eq. 17 and 18)."""
-        config, n, n_old = self.config, len(pool), len(clusters)
-        q, row_gaps = np.full(n, 1 / n), np.concatenate([gaps[clusters], np.zeros(n - n_old)])
+    def _minimise_bound(
+        self, pool: Batch, ratio: Array, likelihood: Array, clusters: Array, gaps: Array, targets: Array
+    ) -> None:
+        """Alternate a pass over the rows with a projected step on q (Eq. 17 and 18). `targets` may be soft labels."""
+        config = self.config
+        n = len(pool)
+        n_old = len(clusters)
+        q = np.full(n, 1 / n)
+        row_gaps = np.concatenate([gaps[clusters], np.zeros(n - n_old)])
+        resident = Pool.of(replace(pool, y=targets), self.device)
         for done in range(1, config.epochs + 1):
             with self.context.timed("network"):
-                logits = self._train_round(pool, row_weights(q, n_old, config.new_data_weight) * ratio)
+                logits = self._train_round(resident, row_weights(q, n_old, config.new_data_weight) * ratio)
             with self.context.timed("weights"):
                 losses = ratio * cross_entropies(logits, pool.y)
                 if config.selective_transfer:
@@ -176,28 +208,31 @@ class CNLDD(NeuralMethod):
             "cluster_discrepancy": gaps.tolist(),
         }
 
-    def _train_round(self, pool: Batch, weights: Array) -> Array:
-        """One pass in minibatches. Returns the logits that it computed."""
-        order, weight_of = self.context.rng("order").permutation(len(pool)), weights.astype(np.float32)
+    def _train_round(self, pool: Pool, weights: Array) -> Array:
+        """One pass in minibatches. Returns the logits that it computed, which are read back once, at its end."""
+        n = len(weights)
+        order = self.context.rng("order").permutation(n)
+        places = self.views.tensor(order)
+        ordered_weights = self.views.tensor(weights[order].astype(np.float32))
         seen = []
-        for part in chunks(len(pool), self.config.minibatch):
-            rows = pool[order[part]]
-            logits = self.net(self.view(rows))
-            self.net.step(
-                minibatch_loss(logits, self.labels(rows), self.views.tensor(weight_of[order[part]]), len(pool))
-            )
+        for part in chunks(n, self.config.minibatch):
+            rows = pool.at(places[part])
+            logits = self.net(self.augmented(rows.x))
+            self.net.step(minibatch_loss(logits, rows.y, ordered_weights[part], n))
             seen.append(logits.detach())
         return torch.cat(seen).cpu().numpy()[np.argsort(order)]
 
-    def _update_buffer(self, pool: Batch, batch: Batch, plausible: Array) -> None:
+    def _update_buffer(self, pool: Batch, batch: Batch, plausible: Array, notes: dict[str, Array]) -> None:
+        """`notes` are on all rows of the pool."""
         config = self.config
         with self.context.timed("buffer"):
             features = self.net.outputs(pool.x).features
             if not config.cover or len(pool) <= config.buffer_size:
-                self.buffer.offer(batch, self.context.rng("buffer"), floor=self.floor)
+                new = {name: note[len(self.buffer) :] for name, note in notes.items()}
+                self.buffer.offer(batch, self.context.rng("buffer"), floor=self.floor, **new)
             else:
                 eligible = plausible if config.filter_cover else None
                 kept = two_step_cover(features, len(batch), config.buffer_size, config.new_share, eligible)
-                self.buffer.hold(pool[kept])
+                self.buffer.hold(pool[kept], **{name: note[kept] for name, note in notes.items()})
         kept = np.isin(pool.ids, self.buffer.ids)
         self.context.measures["covering_radius"] = covering_radius(features, features[kept])

@@ -23,7 +23,8 @@ class ExperienceReplay(Replay):
         self.peer = None if config.robust == "none" else self.new_net("peer")
 
     def train(self, batch: Batch) -> None:
-        super().train(batch)
+        with self.resident(batch) as placed:
+            super().train(placed)
         with self.context.timed("end_stage"):
             if self.peer:
                 fit_robustly(self, self.nets, self.config)

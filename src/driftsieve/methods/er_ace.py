@@ -22,7 +22,8 @@ class ERACE(Replay):
 
     def train(self, batch: Batch) -> None:
         self.hidden = self.absent_from(batch)
-        super().train(batch)
+        with self.resident(batch) as placed:
+            super().train(placed)
 
     def step(self, rows: Batch) -> None:
         loss = cross_entropy(masked(self.net(self.view(rows)), self.hidden), self.labels(rows))

@@ -3,6 +3,8 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import reduce
 from itertools import islice
 from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
@@ -21,7 +23,8 @@ from driftsieve.methods.base import Context, Exported, Method, MethodConfig
 from driftsieve.nn.device import resolve_device, seeded
 from driftsieve.nn.net import Net
 from driftsieve.nn.networks import Classifier, Leading, build_body, count_features
-from driftsieve.nn.views import views_for
+from driftsieve.nn.resident import Pool
+from driftsieve.nn.views import Inputs, views_for
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import Value
@@ -70,9 +73,13 @@ class NeuralConfig(MethodConfig):
         return usual if self.lr is None else self.lr
 
     def make_optimiser(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
-        if self.optimiser == "sgd":
-            return torch.optim.SGD(parameters, self.learning_rate, self.momentum, weight_decay=self.weight_decay)
-        return torch.optim.Adam(parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True)
+        """Fused, so that a step is one kernel. On a CPU that pays for Adam alone: SGD is one pass anyway."""
+        weights = list(parameters)
+        if self.optimiser == "adam":
+            return torch.optim.Adam(weights, self.learning_rate, weight_decay=self.weight_decay, fused=True)
+        return torch.optim.SGD(
+            weights, self.learning_rate, self.momentum, weight_decay=self.weight_decay, fused=weights[0].is_cuda
+        )
 
 
 class TaskConfig(NeuralConfig):
@@ -101,6 +108,7 @@ class NeuralMethod(Method):
         self.peer: Net | None = None  # a second network, for methods that train two
         self.buffer = Reservoir(config.buffer_size)
         self.seen = 0
+        self._resident: Pool | None = None
 
     def new_net(self, name: str, cosine: bool = False, n_outputs: int | None = None) -> Net:
         """A fresh network, whose initial weights depend on `name`. It has an output a class, or `n_outputs`."""
@@ -169,9 +177,30 @@ class NeuralMethod(Method):
     def stored(self) -> Batch:
         return self.buffer.rows
 
+    @contextmanager
+    def resident(self, batch: Batch) -> Iterator[Batch]:
+        """Keep the stored and the new rows on the device, and give the batch back with places for its inputs.
+
+        Meanwhile the buffer's `x` holds places too. Rows are drawn, joined and stored as ever, without copying an
+        image, and only `view` can read them.
+        """
+        rows = self.buffer.rows + batch
+        n_stored = len(self.buffer)
+        self._resident = Pool.of(rows, self.device)
+        self.buffer.x = np.arange(n_stored)
+        try:
+            yield replace(batch, x=np.arange(n_stored, len(rows)))
+        finally:
+            self.buffer.x = rows.x[self.buffer.x]
+            self._resident = None
+
+    def augmented(self, x: Inputs) -> Tensor:
+        """The training view of inputs."""
+        return getattr(self.views, self.views.default if self.config.view == "auto" else self.config.view)(x)
+
     def view(self, rows: Batch) -> Tensor:
         """The training view of the rows."""
-        return getattr(self.views, self.views.default if self.config.view == "auto" else self.config.view)(rows.x)
+        return self.augmented(rows.x if self._resident is None else self._resident.at(rows.x).x)
 
     def labels(self, rows: Batch) -> Tensor:
         return self.views.tensor(rows.y)

@@ -32,4 +32,4 @@ class Replay(NeuralMethod):
 
     def remember(self, rows: Batch) -> None:
         with self.context.timed("buffer"):
-            self.buffer.offer(rows, self.context.rng("buffer"), None, self.floor, **self.notes(rows))
+            self.buffer.offer(rows, self.context.rng("buffer"), floor=self.floor, **self.notes(rows))
