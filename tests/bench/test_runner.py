@@ -129,7 +129,8 @@ def test_spr_passes_once_over_a_drifting_batch(preset):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_presets_run_the_published_algorithms(preset):
-    assert not make_plans("pacs", preset, ["cnldd"], "none", [0], {})[0].options["filter_cover"]
+    options = make_plans("pacs", preset, ["cnldd"], "none", [0], {})[0].options
+    assert not options["filter_cover"] and not options["refresh_ratio"]
     assert make_plans("seq-cifar10", preset, ["aer"], "none", [0], {"aer": False})[0].options["rollback"]
 
 

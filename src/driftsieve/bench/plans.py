@@ -14,7 +14,7 @@ from driftsieve.core.errors import InputError, alternatives, quote
 from driftsieve.methods import registry
 from driftsieve.methods.driver import configure, share_options
 
-PRESETS = ("frozen", "cpu", "paper")
+PRESETS = ("frozen", "cpu", "whole", "paper")
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,14 @@ def _sections(preset: str, scenario: str, noise: str) -> list[Mapping[str, Any]]
         raise InputError(f"There is no preset {quote(preset)}. {alternatives(preset, PRESETS)}")
     if scenario not in LOADERS:
         raise InputError(f"There is no scenario {quote(scenario)}. {alternatives(scenario, LOADERS)}")
-    sections = tomllib.loads((resources.files(__package__) / "presets" / f"{preset}.toml").read_text("utf-8"))[
-        "section"
-    ]
-    return [part for part in sections if scenario in part["scenarios"] and part.get("noise", noise) == noise]
+    return [part for part in _read(preset) if scenario in part["scenarios"] and part.get("noise", noise) == noise]
+
+
+def _read(preset: str) -> list[Mapping[str, Any]]:
+    """All its sections, after those of the preset that it `extends`."""
+    content = tomllib.loads((resources.files(__package__) / "presets" / f"{preset}.toml").read_text("utf-8"))
+    inherited = _read(content["extends"]) if "extends" in content else []
+    return inherited + content["section"]
 
 
 def _preset_options(sections: list[Mapping[str, Any]], method: str, chosen: Mapping[str, Any]) -> dict[str, Any]:

@@ -70,6 +70,8 @@ class Stream:
     test_x: Array
     test_truth: Array
     test_stage: Array
+    order: Array
+    """Each row's place in the scenario's training set."""
 
 
 class Scenario:
@@ -129,6 +131,11 @@ class Scenario:
         kinds: dict[str, Any] = {"image": "pixels", "text": "tokens", "skeleton": "skeleton"}
         return Space.of(kinds[self.data.modality], *self._raw.shape[1:])
 
+    @property
+    def noise_inputs(self) -> Array:
+        """What instance noise depends on, for each training row."""
+        return (self.features if self.data.modality == "text" else self._raw)[: len(self.train)]
+
     def observed(self, noise: NoiseSpec, seed: int) -> Array:
         """The training labels after noise, which depend on the seed and on nothing about the method."""
         if (key := (str(noise), seed)) not in self._observed:  # instance noise reads every pixel
@@ -144,9 +151,7 @@ class Scenario:
             return train.human[noise.column]
         if noise.kind == "sym" and data.classes_per_task:
             return symmetric_exactly(train.labels, len(data.classes), noise.rate, rng)
-        inputs = None
-        if noise.kind == "inst":
-            inputs = (self.features if data.modality == "text" else self._raw)[: len(train)]
+        inputs = self.noise_inputs if noise.kind == "inst" else None
         return corrupt(train.labels, len(data.classes), noise, rng, inputs, data.confusions)
 
     def stream(self, noise: NoiseSpec, seed: int) -> Stream:
@@ -166,7 +171,7 @@ class Scenario:
         test = x[len(observed) :], self.test.labels, test_stage
         if self.config.validation:
             test = x[held], observed[held], stage[held]
-        return Stream(x[order], observed[order], self.train.labels[order], stages, *test)
+        return Stream(x[order], observed[order], self.train.labels[order], stages, *test, order)
 
     def timesteps(self, stream: Stream, whole_tasks: bool) -> list[slice]:
         """A drifting stream is cut evenly, across its domains' borders. No timestep spans two tasks."""

@@ -18,7 +18,7 @@ def bench(
     data: Annotated[Path, Option(metavar="DIR", help="The folder that holds the data set.")],
     methods: opt.Methods = "sieve",
     noise: opt.Noise = "none",
-    preset: Annotated[str, Option(metavar="P", help="frozen, cpu or paper.")] = "frozen",
+    preset: Annotated[str, Option(metavar="P", help="frozen, cpu, whole or paper.")] = "frozen",
     seeds: Annotated[int, Option(metavar="N", min=1, help="Run seeds 0 to N − 1.")] = 1,
     sets: opt.Sets = None,
     encoder: opt.Encoder = None,
