@@ -31,11 +31,9 @@ def test_every_command_takes_a_first_batch_of_one_row_one_class_or_all_classes(c
         len(cli("predict", "model", "day.csv").rows) == len(cli("audit", "model", "day.csv").rows) == rows.count("\n")
     )
     assert "not known until a second batch" in cli("status", "model").out
-    (
-        cli("audit", "model"),
-        cli("report", "model", "-o", "page.html"),
-        cli("export", "model", "-o", "x.onnx", "--with-rows"),
-    )
+    cli("audit", "model")
+    cli("report", "model", "-o", "page.html")
+    cli("export", "model", "-o", "model.onnx", "--with-rows")
     assert "no labelled rows" in learn(cli, "x,label\n").err
     assert cli("predict", "model", "day.csv").out == "id,prediction,confidence\n"
     assert cli("audit", "model", "day.csv").out == "id,given,suggested,score,flagged\n"

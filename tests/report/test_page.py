@@ -87,3 +87,26 @@ def test_an_exact_matrix_and_line_are_drawn_only_where_noise_is_told_from_overla
     chart = re.search(r'alt="Label noise over time" src="[^,]*,([^"]*)', page)[1]
     assert model.status()["noise_is_clear"] == is_clear
     assert (b'id="estimate"' in base64.b64decode(chart)) == ("background: rgba(" in page) == is_clear
+
+
+@pytest.mark.slow
+def test_all_classes_fit_a_phone_in_reading_order_and_paper_gets_every_section(browser, tmp_path):
+    x, y = blobs(1800, range(30), width=30)
+    names = np.array([f"שם {letter}" for letter in "אבגדהוזחטיכלמנסעפצקרשתךםןףץ"] + ["w" * 60, "b", "c"])
+    StreamClassifier(batch_size=600).fit(x, names[flip(y, 0.1, 30)]).report(tmp_path / "report.html")
+    page = opened(browser, tmp_path / "report.html")
+    assert sorted(page.locator("#matrix tbody th").all_inner_texts()) == sorted(names)
+    assert all("%" in recall for recall in page.locator("#matrix td:nth-child(3)").all_inner_texts())
+    keys = [key.bounding_box() for key in page.locator("#decisions .key").all()]
+    assert len(keys) > 2 and keys == sorted(keys, key=lambda box: (round(box["y"] / 10), box["x"]))
+
+    page.fill("[data-searches=matrix]", "www")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("#suspects").is_visible() and page.locator("#matrix tbody tr:visible").count() == 30
+    page.set_viewport_size({"width": 390, "height": 800})
+    overflow = (
+        "[document.documentElement, ...document.querySelectorAll('.wide')].map(e => e.scrollWidth - e.clientWidth)"
+    )
+    assert not any(page.evaluate(overflow))
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert page.locator("#suspects").is_hidden() and page.locator("#matrix tbody tr:visible").count() == 1

@@ -22,7 +22,8 @@ DATED_BY_DAY = 5 * 86_400
 BOUND_TERMS = ("buffer_loss", "new_loss", "discrepancy", "covering_radius")
 
 
-def _axes(width: float = 5.6) -> Axes:
+def _axes(width: float = 4.4) -> Axes:
+    """So narrow that a phone shows its text at about the size that it is drawn in."""
     axes = Figure(figsize=(width, 2.9), layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)
@@ -38,9 +39,9 @@ def _step_axes(timeline: Timeline) -> Axes:
 
     is_brief = len(timeline.spans) and np.ptp(timeline.spans[:, 1]) < DATED_BY_DAY
     axes, parts = _axes(), 2 if is_brief else 1
-    axes.xaxis.set_major_locator(MaxNLocator(5 if len(timeline.spans) else "auto", integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_locator(MaxNLocator(3 if len(timeline.spans) else "auto", integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(label))
-    axes.tick_params(axis="x", labelsize=8)
+    axes.tick_params(axis="x", labelsize=9)
     axes.set_xlabel("step")
     return axes
 
@@ -57,7 +58,7 @@ def _encoded(axes: Axes) -> str:
     figure = axes.get_figure(root=True)
     assert figure is not None
     if axes.get_legend_handles_labels()[0]:
-        figure.legend(loc="outside upper left", ncols=3, frameon=False, fontsize=8)
+        figure.legend(loc="outside upper left", ncols=2, frameon=False, fontsize=9)
     with rc_context({"svg.hashsalt": "driftsieve"}):
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     return base64.b64encode(svg.getvalue()).decode()
@@ -99,7 +100,7 @@ def _mark_cuts(axes: Axes, points: list[tuple[float, float, float]]) -> None:
     for cut, *place in points:
         if cut in MARKED_CUTS and np.hypot(*(place - last)) > 0.08:
             axes.plot(*(last := np.array(place)), "o", color=CLASS_COLOURS[0], markersize=4)
-            axes.annotate(f"{cut:g}", (last[0], last[1]), (-4, -11), textcoords="offset points", fontsize=8, ha="right")
+            axes.annotate(f"{cut:g}", (last[0], last[1]), (-4, -11), textcoords="offset points", fontsize=9, ha="right")
 
 
 def precision_recall(curves: Curves) -> str:

@@ -4,13 +4,13 @@ import base64
 import hashlib
 from importlib.resources import files
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from driftsieve.data.output import Output
 from driftsieve.model.model import Model
-from driftsieve.model.status import MATRIX_CLASSES, headline, summarise
+from driftsieve.model.status import MATRIX_CLASSES, headline, is_noise_known, summarise
 from driftsieve.report import charts
+from driftsieve.report.classes import class_rows
 from driftsieve.report.columns import column_rows
 from driftsieve.review.audit import queued_suspects
 
@@ -32,14 +32,15 @@ def report_html(model: Model, title: str) -> str:
     }
     plots = charts.precision_recall, charts.accuracy_coverage, charts.reliability
     script = files(__package__).joinpath("search.js").read_text("utf-8")
-    commonest = np.argsort(summary["class_counts"], kind="stable")[::-1][:MATRIX_CLASSES]
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     return templates.get_template("page.html").render(
         title=title,
         summary=summary,
         headline=headline(summary),
         charts={name: chart for name, chart in drawn.items() if chart},
-        shown=sorted(commonest.tolist()),
+        classes=class_rows(summary),
+        is_noise_known=is_noise_known(summary),
+        has_matrix=is_noise_known(summary) and len(summary["classes"]) <= MATRIX_CLASSES,
         decisions=curves and [plot(curves) for plot in plots],
         colours=charts.CLASS_COLOURS,
         columns=column_rows(model),

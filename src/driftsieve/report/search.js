@@ -8,3 +8,15 @@ for (const box of document.querySelectorAll("input[data-searches]")) {
     }
   });
 }
+
+// Paper has no way to open a section or to end a search.
+addEventListener("beforeprint", () => {
+  const closed = document.querySelectorAll("details:not([open])");
+  const filtered = document.querySelectorAll("tr[hidden]");
+  const show = (isShown) => {
+    for (const section of closed) section.open = isShown;
+    for (const row of filtered) row.hidden = !isShown;
+  };
+  show(true);
+  addEventListener("afterprint", () => show(false), { once: true });
+});
