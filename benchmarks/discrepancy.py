@@ -17,6 +17,7 @@ from driftsieve.core.arrays import unit_rows
 from driftsieve.methods.cnldd import CNLDD
 
 OPTIONS = {"new_data_weight": 0.9, "uniform_pull": 0.1, "weight_step": 0.3, "clusters": 14, "buffer_size": 600}
+OPTIONS |= {"refresh_ratio": True}
 LARGEST = 2.5
 """What the other measures give a cluster that is wholly outdated: about the mean of Eq. 16 on this stream."""
 SWAPPED_CLASSES = 4
