@@ -42,6 +42,11 @@ def test_a_column_never_stands_in_for_another_that_differs_only_in_case():
     assert np.array_equal(model.predict_proba(frame.rename({"wind": "WIND"})), model.predict_proba(frame))
 
 
+def test_a_misspelt_key_is_refused_and_not_read_as_a_gap(encoder):
+    with pytest.raises(InputError, match='lacks "amount", which every learnt row had, and has "amuont"'):
+        encode(encoder, [{"amuont": 1, "shop": 2, "city": "Oslo"}])
+
+
 def test_an_array_for_a_model_of_named_columns_is_pointed_out(recwarn):
     x = np.random.default_rng(0).normal(size=(40, 2))
     StreamClassifier().fit(x, x[:, 0] > 0).predict(x)

@@ -73,6 +73,7 @@ def test_ever_new_tags_take_a_bounded_number_of_features_and_an_empty_list_has_n
     encoder = learnt(tagged(900, 400))
     assert len(encoder.layout) == OWN_FEATURES + SHARED_FEATURES
     assert encoded(encoder, [["new"], [], None]).sum(1).tolist() == [1, 0, 0]
+    assert encoder.parse(as_table({"c": [["a"], [], None]})).blank(["c"]).tolist() == [False, False, True]
 
 
 def test_tags_are_learnt_and_a_tag_that_floods_them_is_noticed():

@@ -24,6 +24,7 @@ from driftsieve.data import (
     json_rows,
     lakes,
     parquet,
+    sqlite,
     text,
     workbook,
 )
@@ -49,6 +50,11 @@ def reason_of(error: BaseException) -> str:
     return (getattr(error, "strerror", None) or str(error) or type(error).__name__).splitlines()[0]
 
 
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _read_text(request: Request) -> Iterator[Table]:
     with text.opened(request) as (stream, share_read):
         position, start = stream.tell(), stream.read(text.SAMPLE_BYTES)
@@ -68,10 +74,12 @@ class Source(Request):
     def digest(self) -> str:
         if self.path.is_dir():
             return containers.folder_digest(self.path, self._annotation_files() or images.files_under(self.path))
-        with self._explained(), self.path.open("rb") as file:
-            details = [self.member, self.sheet and fold(self.sheet), self.partitions]
-            details += self.wanted[:1] if self.path.suffix == ".npz" else ()
-            return hashlib.file_digest(file, "sha256").hexdigest() + "".join(map(str, filter(None, details)))
+        details = [self.member, self.sheet and fold(self.sheet), self.partitions, self.table_name, self.query]
+        details += self.wanted[:1] if self.path.suffix == ".npz" else ()
+        log = self.path.with_name(self.path.name + "-wal")  # where SQLite keeps its latest rows
+        with self._explained():
+            details += [_file_digest(log)] if log.is_file() and log.stat().st_size else []
+            return _file_digest(self.path) + "".join(map(str, filter(None, details)))
 
     @contextmanager
     def parts(self) -> Iterator[list["Source"]]:
@@ -145,6 +153,8 @@ class Source(Request):
             reader = self._reader()
             if self.sheet is not None and reader is not workbook.read:
                 warn(f"{self.name} is no workbook, so --sheet has no effect on it.")
+            if (self.table_name or self.query) and reader is not sqlite.read:
+                raise InputError(f"{self.name} is no SQLite file, so --table and --query cannot apply. Leave them out.")
             yield from map(self._with_partitions, reader(self))
 
     def _annotation_files(self) -> list[Path]:
@@ -154,7 +164,9 @@ class Source(Request):
 
     def _reader(self) -> Reader:
         with self.path.open("rb") as file:
-            magic = file.read(8)
+            magic = file.read(len(sqlite.MAGIC))
+        if magic == sqlite.MAGIC:
+            return sqlite.read
         if magic.startswith(b"PK\x03\x04"):
             containers.check_archive(self.path, self.name)
         if magic.startswith(b"PAR1"):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, count, pairwise
 from typing import TypeVar
 
@@ -108,7 +108,7 @@ def _named_by_header(head: list[Record], request: Request) -> tuple[list[str], i
     names = ["" if _PANDAS_UNNAMED.fullmatch(name) and fold(name) not in wanted else name for name in names]
     if not all(names):
         warn(f"{request.name}: column {names.index('') + 1} has no name and is left out.")
-    return _told_apart(names, rows, request), position
+    return told_apart(names, rows, request), position
 
 
 def _has_row_names(width: int, rows: list[list[str]]) -> bool:
@@ -124,7 +124,7 @@ def _is_mostly_filled(position: int, rows: list[list[str]]) -> bool:
     return sum(not is_blank(cells[position : position + 1]) for cells in rows) > len(rows) / 2
 
 
-def _told_apart(names: list[str], rows: list[list[str]], request: Request) -> list[str]:
+def told_apart(names: list[str], rows: Sequence[Sequence[object]], request: Request) -> list[str]:
     """A name that a join has repeated is numbered as pandas does it, `name.1`, unless its column is a mere copy."""
     wanted = set(map(fold, request.wanted))
     firsts: dict[str, int] = {}

@@ -43,7 +43,7 @@ UNKNOWN = (
 CODE = r"^(?:\p{L}{1,4}[-_]?\d[\p{L}\d./-]*|\d+-?\p{Lu}{1,3})$"
 """Such as V57, E11.9 and 12A."""
 
-_SIZES = {
+_SIZES: dict[str, dict[str, float]] = {
     "mass": {"mg": 1e-3, "g": 1, "kg": 1e3, "t": 1e6, "oz": 28.349523125, "lb": 453.59237},
     "length": {"mm": 1e-3, "cm": 0.01, "m": 1, "km": 1e3, "in": 0.0254, "ft": 0.3048, "yd": 0.9144, "mi": 1609.344},
     "area": {"m2": 1, "sqft": 0.09290304},

@@ -38,6 +38,9 @@ class Request:
     encoding: str | None = None
     has_header: bool = True
     sheet: str | None = None
+    table_name: str | None = None
+    query: str | None = None
+    """What to read of a SQLite file, if it has several tables."""
     layouts: Sequence[Sequence[str]] = ()
     """Lists of names, of which a file without a header takes the first that is as long as its rows."""
     intact: Collection[str] = ()

@@ -69,8 +69,8 @@ def judge(series: pl.Series, name: str = "") -> Verdict:
             return Verdict("tags")
         return verdict if verdict.kind != "nested" else Verdict(_of_words(text), "its lists differ in length", "vector")
     is_number = ~cells.numbers(text, ".")[1]
-    if is_number.mean() < NEARLY_ALL and (verdict := _of_moments(text)):
-        return verdict
+    if is_number.mean() < NEARLY_ALL and (moments := _of_moments(text)):
+        return moments
     verdict = _of_numbers(text)
     return (verdict.kind == "number" and _of_numbered_days(text.filter(is_number), name)) or verdict
 

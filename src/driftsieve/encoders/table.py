@@ -1,5 +1,6 @@
 """From a table to rows of features."""
 
+import difflib
 import pickle
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -34,6 +35,8 @@ CATEGORY_FEATURES, MATRIX_FEATURES = {False: (1024, 8, 64), True: (64, 4, 16)}, 
 """Dense features for all categories together, the least and most for one, and those for a sparse matrix. A method that
 takes codes and terms needs few."""
 MOST_CODES = 64
+MISSPELT, MOST_COMPARED = 0.8, 20
+"""The likeness of two names that differ by one letter in five, and how many unknown names are compared, which is slow."""
 _COLUMNS: dict[str, type[Column]] = {
     column.kind: column for column in (Number, Date, Time, Category, Boolean, Tags, Vector, Image, Text, Matrix)
 }
@@ -270,9 +273,19 @@ class TableEncoder(Stateful):
                 + ("Check that it is the right input." if is_other else "Add what is missing; the cells may be empty.")
             )
         if usual := [column.name for column in lacking if not column.optional]:
+            self._refuse_misspelt(usual, table)
             warn(f"{table.source} lacks {listing(usual)}, which every learnt row had. The cells are taken as empty.")
         gaps = {column.name: pl.repeat(None, len(table), dtype=pl.String, eager=True) for column in lacking}
         return replace(table, columns=table.columns | gaps) if gaps else table
+
+    def _refuse_misspelt(self, lacking: list[str], table: Table) -> None:
+        """A key that is misspelt would otherwise be read as a gap, and give a confident wrong answer."""
+        for other in self.unknown(table)[:MOST_COMPARED]:
+            for name in difflib.get_close_matches(other, lacking, n=1, cutoff=MISSPELT):
+                raise InputError(
+                    f"{table.source} lacks {quote(name)}, which every learnt row had, and has {quote(other)}. "
+                    f"Rename it, or give {quote(name)} as null if it is empty."
+                )
 
     def parse(self, table: Table, device: str = "cpu") -> Cells:
         if table.positional:

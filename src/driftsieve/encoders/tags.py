@@ -96,7 +96,7 @@ def _combine_freely(rows: list[list[str]], n_tags: int) -> bool:
 class Tags(Column):
     """One feature each for the first `OWN_FEATURES` tags. Later ones are hashed to shared features.
 
-    A cell parses to the JSON list of its tags, sorted and spelt as categories are, or to "" if it has none.
+    A cell parses to the JSON list of its tags, sorted and spelt as categories are, or to "" if it is a gap.
     """
 
     kind = "tags"
@@ -113,7 +113,11 @@ class Tags(Column):
         rows = [_items(cell, self.separator) for cell in given]
         spellings = {item: caseless(tidied(item)) for item in set().union(*rows)}
         tags = (sorted({spellings[item] for item in row} - {""}) for row in rows)
-        return np.fromiter((json.dumps(row, ensure_ascii=False) if row else "" for row in tags), object, len(rows))
+        spelt = (
+            json.dumps(row, ensure_ascii=False) if row or cell in ([], "[]", "{}") else ""
+            for row, cell in zip(tags, given, strict=True)
+        )
+        return np.fromiter(spelt, object, len(rows))
 
     def adapt(self, values: Array, layout: Layout) -> None:
         for tag, _ in Counter(_flat(values)[1].tolist()).most_common():

@@ -108,11 +108,11 @@ def read(encoder: TableEncoder, cells: Cells, x: Array | None = None, time: str 
             roles.append("content")
         if values.dtype.names or column.is_watched_by_features:
             x = encoder.encode(cells) if x is None else x
-            own = x[:, np.equal(encoder.owners, name)] if encoder.owners else sketch(x)
+            own = x[:, np.array(encoder.owners) == name] if encoder.owners else sketch(x)
             is_empty = values["digest"] == 0 if values.dtype.names else values == ""
             numbers.extend(np.where(is_empty, np.nan, (own @ _directions(own.shape[1])).T))
             number_names += [name] * DIRECTIONS
-            roles += ["direction"] * DIRECTIONS  # type: ignore[list-item]
+            roles += ["direction"] * DIRECTIONS
     return Readings(
         np.array(numbers, float).reshape(len(numbers), len(cells)),
         np.array(categories, object).reshape(len(categories), len(cells)),
