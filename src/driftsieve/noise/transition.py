@@ -10,19 +10,28 @@ import numpy as np
 import scipy
 
 from driftsieve.core.arrays import Array, by_class, class_chances, row_max
+from driftsieve.noise.plateaus import Curve
 
 MIN_ROWS, ROWS_PER_CLASS = 30, 10
 RARE = 0.05
+"""With a smaller share of the labels outside the commonest class, too few rows show which labels are wrong."""
 STRAY = 0.02
 """A class with fewer labels than this share of the mean is left out of the estimate."""
 LEAST_SIGNAL = 0.3
 ANCHOR_SHARE = 0.9
 SIGNIFICANCE = 2.5
 EVIDENCE = 10.0
-# Weak scores fit any noise level up to that of the purest rows. This small reward, in nats a row, picks that one.
 NOISE_REWARD = 0.015
-FLOOR_SHARE, MOST_RANDOM = 0.2, 0.95
+"""Weak scores fit any noise level up to that of the purest rows. This small reward, in nats a row, picks that one."""
+FLOOR_SHARE, TABLE_FLOOR_SHARE = 0.2, 0.1
+"""The share of pairs of a row and a class that count as surely not so. Many classes of a table overlap more."""
+MOST_RANDOM = 0.95
 LEAST_ODDS, MOST_WRONG, MOST_RISE = 1.15, 0.55, 0.5
+ONE_WAY_EVIDENCE, LEAST_ONE_WAY, LEAST_REACHED = 7.0, 0.2, 0.88
+"""Noise in one direction must gain so many nats, exceed the other direction by so much, and show a plateau. Untouched
+tables reach each of these at times, but not all three."""
+TESTED_PAIRS, LEAST_PAIR_ROWS = 3, 100
+"""Of the classes that are most often confused. Each of the two needs so many rows."""
 
 
 class Noise(NamedTuple):
@@ -108,7 +117,7 @@ def _found(shares: Array, worth: Array) -> Array:
     return (worth > 10) & (np.diag(shares) > LEAST_ODDS * (shares - np.diag(np.diag(shares))).max(1))
 
 
-def _lean(shares: Array, worth: Array) -> tuple[Array, int]:
+def _confusions(shares: Array, worth: Array) -> tuple[Array, int]:
     """The part of T that is not symmetric noise, and its number of free entries.
 
     First come the labels that draw rows from every class, then single pairs; each only if it stands clear of chance.
@@ -129,30 +138,34 @@ def _lean(shares: Array, worth: Array) -> tuple[Array, int]:
     expected = np.where(sinks, medians, level)
     pairs = evidence & (np.abs(shares - expected) > chance(expected, worth[:, None]))
     leak = np.maximum(np.where(pairs, shares, expected) - level, 0) * wrong / max(1 - n_classes * level, 0.05)
-    # A class must keep its own label as the likeliest, or it could not be told from another.
-    leak *= np.minimum(1, 0.95 / (leak.sum(1) + leak.max(1) + 1e-9))[:, None]
-    return leak + np.diag(1 - leak.sum(1)), int(sinks.sum() + pairs.sum())
+    return _with_own_label_likeliest(leak), int(sinks.sum() + pairs.sum())
 
 
-def _floor(scores: Array, labels: Array) -> float:
+def _with_own_label_likeliest(leak: Array) -> Array:
+    """T from its entries off the diagonal. A class that mostly got another's label could not be told from that one."""
+    leak = leak * np.minimum(1, 0.95 / (leak.sum(1) + leak.max(1) + 1e-9))[:, None]
+    return leak + np.diag(1 - leak.sum(1))
+
+
+def _floor(scores: Array, labels: Array, share: float) -> float:
     """The share of labels drawn at random, from how often rows are given the classes that they surely are not."""
-    count = max(int(FLOOR_SHARE * (scores.size - len(scores))), 1)
+    count = max(int(share * (scores.size - len(scores))), 1)
     bound = np.partition(scores.ravel(), count - 1)[count - 1]
     hits = (scores[np.arange(len(labels)), labels] <= bound).sum()
     return min(float(scores.shape[1] * hits / (scores <= bound).sum()), MOST_RANDOM)
 
 
-def _add_symmetric_noise(scores: Array, labels: Array, lean: Array, shares: tuple[float, float]) -> Noise:
-    """The likeliest temperature for the scores, and share of labels that are drawn at random on top of `lean`."""
-    n_classes = len(lean)
-    logits = by_class(through(scores, undo := unmixing(lean)))
+def _add_symmetric_noise(scores: Array, labels: Array, confusions: Array, shares: tuple[float, float]) -> Noise:
+    """The likeliest temperature for the scores, and share of labels that are drawn at random on top of `confusions`."""
+    n_classes = len(confusions)
+    logits = by_class(through(scores, undo := unmixing(confusions)))
     logits -= logits.mean(0)
     logits /= (spread := logits.std() + 1e-12)
-    kept = lean.astype(np.float32).take(labels, axis=1)
+    kept = confusions.astype(np.float32).take(labels, axis=1)
 
     def objective(point: Array) -> tuple[float, Array]:
-        sharpness, random_share = point.tolist()
-        prior = class_chances(sharpness * logits)
+        inverse_temperature, random_share = point.tolist()
+        prior = class_chances(inverse_temperature * logits)
         joint = prior * ((1 - random_share) * kept + random_share / n_classes + 1e-4)
         evidence = joint.sum(0)
         slope = [
@@ -163,10 +176,10 @@ def _add_symmetric_noise(scores: Array, labels: Array, lean: Array, shares: tupl
         return loss, np.array(slope, float) / len(labels) - [0, NOISE_REWARD]
 
     start, bounds = [2, np.clip(0.2, *shares)], [(0.1, 30), shares]
-    sharpness, random_share = scipy.optimize.minimize(
+    inverse_temperature, random_share = scipy.optimize.minimize(
         objective, start, jac=True, bounds=bounds, options={"gtol": 1e-4}
     ).x
-    return Noise((1 - random_share) * lean + random_share / n_classes, undo * sharpness / spread)
+    return Noise((1 - random_share) * confusions + random_share / n_classes, undo * inverse_temperature / spread)
 
 
 def sureness(prior: Array) -> Array:
@@ -176,12 +189,12 @@ def sureness(prior: Array) -> Array:
     return ((np.arange(len(order)) - (np.cumsum(sizes) - sizes)[guess[order]]) / sizes[guess[order]])[np.argsort(order)]
 
 
-def _is_unlike_overlap(leaning: Noise, scores: Array, labels: Array, floor: float, is_table: bool) -> bool:
-    """A table may lack a cause of the label, and the overlap from that looks like a lean. So there the surest rows must
+def _is_unlike_overlap(uneven: Noise, scores: Array, labels: Array, floor: float, is_table: bool) -> bool:
+    """A table may lack a cause of the label, and the overlap from that looks like confusion. So there the surest rows must
     disagree beyond symmetric noise, and middling ones hardly more. An image or a text holds all that its annotator saw,
     and annotators err most on the middling rows.
     """
-    prior = leaning.prior(scores)
+    prior = uneven.prior(scores)
     wrong, rank = prior.argmax(1) != labels, sureness(prior)
     surest, middling = wrong[rank < 0.25].mean(), wrong[(rank >= 0.5) & (rank < 0.75)]
     excess, error = surest - floor * (1 - 1 / prior.shape[1]), 2 * (wrong.var() / len(wrong)) ** 0.5
@@ -199,32 +212,98 @@ def _without_strays(scores: Array, labels: Array, is_common: Array, is_table: bo
     return whole
 
 
+def _symmetric(scores: Array, labels: Array, is_table: bool) -> tuple[Noise, float]:
+    """The likeliest symmetric noise, and the share of random labels that the surest rows show.
+
+    With two classes the fit takes some overlap for noise. With more, it takes noise for rare classes' own rows.
+    """
+    none = np.eye(scores.shape[1])
+    if len(none) > 2:
+        share = TABLE_FLOOR_SHARE if is_table else FLOOR_SHARE
+        floor = _floor(scores, labels, share)
+        least = max(floor - (floor / (share * len(labels))) ** 0.5, 0)  # a standard error below
+        return _add_symmetric_noise(scores, labels, none, (least, MOST_RANDOM)), floor
+    floor = _floor(scores, labels, FLOOR_SHARE)
+    return _add_symmetric_noise(scores, labels, none, (0, floor)), floor
+
+
+def _one_way(curve: Curve) -> tuple[float, float] | None:
+    """The plateaus of a pair of classes, if one is clearly the higher."""
+    free = curve.free()
+    is_clear = free.log_likelihood - curve.symmetric.log_likelihood > ONE_WAY_EVIDENCE
+    is_reached = free.reached[free.high > free.low] > LEAST_REACHED
+    return (free.low, free.high) if is_clear and is_reached and abs(free.high - free.low) > LEAST_ONE_WAY else None
+
+
+def _of_two_classes(scores: Array, labels: Array, symmetric: Noise) -> Noise:
+    curve = Curve(scores[:, 1] - scores[:, 0], labels == 1)
+    plateaus = _one_way(curve) if minority(labels) >= LEAST_PAIR_ROWS else None
+    if plateaus:
+        low, high = plateaus
+        return _add_symmetric_noise(scores, labels, np.array([[1 - low, low], [high, 1 - high]]), (0, 0))
+    # The first fit errs upwards and the curve either way, so the curve may take the rate half of the way down.
+    rate = symmetric.transition[0, 1]
+    rate = min(rate, (rate + curve.symmetric.low) / 2)
+    return symmetric._replace(transition=np.array([[1 - rate, rate], [rate, 1 - rate]]))
+
+
+def _one_way_confusions(scores: Array, labels: Array) -> Array:
+    """The part of T that is not symmetric noise, from the plateaus of the pairs that are most often confused."""
+    n_classes = scores.shape[1]
+    confused = np.bincount(labels * n_classes + scores.argmax(1), minlength=n_classes**2).reshape(n_classes, -1)
+    is_common = confused.sum(1) >= LEAST_PAIR_ROWS
+    confused = np.triu(confused + confused.T, 1) * np.outer(is_common, is_common)
+    leak = np.zeros((n_classes, n_classes))
+    for pair in np.argsort(-confused.ravel(), kind="stable")[: min(TESTED_PAIRS, np.count_nonzero(confused))]:
+        first, second = divmod(int(pair), n_classes)
+        rows = (labels == first) | (labels == second)
+        plateaus = _one_way(Curve(scores[rows, second] - scores[rows, first], labels[rows] == second))
+        if plateaus:
+            origin, destination = (first, second) if plateaus[0] > plateaus[1] else (second, first)
+            leak[origin, destination] = (max(plateaus) - min(plateaus)) / (1 - 2 * min(plateaus))
+    return _with_own_label_likeliest(leak)
+
+
+def _from_anchors(scores: Array, labels: Array) -> tuple[Array, int]:
+    """As `_confusions`. Undoing those can bring out a class that they hid, so they are found again while it does."""
+    confusions = np.eye(scores.shape[1])
+    entries = 0
+    known = 0
+    while True:
+        anchors = _anchors(through(scores, unmixing(confusions)), labels)
+        found = int(_found(*anchors).sum())
+        if found <= known:
+            return confusions, entries
+        confusions, entries = _confusions(*anchors)
+        known = found
+
+
 def estimate_noise(scores: Array, labels: Array, is_table: bool = True) -> Noise:
     """Fit T to shares of the observed labels. A row's scores must not depend on its own label.
 
-    Symmetric noise is the default, because it changes no decision. A lean between classes does, so it is kept only
-    if it makes the labels clearly likelier and is unlike overlap.
+    Symmetric noise is the default, because it changes no decision. Confusion between particular classes does, so it is
+    kept only if it makes the labels clearly likelier and is unlike overlap.
     """
     n_classes = scores.shape[1]
-    lean = np.eye(n_classes)
+    none = np.eye(n_classes)
     if not can_judge(*scores.shape):
-        return Noise(lean, lean)
+        return Noise(none, none)
     counts = np.bincount(labels, minlength=n_classes)
-    if 2 <= (is_common := counts > STRAY * counts.mean()).sum() < n_classes:
+    is_common = counts > STRAY * counts.mean()
+    if 2 <= is_common.sum() < n_classes:
         return _without_strays(scores, labels, is_common, is_table)
-    if minority(labels) < RARE * len(labels):  # hardly any label can be wrong, and too few rows show which
-        return _add_symmetric_noise(scores, labels, lean, (0, 0))
-    # With two classes the fit takes some overlap for noise. With more, it takes noise for rare classes' own rows.
-    floor = _floor(scores, labels)
-    least = max(floor - (floor / (FLOOR_SHARE * len(labels))) ** 0.5, 0)  # a standard error below
-    symmetric = _add_symmetric_noise(scores, labels, lean, (0, floor) if n_classes == 2 else (least, MOST_RANDOM))
-    # Undoing a lean can bring out a class that it hid. Rounds beyond that would amplify the asymmetry that they assume.
-    known = 0
-    while (found := _found(*(anchors := _anchors(through(scores, unmixing(lean)), labels))).sum()) > known:
-        (lean, entries), known = _lean(*anchors), found
-    if not known or not entries:
-        return symmetric
-    leaning = _add_symmetric_noise(scores, labels, lean, (0, MOST_RANDOM))
-    gain = leaning.log_likelihood(scores, labels) - symmetric.log_likelihood(scores, labels)
-    is_kept = gain > EVIDENCE + entries and _is_unlike_overlap(leaning, scores, labels, floor, is_table)
-    return leaning if is_kept else symmetric
+    if minority(labels) < RARE * len(labels):
+        return _add_symmetric_noise(scores, labels, none, (0, 0))
+    symmetric, floor = _symmetric(scores, labels, is_table)
+    if is_table and n_classes == 2:
+        return _of_two_classes(scores, labels, symmetric)
+    one_way = _one_way_confusions(scores, labels) if is_table else none
+    simple = symmetric if is_identity(one_way) else _add_symmetric_noise(scores, labels, one_way, (0, floor))
+    confusions, entries = _from_anchors(scores, labels)
+    if not entries:
+        return simple
+    uneven = _add_symmetric_noise(scores, labels, confusions, (0, MOST_RANDOM))
+    gain = uneven.log_likelihood(scores, labels) - simple.log_likelihood(scores, labels)
+    return (
+        uneven if gain > EVIDENCE + entries and _is_unlike_overlap(uneven, scores, labels, floor, is_table) else simple
+    )
