@@ -161,8 +161,8 @@ def intervals(data):
         for seed in range(INTERVAL_DRAWS):
             ids = np.array(draw(model := learner.copy(), 200, seed)["id"], int)
             model.monitor.reviews.answer(model.monitor.drawn.rows.position, truth[ids])
-            noise = (reviewed := Reviewed(model.monitor)).noise()
-            found.append([(noise.rate, noise.low, noise.high), reviewed.accuracy()])
+            reviewed = Reviewed(model.monitor)
+            found.append([reviewed.wrong_share(), reviewed.accuracy()])
         for what, aim, (value, low, high) in zip(
             ("noise", "accuracy"), wanted, np.transpose(found, (1, 2, 0)), strict=True
         ):

@@ -14,7 +14,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from driftsieve.assessment.reviewed import Reviewed
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, warn
 from driftsieve.core.labels import warn_of_odd_target
@@ -624,7 +623,7 @@ def _classes(model: Model) -> Array:
 
 
 def _noise(model: Model) -> LabelNoise:
-    return Reviewed(model.monitor).noise() or model.noise()
+    return model.assessment.noise
 
 
 def _frame(X: Any, columns: dict[str, list[Any]]) -> Any:

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import truncnorm
 
 from driftsieve import InputError
-from driftsieve.bench.corruption import NoiseSpec, corrupt, instance_distributions, symmetric_exactly
+from driftsieve.bench.corruption import NoiseSpec, corrupt, instance_distributions, mistakes, symmetric_exactly
 
 LABELS = np.arange(20_000) % 4
 
@@ -45,3 +45,22 @@ def test_instance_noise_flips_at_the_truncated_rate_to_where_the_input_says():
 def test_a_bad_noise_is_refused(text):
     with pytest.raises(InputError):
         NoiseSpec.parse(text)
+
+
+def test_mistakes_go_by_the_day_by_the_source_or_in_one_direction():
+    truth = np.random.default_rng(0).choice(3, 40_000, p=[0.2, 0.5, 0.3])
+
+    def given(noise):
+        return mistakes(truth, 3, NoiseSpec.parse(noise), np.random.default_rng(1), batch_size=2000)
+
+    wrong = (given("days:0.3")[0] != truth).reshape(20, -1).mean(1)
+    assert np.flatnonzero(wrong).tolist() == [2, 5, 8, 9, 14, 17]
+    assert wrong[wrong > 0] == pytest.approx(2 / 3, abs=0.04)
+    labels, sources = given("sources:0.5")
+    assert np.bincount(sources, labels != truth) / np.bincount(sources) == pytest.approx(
+        [0.5] * 2 + [0.05] * 3, abs=0.02
+    )
+    for noise, origin, destination in (("spurious:0.3", 1, 2), ("missed:0.3", 2, 1)):
+        labels = given(noise)[0]
+        assert (labels[truth == origin] == destination).mean() == pytest.approx(0.3, abs=0.02)
+        assert (labels == truth)[truth != origin].all()

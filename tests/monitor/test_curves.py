@@ -32,10 +32,11 @@ def test_the_curves_are_those_of_the_true_labels(rate, within):
 
 def test_a_model_that_always_overrates_itself_is_marked_down_by_as_much():
     bold = SCORES**3 / (SCORES**3).sum(1, keepdims=True)
-    expected = expected_accuracy(bold[5000:].max(1).mean(), bold[:5000], TRUTH[:5000], noise(0.0))
+    expected = expected_accuracy(
+        bold[5000:].max(1).mean(), bold[:5000], TRUTH[:5000], (bold.argmax(1) == TRUTH)[:5000].mean()
+    )
     assert expected == pytest.approx((bold.argmax(1) == TRUTH)[5000:].mean(), abs=0.015)
     assert bold.max(1).mean() > expected + 0.08
-    assert expected_accuracy(0.9, bold[:0], TRUTH[:0], noise(0.0)) is None
 
 
 def test_only_an_unusual_mix_of_predictions_is_an_alert():

@@ -6,20 +6,27 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from driftsieve.assessment.copies import Copies
 from driftsieve.assessment.held_out import HeldOutScorer
 from driftsieve.assessment.reviewed import Reviewed
+from driftsieve.assessment.source_weights import SourceWeights
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.classmap import ClassMap
+from driftsieve.core.labels import Vocabulary
 from driftsieve.core.state import State
 from driftsieve.methods.base import HeldOutScores, tested_rows
 from driftsieve.methods.driver import Driver
 from driftsieve.monitor.monitor import Monitor
 from driftsieve.monitor.observer import Identities
+from driftsieve.noise.review_fit import NO_REVIEWS, ReviewFit
+from driftsieve.noise.survey import Share
 from driftsieve.noise.suspicion import Suspicion
 
 STALE = 0.2
 """Reviews are fitted again once their worth has changed by this share: a rule of thumb."""
+SURVEY_ROWS = 1000
+"""The share of wrong labels follows the recent rows, so it is worked out again after so many."""
 
 
 class Learner(Protocol):
@@ -27,11 +34,14 @@ class Learner(Protocol):
 
     monitor: Monitor
     counts: Array
+    classes: Vocabulary
 
     @property
     def driver(self) -> Driver: ...
 
     def scores(self, rows: Encoded) -> Array: ...
+
+    def weighted(self, scores: Array) -> Array: ...
 
 
 class Prepared(NamedTuple):
@@ -43,6 +53,7 @@ class Prepared(NamedTuple):
     """To learn in place of the given ones."""
     scores: Array
     """Held-out scores, as far as they are known before the method learns."""
+    copies: Copies
 
 
 class Assessor:
@@ -51,6 +62,9 @@ class Assessor:
     def __init__(self) -> None:
         self.scorer: HeldOutScorer | None = None  # for a method on features that has no held-out scores
         self.fitted_worth = 0.0  # what the reviewed rows were worth when they were last fitted
+        self.surveyed_at = 0  # the position in the stream at which they last gave the share of wrong labels
+        self.wrong: Share | None = None  # that share
+        self.source_weights = SourceWeights()
 
     def held_out_scorer(self, model: Learner) -> HeldOutScores | None:
         """None for pixels and tokens, which only the network itself can score."""
@@ -69,26 +83,44 @@ class Assessor:
 
         `sources` holds the index of the one source that labelled each row, or -1.
         """
+        batch = self._weighted(batch, sources)
+        copies = Copies(model.monitor.ledger, identities.content, batch)
+        originals = copies.originals
+        model.driver.context.originals = originals if (originals != batch.ids).any() else None
         is_known = model.counts[batch.y] > 0
         if self.scorer:
-            scores = self.scorer.learn(batch)
+            scores = self.scorer.learn(batch, originals)
         else:
             scores = np.full((len(batch), len(model.counts)), np.nan)
             if arrival is not None:
                 scores[self.tested(model, len(batch))] = arrival
                 scores[~is_known] = np.nan  # the method could not have guessed a new class
-        if model.driver.method.config.takes_lessons:
-            return Prepared(batch, batch.y, scores)
-        return Prepared(batch, np.where(is_known, _mended(model, scores, batch.y), batch.y), scores)
+        labels = batch.y
+        if not model.driver.method.config.uses_reviews:
+            labels = np.where(is_known, _mended(model, copies.share(scores), labels), labels)
+        return Prepared(batch, labels, scores, copies)
+
+    def _weighted(self, batch: Batch, sources: Array | None) -> Batch:
+        if sources is None and not len(self.source_weights.sources):
+            return batch
+        sources = np.full(len(batch), -1) if sources is None else sources
+        self.source_weights.see(batch.ids, sources)
+        weights = self.source_weights.of(sources)
+        return batch if (weights == 1).all() else replace(batch, weights=weights * batch.mass)
 
     def held_out(self, prepared: Prepared, left_out: Array | None) -> Array:
         """The scores to record, given any that the method returned as it learnt."""
-        return prepared.scores if left_out is None or self.scorer else left_out
+        scores = prepared.scores if left_out is None or self.scorer else left_out
+        return prepared.copies.share(scores)
 
     def after_learning(self, model: Learner) -> None:
-        worth = Reviewed(model.monitor).freshness.sum()
-        if abs(worth - self.fitted_worth) > STALE * max(self.fitted_worth, 1):
+        model.driver.context.originals = None
+        self.source_weights.refit(model.monitor.ledger)
+        reviewed = Reviewed(model.monitor)
+        if abs(reviewed.freshness.sum() - self.fitted_worth) > STALE * max(self.fitted_worth, 1):
             self.fit_reviews(model)
+        elif self.wrong and model.driver.rows - self.surveyed_at >= SURVEY_ROWS:
+            self._survey(model, reviewed, model.driver.context.reviews.suspicion)
 
     # Other changes
 
@@ -96,13 +128,20 @@ class Assessor:
         """Learn from the reviewed rows how labels go wrong, and have the method take that in."""
         reviewed = Reviewed(model.monitor)
         driver = model.driver
-        earlier = driver.context.taught
-        driver.context.taught = reviewed.taught()
+        earlier = driver.context.reviews
+        self._survey(model, reviewed, reviewed.suspicion())
         self.fitted_worth = float(reviewed.freshness.sum())
-        if earlier or driver.context.taught:
-            driver.apply_lesson()
-        if driver.context.taught and not driver.method.config.takes_lessons:
+        if driver.method.config.uses_reviews:
+            if any(earlier) or any(driver.context.reviews):
+                driver.apply_reviews()
+        elif driver.context.reviews.suspicion:
             _mend_buffer(model)
+
+    def _survey(self, model: Learner, reviewed: Reviewed, suspicion: Suspicion | None) -> None:
+        """The share of wrong labels is among all rows, so it is not that of a method whose rows are weighted."""
+        self.wrong = reviewed.wrong_share()
+        self.surveyed_at = model.driver.rows
+        model.driver.context.reviews = ReviewFit(suspicion, None if self.source_weights.are_uneven else self.wrong)
 
     def relabel(self, revision: Revision) -> None:
         if self.scorer:
@@ -115,12 +154,13 @@ class Assessor:
             self.scorer = HeldOutScorer(context.space, context.seed)
         if self.scorer:
             self.scorer.grow(n_classes, context.space)
-        if context.taught and len(context.taught.transition) < n_classes:
-            context.taught = Reviewed(model.monitor).taught()
+        suspicion = context.reviews.suspicion
+        if suspicion and len(suspicion.transition) < n_classes:
+            context.reviews = context.reviews._replace(suspicion=Reviewed(model.monitor).suspicion())
 
     def remap_classes(self, model: Learner, mapping: ClassMap) -> None:
         """Before the other parts. `fit_reviews` follows them."""
-        model.driver.context.taught = None
+        model.driver.context.reviews = NO_REVIEWS
         if self.scorer:
             self.scorer.remap_classes(mapping)
 
@@ -129,14 +169,17 @@ class Assessor:
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.scorer = self.scorer and self.scorer.copy()
+        twin.source_weights = self.source_weights.copy()
         return twin
 
     def state(self, model: Learner) -> State:
-        taught = model.driver.context.taught
         return {
             "scorer": self.scorer and self.scorer.state(),
             "fitted_worth": self.fitted_worth,
-            "reviews": taught and taught.state(),
+            "surveyed_at": self.surveyed_at,
+            "wrong": self.wrong and list(self.wrong),
+            "reviews": model.driver.context.reviews.state(),
+            "source_weights": self.source_weights.state(),
         }
 
     def restore(self, model: Learner, state: State) -> None:
@@ -144,15 +187,18 @@ class Assessor:
         if self.scorer:
             self.scorer.restore(state["scorer"])
         self.fitted_worth = state["fitted_worth"]
-        model.driver.context.taught = state["reviews"] and Suspicion.from_state(state["reviews"])
+        self.surveyed_at = state["surveyed_at"]
+        self.wrong = state["wrong"] and Share(*state["wrong"])
+        self.source_weights.restore(state["source_weights"])
+        model.driver.context.reviews = ReviewFit.from_state(state["reviews"])
 
 
 def _mended(model: Learner, scores: Array, labels: Array) -> Array:
     """The likeliest true classes by what reviews have shown, for the rows that have scores."""
-    taught = model.driver.context.taught
-    if taught is None:
+    suspicion = model.driver.context.reviews.suspicion
+    if suspicion is None:
         return labels
-    return np.where(np.isnan(scores[:, 0]), labels, taught(scores, labels)[0])
+    return np.where(np.isnan(scores[:, 0]), labels, suspicion(scores, labels)[0])
 
 
 def _mend_buffer(model: Learner) -> None:

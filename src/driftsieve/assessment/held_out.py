@@ -26,10 +26,10 @@ class HeldOutScorer(Stateful):
     def _no_noise(self) -> Array:
         return np.eye(self.ridge.heads.shape[2])
 
-    def learn(self, batch: Batch) -> Array:
+    def learn(self, batch: Batch, originals: Array) -> Array:
         features = self.ridge.features(batch.x, np.float32)
         self.ridge.add(features, batch)
-        return self.ridge.leave_one_out(self.ridge.solve(self._no_noise), features, batch)
+        return self.ridge.leave_one_out(self.ridge.solve(self._no_noise), features, batch, originals)
 
     def relabel(self, revision: Revision) -> None:
         self.ridge.replace_labels(revision)

@@ -5,24 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, as_shares, one_hot
+from driftsieve.core.arrays import Array, one_hot
 from driftsieve.monitor.ledger import Entries
 from driftsieve.monitor.monitor import Monitor
 from driftsieve.monitor.reviews import Asked
-from driftsieve.noise.estimate import LabelNoise, assess_noise, margin_of_error
-from driftsieve.noise.lesson import learn_lesson
+from driftsieve.noise.estimate import assess_noise, margin_of_error
+from driftsieve.noise.review_model import fit_review_model
 from driftsieve.noise.survey import Clues, Share, estimate_share
 from driftsieve.noise.suspicion import Suspicion
-from driftsieve.noise.transition import implied_transition
 
 LEAST_ROWS = 20
 HALF_LIFE, SHIFT = 50_000, 0.06
 """A review counts half after so many more rows, and a third once the disagreement of labels has moved by so much."""
 MOST_CHANGED = 0.6
 """Picked rows of which more were wrong are a list of mistakes, and no sample."""
-TAUGHT_CELLS, NAMED_CLASSES = 200_000, 10
-EXPECTED_ROWS = 10
-"""For each class, what the model's own guess at its row of T is worth in reviewed rows."""
+FITTED_CELLS, NAMED_CLASSES = 200_000, 10
 
 
 @dataclass(frozen=True)
@@ -61,41 +58,33 @@ class Reviewed:
     @cached_property
     def _unaided(self) -> Suspicion:
         scores, labels = self.recent.scores, self.recent.given
-        return Suspicion.fitted(scores, labels, assess_noise(scores, labels, self.monitor.is_table))
+        return Suspicion.fitted(
+            scores, labels, assess_noise(scores, labels, self.monitor.is_table), self.monitor.is_table
+        )
 
     def _picked_fairly(self) -> bool:
-        """Whether the rows that the user picked look like any others. A lesson of suspects alone would mislead."""
+        """Whether the rows that the user picked look like any others. A model of suspects alone would mislead."""
         picked = self.answered.take(~self.is_drawn & ~np.isnan(self.answered.scores[:, 0]))
         if len(picked.truth) < LEAST_ROWS or (picked.truth != picked.given).mean() > MOST_CHANGED:
             return False
         usual, own = float(picked.disagreement.mean()), (picked.scores.argmax(1) != picked.given).mean()
         return bool(abs(own - usual) < 2 * margin_of_error(usual, len(picked.truth)))
 
-    def taught(self) -> Suspicion | None:
-        """None unless held-out verdicts show that a lesson helps."""
+    def suspicion(self) -> Suspicion | None:
+        """None unless held-out verdicts show that a review model helps."""
         own = self.answered
-        teaches = (self.is_drawn | self._picked_fairly()) & ~np.isnan(own.scores[:, 0]) & (self.freshness > 0.05)
-        rows = np.flatnonzero(teaches)[-TAUGHT_CELLS // own.scores.shape[1] :]
+        usable = (self.is_drawn | self._picked_fairly()) & ~np.isnan(own.scores[:, 0]) & (self.freshness > 0.05)
+        rows = np.flatnonzero(usable)[-FITTED_CELLS // own.scores.shape[1] :]
         if self.freshness[rows].sum() < LEAST_ROWS or own.scores.shape[1] < 2:
             return None
         evidence = self._unaided.evidence(own.scores[rows], own.given[rows])
-        lesson = learn_lesson(evidence, own.truth[rows], self.freshness[rows], self.monitor.is_table)
-        return lesson and replace(self._unaided, lesson=lesson)
+        model = fit_review_model(evidence, own.truth[rows], self.freshness[rows], self.monitor.is_table)
+        return model and replace(self._unaided, review_model=model)
 
-    def noise(self) -> LabelNoise | None:
-        """None until enough drawn rows have been reviewed."""
-        if (share := self._share(self.recent.given, self.answered.given)) is None:
-            return None
-        own, chances = self.answered.take(self.is_drawn), self._unaided.chances(self.recent.scores, self.recent.given)
-        weights, rate = self.freshness[self.is_drawn] / own.chance, 1 - share.value
-        found = np.zeros((chances.shape[1],) * 2)
-        np.add.at(found, (own.truth, own.given), weights * self.worth / weights.sum())
-        counts = found + EXPECTED_ROWS * implied_transition(chances, self.recent.given)
-        # Of the true classes. The model's own shares are those of the labels wherever it has learnt their mistakes.
-        shares = as_shares(found.sum(1) + EXPECTED_ROWS * chances.mean(0))
-        wrong = counts / counts.sum(1, keepdims=True) * (1 - np.eye(len(counts)))
-        wrong *= np.minimum(rate / max(shares @ wrong.sum(1), 1e-9), 0.95 / wrong.sum(1).clip(1e-9))[:, None]
-        return LabelNoise(rate, 1 - share.high, 1 - share.low, wrong + np.diag(1 - wrong.sum(1)))
+    def wrong_share(self) -> Share | None:
+        """Of the recent labels. None until enough drawn rows have been reviewed."""
+        right = self._share(self.recent.given, self.answered.given)
+        return right and Share(1 - right.value, 1 - right.high, 1 - right.low)
 
     def accuracy(self) -> Share | None:
         """Of the predictions that were made before the rows were learnt. If none were, of held-out scores."""

@@ -8,7 +8,12 @@ import scipy
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.errors import InputError, alternatives, quote
 
-KINDS = ("none", "sym", "pair", "asym", "inst", "human")
+MISTAKES = ("days", "sources", "spurious", "missed")
+"""Made-up errors that follow the patterns of real ones: see `mistakes`."""
+KINDS = ("none", "sym", "pair", "asym", "inst", *MISTAKES, "human")
+BAD_DAYS = (2, 5, 8, 9, 14, 17, 11, 19, 3, 15, 6, 12, 18, 4, 10, 16, 7, 13, 1, 0)
+"""The batches of every twenty, in the order in which they go bad as the rate rises."""
+SOURCES, BAD_SOURCES, GOOD_SOURCE_RATE = 5, 2, 0.05
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,30 @@ def instance_distributions(
     return distributions
 
 
+def mistakes(
+    labels: Array, n_classes: int, noise: NoiseSpec, rng: np.random.Generator, batch_size: int = 1000
+) -> tuple[Array, Array | None]:
+    """The given labels under one of `MISTAKES`, and for `sources` who gave each.
+
+    - `days`: that share of the batches has random labels.
+    - `sources`: two of five sources are wrong at that rate, and the others for 5% of their rows.
+    - `spurious`: that share of the commonest class is given the second commonest.
+    - `missed`: that share of the second commonest class is given the commonest.
+    """
+    draws = rng.random(len(labels))
+    other = (labels + rng.integers(1, n_classes, len(labels))) % n_classes
+    sources = rng.integers(0, SOURCES, len(labels))
+    if noise.kind == "sources":
+        return np.where(draws < np.where(sources < BAD_SOURCES, noise.rate, GOOD_SOURCE_RATE), other, labels), sources
+    if noise.kind == "days":
+        days = np.arange(len(labels)) // batch_size % len(BAD_DAYS)
+        is_bad = np.isin(days, BAD_DAYS[: round(noise.rate * len(BAD_DAYS))])
+        return np.where(is_bad & (draws < 1 - 1 / n_classes), other, labels), None
+    first, second = np.argsort(-np.bincount(labels, minlength=n_classes), kind="stable")[:2]
+    origin, destination = (first, second) if noise.kind == "spurious" else (second, first)
+    return np.where((labels == origin) & (draws < noise.rate), destination, labels), None
+
+
 def corrupt(
     labels: Array,
     n_classes: int,
@@ -93,6 +122,8 @@ def corrupt(
     """Synthetic noise. `inst` needs the raw `inputs`, and `asym` each class's `destination`."""
     if noise.kind == "none" or n_classes < 2:
         return labels
+    if noise.kind in MISTAKES:
+        return mistakes(labels, n_classes, noise, rng)[0]
     if noise.kind == "sym":
         return symmetric(labels, n_classes, noise.rate, rng)
     if noise.kind == "pair":

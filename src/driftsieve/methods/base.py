@@ -18,7 +18,7 @@ from driftsieve.core.random import random_stream
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 from driftsieve.noise.estimate import LabelNoise
-from driftsieve.noise.suspicion import Suspicion
+from driftsieve.noise.review_fit import NO_REVIEWS, ReviewFit
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
@@ -50,8 +50,10 @@ class Context:
     """The part of a reservoir that is set aside, in equal shares, for each class. Published methods have none."""
     future_classes: int = 0
     """How many of the last classes belong to tasks that are yet to come. Only an experiment can know of any."""
-    taught: Suspicion | None = None
-    """What reviewed rows have taught about how labels go wrong."""
+    reviews: ReviewFit = NO_REVIEWS
+    """What reviewed rows have shown of how labels go wrong."""
+    originals: Array | None = None
+    """For each row of this timestep, the id of the row that it is a copy of, or its own. None if there is no copy."""
     row_measures: dict[str, tuple[Array, Array]] = field(default_factory=dict)
     """The ids of rows and a value for each, which an experiment sets against the true labels. They are not stored."""
     seconds: dict[str, float] = field(default_factory=dict)
@@ -111,8 +113,8 @@ class MethodConfig(Config):
         return False
 
     @property
-    def takes_lessons(self) -> bool:
-        """Whether it reads `Context.taught`. Otherwise the labels of its buffer and its batches are mended for it."""
+    def uses_reviews(self) -> bool:
+        """Whether it reads `Context.reviews`. Otherwise the labels of its buffer and its batches are mended for it."""
         return False
 
     @property
@@ -180,8 +182,8 @@ class Method(Stateful, ABC):
     def relabel(self, revision: Revision) -> None:
         """Replace learnt labels by reviewed ones."""
 
-    def apply_lesson(self) -> None:
-        """`Context.taught` has changed."""
+    def apply_reviews(self) -> None:
+        """`Context.reviews` has changed."""
 
     @abstractmethod
     def stored(self) -> Batch:

@@ -86,9 +86,9 @@ class Driver(Stateful):
         self.method.relabel(replace(revision, rows=rows, previous=self.outputs.of(revision.previous)))
         self.rows += int((revision.previous < 0).sum())
 
-    def apply_lesson(self) -> None:
+    def apply_reviews(self) -> None:
         self._begin()
-        self.method.apply_lesson()
+        self.method.apply_reviews()
 
     def scores(self, rows: Encoded) -> Array:
         return self.outputs.chances(self.method.scores_of(rows))

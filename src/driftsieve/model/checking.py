@@ -15,7 +15,7 @@ from driftsieve.encoders.parsed import Cells
 from driftsieve.model.explaining import importance
 from driftsieve.model.model import Model
 from driftsieve.monitor.alerts import Alert, alert
-from driftsieve.monitor.outlook import expected_accuracy, prediction_alert
+from driftsieve.monitor.outlook import prediction_alert
 from driftsieve.monitor.profile import SAMPLED_ROWS
 from driftsieve.monitor.readings import Readings, sampling_keys
 
@@ -141,5 +141,4 @@ class _Check:
 
 
 def _expected(model: Model, confidence: float) -> float | None:
-    arrivals = model.monitor.arrivals
-    return expected_accuracy(confidence, model.weighted(arrivals.scores), arrivals.labels, model.noise())
+    return model.assessment.expected_accuracy(confidence)

@@ -53,13 +53,12 @@ class Verdict(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """Rows of a batch, with what the model makes of them."""
+    """Rows of a batch. The first three fields are for those whose class is known well enough to be judged."""
 
     x: Array
     labels: Array
     scores: Array
-    is_judged: Array
-    """Whether each row's class is known well enough."""
+    all_labels: Array
     readings: Readings
 
 
@@ -201,8 +200,7 @@ class Screen(Stateful):
         former = sample.scores
         if self.former.rows:
             former = self.former.shares(sample.x, former.shape[1])
-        judged = sample.is_judged
-        self.pool.add(sample.labels[judged], sample.scores[judged], former[judged])
+        self.pool.add(sample.labels, sample.scores, former)
         self.pool.add_cells(*faults.magnitudes(sample.readings))
 
     def _resized_columns(self, model: "Model") -> dict[str, tuple[float, float]]:
@@ -230,16 +228,16 @@ class Screen(Stateful):
     ) -> Fault | None:
         for name, sizes in resized.items():
             return faults.unit_fault(name, *sizes)
-        if not sample.is_judged.all() or self.waiting.kind == "misspelt":
+        if len(sample.labels) < len(sample.all_labels) or self.waiting.kind == "misspelt":
             past = model.ledger.entries.given[model.monitor.recent]
-            misspelt = faults.misspelling(sample.labels, past, model.classes.labels)
+            misspelt = faults.misspelling(sample.all_labels, past, model.classes.labels)
             if misspelt:
                 return misspelt
         if self.is_settling or usual <= 0:
             return None
-        shares = widen(model.counts, sample.scores.shape[1]) / model.counts.sum()
+        shares = model.counts / model.counts.sum()
         least = faults.STILL_BROKEN_SKILL if self.waiting.kind in ("unrelated", "relation") else faults.BROKEN_SKILL
-        spans = self.pool.spans(int(sample.is_judged.sum()))
+        spans = self.pool.spans(len(sample.labels))
         if len(sample.labels) >= LEAST_LABELS and faults.sides_with_scores(sample.scores, sample.labels, usual, shares):
             del spans[1:]  # the rows before it must not count against it
         for rows in spans:
@@ -308,9 +306,8 @@ def _sample(model: "Model", cells: Cells, y: Array, size: int) -> Sample:
         cells = cells[rows]
         y = y[rows]
     x = model.encoder.encode(cells)
-    n_classes = len(model.classes)
-    scores = widen(model.assessment.rough_shares(x), n_classes)
-    return Sample(x, y, scores, widen(model.counts, n_classes)[y] >= LEAST_LABELS, model.readings(cells, x))
+    judged = widen(model.counts, len(model.classes))[y] >= LEAST_LABELS
+    return Sample(x[judged], y[judged], model.assessment.rough_shares(x)[judged], y, model.readings(cells, x))
 
 
 def _is_same_unit(size: float, other: float) -> bool:

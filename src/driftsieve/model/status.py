@@ -6,15 +6,13 @@ from typing import Any, TypedDict
 import numpy as np
 
 from driftsieve.assessment.reviewed import Reviewed
-from driftsieve.core.arrays import Array
 from driftsieve.core.errors import listing
 from driftsieve.model.model import Model
 from driftsieve.monitor.accuracy import Accuracy, assess_accuracy
-from driftsieve.monitor.curves import Curves, curves
+from driftsieve.monitor.curves import Curves
 from driftsieve.monitor.events import ListedEvent
-from driftsieve.monitor.ledger import Entries
 from driftsieve.monitor.sources import Rated
-from driftsieve.noise.estimate import LabelNoise
+from driftsieve.noise.estimate import CLEAR_WIDTH, LabelNoise
 from driftsieve.noise.survey import NORMAL_95
 from driftsieve.noise.transition import ROWS_PER_CLASS
 
@@ -25,6 +23,10 @@ WIDE, SETTLED = 0.25, 0.05
 UNCLEAR = (
     "Wrong labels cannot be told apart from overlapping classes here, so only ranges are known. "
     "Errors that follow from the inputs, as people's often do, come on top of them."
+)
+MISSABLE = (
+    "Rows that look like {} often have another label. Those may be missed labels, which the noise rate would not show. "
+    "A review (driftsieve review) draws such rows, and would settle it."
 )
 NO_BETTER = "The model is no better than always guessing the commonest label."
 UNSEEN = (
@@ -85,10 +87,6 @@ class Status(Figures):
     settings: dict[str, Any]
 
 
-def _accuracy(model: Model, rows: slice, noise: LabelNoise) -> Accuracy | None:
-    return assess_accuracy(model.ledger.entries.guess[rows], model.ledger.entries.given[rows], noise)
-
-
 def _figures(noise: LabelNoise, accuracy: Accuracy | None) -> Figures:
     return Figures(
         noise_rate=noise.rate,
@@ -104,15 +102,20 @@ def _figures(noise: LabelNoise, accuracy: Accuracy | None) -> Figures:
 
 def history(model: Model) -> list[Period]:
     """The figures of up to 20 periods of whole steps, over the ledger's rows, with T if there are few classes."""
-    steps, order = model.ledger.entries.step, model.classes.sorted_order()
+    entries = model.ledger.entries
+    steps = entries.step
+    order = model.classes.sorted_order()
     periods = int(np.clip(len(steps) // max(PERIOD_ROWS, 5 * len(order)), 1, PERIODS))
-    cuts = np.searchsorted(steps, steps[np.arange(periods) * len(steps) // periods])
+    edges = np.unique(np.searchsorted(steps, steps[np.arange(periods) * len(steps) // periods]))
+    timeline = model.monitor.timeline
     found: list[Period] = []
-    for start, stop in zip(edges := np.unique(cuts), [*edges[1:], len(steps)], strict=True):
-        noise = model.assessment.noise_of(rows := slice(start, stop))
+    for start, stop in zip(edges, [*edges[1:], len(steps)], strict=True):
+        rows = slice(start, stop)
+        noise = model.assessment.noise_of(rows)
         matrix = noise.transition[np.ix_(order, order)].tolist() if len(order) <= MATRIX_CLASSES else None
-        figures = _figures(noise, _accuracy(model, rows, noise))
-        first, last, timeline = int(steps[start]), int(steps[stop - 1]), model.monitor.timeline
+        figures = _figures(noise, assess_accuracy(entries.guess[rows], entries.given[rows], noise))
+        first = int(steps[start])
+        last = int(steps[stop - 1])
         found.append(
             {
                 "from_step": first,
@@ -126,23 +129,19 @@ def history(model: Model) -> list[Period]:
     return found
 
 
-def _warnings(model: Model, is_clear: bool, accuracy: Accuracy | None) -> list[str]:
-    few = [
-        model.classes.labels[index] for index in model.classes.sorted_order() if model.counts[index] < ROWS_PER_CLASS
-    ]
-    return [
-        *[UNCLEAR] * (not is_clear),
-        *[NO_BETTER] * bool(accuracy and not accuracy.beats_majority),
-        *[f"Too few rows to judge, with under {ROWS_PER_CLASS} each: the classes {listing(few)}."] * bool(few),
-    ]
-
-
-def _recall(model: Model, rows: Entries) -> Array:
-    """By each row's likely class, since undoing T would overstate it where the model shares the labels' mistakes."""
-    rows = rows.take(rows.guess >= 0)
-    chances = model.suspicion().chances(rows.scores, rows.given)
-    right = np.bincount(rows.guess, chances[np.arange(len(chances)), rows.guess], chances.shape[1])
-    return np.where(chances.sum(0) >= 1, right / np.maximum(chances.sum(0), 1), np.nan)
+def _warnings(model: Model, noise: LabelNoise, accuracy: Accuracy | None) -> list[str]:
+    labels = model.classes.labels
+    few = [labels[index] for index in model.classes.sorted_order() if model.counts[index] < ROWS_PER_CLASS]
+    found = []
+    if noise.high - noise.low > CLEAR_WIDTH and not noise.from_reviews:
+        found.append(UNCLEAR)
+    elif noise.missable:
+        found.append(MISSABLE.format(listing([labels[index] for index in noise.missable])))
+    if accuracy and not accuracy.beats_majority:
+        found.append(NO_BETTER)
+    if few:
+        found.append(f"Too few rows to judge, with under {ROWS_PER_CLASS} each: the classes {listing(few)}.")
+    return found
 
 
 def _reviews_needed(figures: Figures, reviewed: float) -> int:
@@ -167,23 +166,16 @@ def _basis(reviewed: Reviewed, from_reviews: bool, needed: int) -> str:
     return " ".join(said)
 
 
-def _decisions(model: Model, noise: LabelNoise) -> Curves | None:
-    arrivals, recent = model.monitor.arrivals, model.monitor.recent
-    if not len(arrivals.labels):
-        return None
-    return curves(model.weighted(arrivals.scores[recent]), arrivals.labels[recent], noise, model.classes.labels)
-
-
 def summarise(model: Model) -> Status:
-    order, reviewed, in_use = model.classes.sorted_order(), Reviewed(model.monitor), model.noise()
-    noise, accuracy = reviewed.noise() or in_use, _accuracy(model, model.monitor.recent, in_use)
-    from_reviews, figures = noise is not in_use, _figures(noise, accuracy)
-    if share := reviewed.accuracy():
-        figures |= {"clean_accuracy": share.value, "clean_accuracy_interval": [share.low, share.high]}
-    needed = _reviews_needed(figures, reviewed.worth if from_reviews else 0)
-    estimated = accuracy.recall if accuracy else None
-    by_class = _recall(model, reviewed.recent) if from_reviews else estimated
-    recall = [np.nan] * len(order) if by_class is None else by_class[order].tolist()
+    assessment = model.assessment
+    noise = assessment.noise
+    order = model.classes.sorted_order()
+    figures = _figures(noise, assessment.tested)
+    if assessment.accuracy:
+        figures["clean_accuracy"] = assessment.accuracy.value
+        figures["clean_accuracy_interval"] = [assessment.accuracy.low, assessment.accuracy.high]
+    needed = _reviews_needed(figures, assessment.reviewed.worth if noise.from_reviews else 0)
+    recall = [np.nan] * len(order) if assessment.recall is None else assessment.recall[order].tolist()
     return {
         "method": model.settings.method,
         "steps": model.steps,
@@ -195,16 +187,16 @@ def summarise(model: Model) -> Status:
         "noise_matrix": noise.transition[np.ix_(order, order)].tolist(),
         "recall": [None if np.isnan(share) else share for share in recall],
         "reviewed_rows": model.monitor.reviews.total,
-        "estimates_from_reviews": from_reviews,
+        "estimates_from_reviews": noise.from_reviews,
         "reviews_needed": needed,
-        "basis": _basis(reviewed, from_reviews, needed),
+        "basis": _basis(assessment.reviewed, noise.from_reviews, needed),
         "sources": model.monitor.sources.ranking(),
         "pr_auc": model.monitor.arrivals.pr_auc,
-        "decisions": _decisions(model, in_use),
+        "decisions": assessment.curves(),
         "gaps": dict(sorted(model.monitor.profile.gaps.items(), key=lambda item: (-item[1], item[0]))),
         "gaps_counted_in": model.monitor.profile.counted,
         "drift_events": model.events,
-        "warnings": _warnings(model, noise.is_clear or from_reviews, accuracy),
+        "warnings": _warnings(model, noise, assessment.tested),
         "history": history(model),
         "columns": model.encoder.describe(),
         "settings": model.settings.model_dump(),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from driftsieve.core.arrays import Array
 from driftsieve.noise.estimate import LabelNoise, margin_of_error
@@ -53,5 +54,10 @@ def assess_accuracy(guesses: Array, labels: Array, noise: LabelNoise) -> Accurac
     error = margin_of_error(agreement, rows) / max(1 - noise.rate * n_classes / max(n_classes - 1, 1), 0.1)
     sizes = confusion.sum(1)
     recall = np.where((sizes >= 1) & counts.any(1), np.diag(confusion) / np.maximum(sizes, 1), np.nan).clip(0, 1)
-    bounded = np.clip([clean, min(*ends, clean) - error, max(*ends, clean) + error], 0, 1).tolist()
-    return Accuracy(rows, agreement, float(counts.sum(1).max() / rows), bounded[0], bounded[1], bounded[2], recall)
+    # An estimate near 1 or beyond is more likely too high than too low: take the mean of what lies below 1.
+    room = (1 - clean) / (error / 2)
+    clean -= error / 2 * float(np.exp(-(room**2) / 2 - scipy.special.log_ndtr(room)) / np.sqrt(2 * np.pi))
+    clean = min(max(clean, 0.0), 1.0)
+    low = max(min(*ends, clean) - error, 0.0)
+    high = min(max(*ends, clean) + error, 1.0)
+    return Accuracy(rows, agreement, float(counts.sum(1).max() / rows), clean, float(low), float(high), recall)

@@ -7,27 +7,24 @@ import numpy as np
 
 from driftsieve.core.arrays import Array, row_max
 from driftsieve.core.errors import quote
-from driftsieve.monitor.accuracy import assess_accuracy
 from driftsieve.monitor.alerts import Alert, alert
 from driftsieve.monitor.columns import share
 from driftsieve.monitor.movement import KEPT_MOVES, Movement, Reading, angle
 from driftsieve.monitor.tracker import BLOCK_ROWS
-from driftsieve.noise.estimate import LabelNoise
 
 PARTS = 10
 LEAST_MIX = 0.25
 """The least change in a class's share of the predictions that counts, as an angle: from 50% to 74%."""
 
 
-def expected_accuracy(confidence: float, scores: Array, labels: Array, noise: LabelNoise) -> float | None:
-    """The new rows' mean `confidence`, less what the model has lately overrated itself by on `scores` and `labels`.
+def expected_accuracy(confidence: float, scores: Array, labels: Array, accuracy: float) -> float:
+    """The new rows' mean `confidence`, less what the model has lately overrated itself by.
 
-    That correction is shrunk as far as it has varied over those rows, since a bad week says little of the next.
+    It had that `accuracy` on the rows with these `scores` and `labels`. The correction is shrunk as far as it has
+    varied over those rows, since a bad week says little of the next.
     """
-    if not (accuracy := assess_accuracy(scores.argmax(1), labels, noise)):
-        return None
     sureness = row_max(scores)
-    bias = accuracy.clean - float(sureness.mean())
+    bias = accuracy - float(sureness.mean())
     parts = np.array_split((scores.argmax(1) == labels) - sureness, min(PARTS, len(labels)))
     doubt = 4 * np.var([part.mean() for part in parts]) / len(parts)  # two standard errors, squared
     return float(np.clip(confidence + bias**3 / (bias**2 + doubt + 1e-12), 0, 1))

@@ -8,7 +8,13 @@ from driftsieve.core.arrays import Array
 from driftsieve.noise.transition import Noise, can_judge, estimate_noise, sureness
 
 CLEAR_WIDTH = 0.12
+"""The widest interval that is still worth quoting as a value: a rule of thumb."""
 FADING = 0.7
+"""How much of the fall in disagreement towards the surest rows may go on beyond them."""
+SMALL_CLASS, LEAST_LABELS, MOST_SHORTFALL = 0.1, 8, 0.1
+"""A class with under this share of the labels may lose so many more of its own unseen, and hardly move the rate."""
+PATTERN_RATE = 0.002
+"""Below this rate, T has no pattern worth scaling up."""
 
 
 def margin_of_error(share: float, rows: int) -> float:
@@ -24,19 +30,32 @@ class LabelNoise:
     low: float
     high: float
     transition: Array
+    missable: tuple[int, ...] = ()
+    """The small classes that may have lost many more of their labels than T says."""
+    from_reviews: bool = False
 
     @property
     def is_clear(self) -> bool:
         """Whether noise can be told from the overlap of classes."""
-        return self.high - self.low <= CLEAR_WIDTH
+        return self.high - self.low <= CLEAR_WIDTH and not self.missable
 
     def at(self, rate: float) -> Array:
         """T, with more or less noise of the same pattern. What is added is symmetric."""
-        n_classes, own = len(self.transition), max(self.rate, 1e-9)
+        n_classes = len(self.transition)
+        own = max(self.rate, 1e-9)
         if rate <= own or n_classes < 2:
             return np.eye(n_classes) + min(rate / own, 1) * (self.transition - np.eye(n_classes))
         drawn = min((rate - own) / max(1 - 1 / n_classes - own, 1e-9), 0.95)
         return (1 - drawn) * self.transition + drawn / n_classes
+
+    def scaled_to(self, rate: float) -> Array:
+        """As `at`, but what is added follows the pattern too, as far as each class keeps most of its own labels."""
+        worst = 1 - self.transition.diagonal().min()
+        if rate <= self.rate or self.rate < PATTERN_RATE or worst >= 0.5:
+            return self.at(rate)
+        factor = min(rate / self.rate, 0.5 / worst)
+        identity = np.eye(len(self.transition))
+        return LabelNoise(factor * self.rate, 0, 1, identity + factor * (self.transition - identity)).at(rate)
 
 
 def assess_noise(scores: Array, labels: Array, is_table: bool = True) -> LabelNoise:
@@ -54,11 +73,27 @@ def bounded(noise: Noise, scores: Array, labels: Array) -> LabelNoise:
         return LabelNoise(0.0, 0.0, 1.0, noise.transition)
     prior = noise.prior(scores)
     rate = max(float(1 - prior.mean(0) @ np.diag(noise.transition)), 0.0)
-    guess, is_sure = prior.argmax(1), sureness(prior) < 0.25
-    overall, surest = float((guess != labels).mean()), float((guess != labels)[is_sure].mean())
+    guess = prior.argmax(1)
+    is_sure = sureness(prior) < 0.25
+    overall = float((guess != labels).mean())
+    surest = float((guess != labels)[is_sure].mean())
     error = margin_of_error(surest, int(is_sure.sum()))
     by_chance = np.bincount(labels, minlength=scores.shape[1])[guess[is_sure]].mean() / len(labels)
     is_informed = 1 - surest - error > by_chance  # scores that know nothing are level too
     low = min(rate, surest) - error - FADING * max(overall - surest, 0) if is_informed else 0.0
     high = max(rate, overall) + margin_of_error(overall, len(labels))
-    return LabelNoise(rate, max(low, 0.0), min(high, 1.0), noise.transition)
+    missable = _missable(scores, labels, noise.transition)
+    return LabelNoise(rate, max(low, 0.0), min(high, 1.0), noise.transition, missable)
+
+
+def _missable(scores: Array, labels: Array, transition: Array) -> tuple[int, ...]:
+    """The small classes whose likeliest rows lack their label more often than T explains."""
+    counts = np.bincount(labels, minlength=scores.shape[1])
+    found = []
+    for label in np.flatnonzero((counts >= LEAST_LABELS) & (counts < SMALL_CLASS * len(labels))).tolist():
+        size = max(counts[label] // 2, LEAST_LABELS)
+        likeliest = np.argpartition(-scores[:, label], size - 1)[:size]
+        kept = transition[label, label]
+        if (labels[likeliest] == label).mean() < kept - MOST_SHORTFALL - 2 * np.sqrt(kept * (1 - kept) / size):
+            found.append(label)
+    return tuple(found)

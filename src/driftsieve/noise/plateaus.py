@@ -8,7 +8,6 @@ where s is the standardised difference of their held-out scores. Overlap is the 
 left there is noise: `low` is the share of the first class that is given the second label, and `high` the reverse.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,65 +17,91 @@ from driftsieve.core.arrays import Array
 
 EDGES = (1 - np.cos(np.linspace(0, np.pi, 25))) / 2
 """The quantiles that rows are binned at, closest at the two ends."""
-SLOPES = np.geomspace(0.7, 12, 20)
-"""A flatter curve is taken for noise. The weakest of twelve real streams has a slope of 0.8."""
-OFFSETS = np.linspace(-6, 6, 49)
-"""The centres that are tried, in units of 1 / √slope."""
+_SLOPES = np.geomspace(0.7, 12, 20)  # a flatter curve is taken for noise; the weakest real stream has 0.8
+SLOPES = np.repeat(_SLOPES, 49)
+CENTRES = (np.linspace(-6, 6, 49) / np.sqrt(_SLOPES)[:, None]).ravel()
+PROBIT_SCALE = 1.7
+"""Φ(z / 1.7) is close to σ(z), but has lighter tails."""
 MOST_NOISE = 0.7
-EXTREME_SHARE = 0.04
-"""A plateau must be seen to hold this share of the rows, or else it is only an extrapolation."""
+EXTREME_SHARE, LEAST_REACHED = 0.04, 0.88
+"""A plateau is seen, and not extrapolated, if the sigmoid is so far up for this share of the rows."""
+EVIDENCE, RANK_EVIDENCE, LEAST_GAP = 7.0, 4.5, 0.2
+"""Unequal plateaus must gain so many nats, on the scores and on their ranks, and be so far apart. Untouched tables meet
+each of these conditions at times, but not all."""
 
 
-class Plateaus(NamedTuple):
+class Fit(NamedTuple):
     low: float
     high: float
-    log_likelihood: float
-    reached: tuple[float, float]
-    """How sure the curve is of the first class, and of the second, for the `EXTREME_SHARE` of rows at each end."""
+    sigmoid: int
+    """An index into `SLOPES` and `CENTRES`."""
 
 
 class Curve:
-    """Binned labels, and every sigmoid on a grid. The plateaus enter linearly, so they are solved for."""
+    """Binned labels, and every sigmoid on a grid. The plateaus enter linearly, so they are solved for.
 
-    def __init__(self, margins: Array, is_second: Array) -> None:
+    `by_rank` takes the scores as normal, with a probit link: the curve of a cause that the inputs lack.
+    """
+
+    def __init__(self, margins: Array, is_second: Array, by_rank: bool = False) -> None:
+        self.margins = margins
+        self.is_second = is_second
         order = np.argsort(margins, kind="stable")
         starts = np.unique((EDGES[:-1] * len(order)).astype(int))
         self.rows = np.diff(starts, append=len(order))
         self.hits = np.add.reduceat(is_second[order].astype(float), starts)
-        spread = margins.std() + 1e-9
-        self.slopes = np.repeat(SLOPES, len(OFFSETS)) / spread
-        self.centres = margins.mean() + spread * (OFFSETS / np.sqrt(SLOPES)[:, None]).ravel()
-        means = np.add.reduceat(margins[order], starts) / self.rows
-        self.sigmoids = scipy.special.expit(self.slopes[:, None] * (means - self.centres[:, None]))
-        self.extremes = margins[order[[int(EXTREME_SHARE * len(order)), -1 - int(EXTREME_SHARE * len(order))]]]
+        if by_rank:
+            self.scores = scipy.special.ndtri((np.arange(len(order)) + 0.5) / len(order))
+        else:
+            self.scores = (margins[order] - margins.mean()) / (margins.std() + 1e-9)
+        logits = SLOPES[:, None] * (np.add.reduceat(self.scores, starts) / self.rows - CENTRES[:, None])
+        self.sigmoids = scipy.special.ndtr(logits / PROBIT_SCALE) if by_rank else 0.5 + np.tanh(logits / 2) / 2
         shares = (self.hits + 1) / (self.rows + 2)
         self.weights = self.rows / (shares * (1 - shares) + 0.02)
         self.excess = self.hits / self.rows - self.sigmoids
 
-    @cached_property
-    def symmetric(self) -> Plateaus:
-        """The likeliest curve whose two plateaus are equal."""
+    def _log_likelihoods(self, low: Array, high: Array) -> Array:
+        shares = (low[:, None] + (1 - low - high)[:, None] * self.sigmoids).clip(1e-3, 1 - 1e-3)
+        return np.log(shares) @ self.hits + np.log(1 - shares) @ (self.rows - self.hits)
+
+    def _symmetric_log_likelihood(self) -> float:
+        """That of the best curve whose two plateaus are equal."""
         effect = 1 - 2 * self.sigmoids
         level = ((effect * self.excess) @ self.weights / (effect**2 @ self.weights + 1e-9)).clip(0, 0.475)
-        return self._best(level, level)
+        return float(self._log_likelihoods(level, level).max())
 
-    def free(self) -> Plateaus:
-        """The likeliest curve of all."""
+    def _unequal(self, evidence: float) -> Fit | None:
+        """The likeliest curve of all, if its plateaus clearly differ."""
         first = 1 - self.sigmoids
         second = -self.sigmoids
         cross = (first * second) @ self.weights
         squares = first**2 @ self.weights + 1e-9, second**2 @ self.weights + 1e-9
         sums = (first * self.excess) @ self.weights, (second * self.excess) @ self.weights
-        low = ((sums[0] * squares[1] - sums[1] * cross) / (squares[0] * squares[1] - cross**2 + 1e-9)).clip(
-            0, MOST_NOISE
-        )
+        determinant = np.maximum(squares[0] * squares[1] - cross**2, 1e-9)
+        low = ((sums[0] * squares[1] - sums[1] * cross) / determinant).clip(0, MOST_NOISE)
         high = ((sums[1] - cross * low) / squares[1]).clip(0, MOST_NOISE)
         low = ((sums[0] - cross * high) / squares[0]).clip(0, 0.95 - high)
-        return self._best(low, high)
-
-    def _best(self, low: Array, high: Array) -> Plateaus:
-        shares = (low[:, None] + (1 - low - high)[:, None] * self.sigmoids).clip(1e-3, 1 - 1e-3)
-        likelihoods = np.log(shares) @ self.hits + np.log1p(-shares) @ (self.rows - self.hits)
+        likelihoods = self._log_likelihoods(low, high)
         best = int(likelihoods.argmax())
-        ends = scipy.special.expit(self.slopes[best] * (self.extremes - self.centres[best])).tolist()
-        return Plateaus(float(low[best]), float(high[best]), float(likelihoods[best]), (1 - ends[0], ends[1]))
+        if abs(high[best] - low[best]) <= LEAST_GAP or likelihoods[best] <= self._symmetric_log_likelihood() + evidence:
+            return None
+        return Fit(float(low[best]), float(high[best]), best)
+
+    def _is_reached(self, fit: Fit) -> bool:
+        """Whether rows lie on the higher plateau. Of a rare label, half as many as have it will do."""
+        labelled = min(self.hits.sum(), len(self.scores) - self.hits.sum())
+        extreme = int(min(EXTREME_SHARE * len(self.scores), labelled / 2))
+        distance = self.scores[-1 - extreme] - CENTRES[fit.sigmoid]
+        if fit.low > fit.high:
+            distance = CENTRES[fit.sigmoid] - self.scores[extreme]
+        return bool(scipy.special.expit(SLOPES[fit.sigmoid] * distance) > LEAST_REACHED)
+
+    def one_way(self) -> tuple[float, float] | None:
+        """`low` and `high`, if labels clearly go wrong in one direction more than in the other."""
+        fit = self._unequal(EVIDENCE)
+        if fit is None or not self._is_reached(fit):
+            return None
+        ranked = Curve(self.margins, self.is_second, by_rank=True)._unequal(RANK_EVIDENCE)
+        if ranked is None or (ranked.low > ranked.high) != (fit.low > fit.high):
+            return None
+        return fit.low, fit.high

@@ -21,6 +21,8 @@ class Skill(NamedTuple):
 
     @classmethod
     def of(cls, scores: Array, labels: Array) -> "Skill":
+        if not len(labels):
+            return cls(0.0, 0.0, 0.0)
         centred = scores - scores.mean(0)
         means = np.einsum("ij,ij->i", centred, scores)
         if_drawn = np.einsum("ij,ij,ij->", centred, centred, scores) - means @ means

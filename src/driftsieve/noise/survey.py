@@ -12,7 +12,8 @@ import numpy as np
 from driftsieve.core.arrays import Array
 
 NORMAL_95 = 1.96
-PULL = 2.0
+PENALTY = 2.0
+"""On the regression's slopes, in rows."""
 SURPRISES = 1.0
 """Errors that are counted on top of the sample's, so that a sample without any still leaves doubt."""
 
@@ -39,8 +40,8 @@ def estimate_share(rows: Clues, sample: Clues, found: Array, weights: Array, fre
     weights = weights / weights.mean()
     centre = np.average(sample.traits, axis=0, weights=weights)
     inputs, excess = np.column_stack([np.ones(len(found)), sample.traits - centre]), found - sample.expected
-    pulls = np.diag([1e-6, *[PULL] * len(centre)])
-    solver = np.linalg.solve((inputs.T * weights) @ inputs + pulls, inputs.T * weights)
+    penalties = np.diag([1e-6, *[PENALTY] * len(centre)])
+    solver = np.linalg.solve((inputs.T * weights) @ inputs + penalties, inputs.T * weights)
     slopes = solver @ excess
     errors = (excess - inputs @ slopes) / (1 - np.einsum("ij,ji->i", inputs, solver))
     value = float(rows.expected.mean() + slopes @ np.r_[1, rows.traits.mean(0) - centre])

@@ -9,8 +9,8 @@ from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 from driftsieve.memory.buffer import Window
 from driftsieve.noise.estimate import LabelNoise, bounded
-from driftsieve.noise.suspicion import Suspicion
-from driftsieve.noise.transition import Noise, can_judge, estimate_noise, implied_transition, unmixing
+from driftsieve.noise.review_fit import NO_REVIEWS, ReviewFit
+from driftsieve.noise.transition import Noise, can_judge, estimate_noise, unmixing
 
 ROWS, LEAST_ROWS = 5000, 300
 REFIT = 0.3
@@ -21,7 +21,7 @@ SIGNIFICANCE, LEAST_CHANGE = 6.0, 0.1
 class NoiseTracker(Stateful):
     """T, fitted to the held-out scores of recent rows. Rows from before a sudden change are set aside."""
 
-    saved = ("recent", "transition", "earlier", "rates", "since", "unfitted")
+    saved = ("recent", "transition", "earlier", "rates", "missable", "from_reviews", "since", "unfitted")
     shared = ("transition", "earlier")
 
     def __init__(self) -> None:
@@ -29,6 +29,8 @@ class NoiseTracker(Stateful):
         self.transition: Array = np.eye(0)
         self.earlier: Array = np.eye(0)  # the mean T before the last change
         self.rates: list[float] | None = None  # the share of wrong labels, and its bounds
+        self.missable: list[int] = []
+        self.from_reviews = False
         self.since = 0  # the position in the stream of the last change
         self.unfitted = 0
         self.is_table = True  # from the space, so it is not saved
@@ -36,7 +38,10 @@ class NoiseTracker(Stateful):
 
     @property
     def estimate(self) -> LabelNoise | None:
-        return None if self.rates is None else LabelNoise(self.rates[0], self.rates[1], self.rates[2], self.transition)
+        if self.rates is None:
+            return None
+        rate, low, high = self.rates
+        return LabelNoise(rate, low, high, self.transition, tuple(self.missable), self.from_reviews)
 
     @property
     def undo(self) -> Array:
@@ -67,6 +72,7 @@ class NoiseTracker(Stateful):
         self.recent.notes = {name: mapping.shares(scores) for name, scores in self.recent.notes.items()}
         self.earlier = mapping.transition(_grown(self.earlier, len(self.transition))) if self.since else np.eye(0)
         self.transition = mapping.transition(self.transition)
+        self.missable = []
 
     def see(self, rows: Batch, scores: Array) -> None:
         """Keep scores that the rows' own labels had no part in."""
@@ -79,29 +85,28 @@ class NoiseTracker(Stateful):
             recent.keep(slice(start, None))
             self.since, self.unfitted = int(recent.ids.min()), len(recent)
 
-    def refit(self, taught: Suspicion | None = None) -> None:
-        """With what reviewed rows have `taught`, T is what that implies for the recent rows."""
-        scores, labels = self.recent.notes["scores"], self.recent.y
-        self._adopt(estimate_noise(scores, labels, self.is_table), scores, labels)
-        if taught and self.rates:
-            self.transition = implied_transition(chances := taught.chances(scores, labels), labels)
-            rate = float(1 - chances[np.arange(len(labels)), labels].mean())
-            self.rates = [rate, min(self.rates[1], rate), max(self.rates[2], rate)]
+    def refit(self, reviews: ReviewFit = NO_REVIEWS) -> None:
+        scores = self.recent.notes["scores"]
+        self._adopt(estimate_noise(scores, self.recent.y, self.is_table), scores, self.recent.y, reviews)
 
-    def refit_with(self, sample: Batch, scores: Array) -> Noise:
+    def refit_with(self, sample: Batch, reviews: ReviewFit, scores: Array) -> Noise:
         """Fit to a sample of the whole stream, which has classes that recent rows lack, and to recent rows if it is
-        small. Returns the noise of that sample.
+        small. Returns the noise of that sample, as its labels alone show it.
         """
         recent, current = self.recent, sample.ids >= self.since
         more = np.flatnonzero(~np.isin(recent.ids, sample.ids))[::-1][: max(ROWS - current.sum(), 0)]
         pooled = np.concatenate([scores[current], recent.notes.get("scores", scores[:0])[more]])
         labels = np.concatenate([sample.y[current], recent.y[more]])
-        self._adopt(noise := estimate_noise(pooled, labels, self.is_table), pooled, labels)
+        noise = estimate_noise(pooled, labels, self.is_table)
+        self._adopt(noise, pooled, labels, reviews)
         return noise if current.all() else estimate_noise(scores, sample.y, self.is_table)
 
-    def _adopt(self, noise: Noise, scores: Array, labels: Array) -> None:
-        estimate = bounded(noise, scores, labels)
-        self.transition, self.rates = estimate.transition, [estimate.rate, estimate.low, estimate.high]
+    def _adopt(self, noise: Noise, scores: Array, labels: Array, reviews: ReviewFit) -> None:
+        estimate = reviews.inform(bounded(noise, scores, labels), scores, labels)
+        self.transition = estimate.transition
+        self.rates = [estimate.rate, estimate.low, estimate.high]
+        self.missable = list(estimate.missable)
+        self.from_reviews = estimate.from_reviews
         self.unfitted = 0
 
 

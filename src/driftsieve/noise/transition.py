@@ -14,24 +14,22 @@ from driftsieve.noise.plateaus import Curve
 
 MIN_ROWS, ROWS_PER_CLASS = 30, 10
 RARE = 0.05
-"""With a smaller share of the labels outside the commonest class, too few rows show which labels are wrong."""
+"""With a smaller share of the labels outside the commonest class, too few rows would show symmetric noise."""
 STRAY = 0.02
 """A class with fewer labels than this share of the mean is left out of the estimate."""
 LEAST_SIGNAL = 0.3
 ANCHOR_SHARE = 0.9
 SIGNIFICANCE = 2.5
 EVIDENCE = 10.0
-NOISE_REWARD = 0.015
-"""Weak scores fit any noise level up to that of the purest rows. This small reward, in nats a row, picks that one."""
+NOISE_REWARD, PAIR_REWARD = 0.015, 0.007
+"""Weak scores fit any noise level up to that of the purest rows. This small reward, in nats a row, picks that one.
+Between two classes of a table, the first would take much overlap for noise."""
 FLOOR_SHARE, TABLE_FLOOR_SHARE = 0.2, 0.1
 """The share of pairs of a row and a class that count as surely not so. Many classes of a table overlap more."""
 MOST_RANDOM = 0.95
 LEAST_ODDS, MOST_WRONG, MOST_RISE = 1.15, 0.55, 0.5
-ONE_WAY_EVIDENCE, LEAST_ONE_WAY, LEAST_REACHED = 7.0, 0.2, 0.88
-"""Noise in one direction must gain so many nats, exceed the other direction by so much, and show a plateau. Untouched
-tables reach each of these at times, but not all three."""
-TESTED_PAIRS, LEAST_PAIR_ROWS = 3, 100
-"""Of the classes that are most often confused. Each of the two needs so many rows."""
+TESTED_PAIRS, LEAST_PAIR_ROWS = 3, 40
+"""Of the classes that are most often confused. Each needs so many rows, or twice that among more than two."""
 
 
 class Noise(NamedTuple):
@@ -47,9 +45,9 @@ class Noise(NamedTuple):
         return float(np.log((self.prior(scores) * self.transition.T[labels]).sum(1) + 1e-4).sum())
 
 
-def posterior(prior: Array, transition: Array, labels: Array) -> Array:
-    """The chance of each true class once the label is seen."""
-    joint = prior * (transition.T[labels] + 1e-4)
+def posterior(prior: Array, transition: Array, labels: Array, least: float = 1e-4) -> Array:
+    """The chance of each true class once the label is seen. `least` is added to every entry of T."""
+    joint = prior * (transition.T[labels] + least)
     return joint / joint.sum(1, keepdims=True)
 
 
@@ -155,7 +153,9 @@ def _floor(scores: Array, labels: Array, share: float) -> float:
     return min(float(scores.shape[1] * hits / (scores <= bound).sum()), MOST_RANDOM)
 
 
-def _add_symmetric_noise(scores: Array, labels: Array, confusions: Array, shares: tuple[float, float]) -> Noise:
+def _add_symmetric_noise(
+    scores: Array, labels: Array, confusions: Array, shares: tuple[float, float], reward: float = NOISE_REWARD
+) -> Noise:
     """The likeliest temperature for the scores, and share of labels that are drawn at random on top of `confusions`."""
     n_classes = len(confusions)
     logits = by_class(through(scores, undo := unmixing(confusions)))
@@ -172,8 +172,8 @@ def _add_symmetric_noise(scores: Array, labels: Array, confusions: Array, shares
             ((prior - joint / evidence) * logits).sum(),
             (((prior * kept).sum(0) - 1 / n_classes) / evidence).sum(),
         ]
-        loss = -np.log(evidence).mean(dtype=float) - NOISE_REWARD * random_share
-        return loss, np.array(slope, float) / len(labels) - [0, NOISE_REWARD]
+        loss = -np.log(evidence).mean(dtype=float) - reward * random_share
+        return loss, np.array(slope, float) / len(labels) - [0, reward]
 
     start, bounds = [2, np.clip(0.2, *shares)], [(0.1, 30), shares]
     inverse_temperature, random_share = scipy.optimize.minimize(
@@ -190,9 +190,9 @@ def sureness(prior: Array) -> Array:
 
 
 def _is_unlike_overlap(uneven: Noise, scores: Array, labels: Array, floor: float, is_table: bool) -> bool:
-    """A table may lack a cause of the label, and the overlap from that looks like confusion. So there the surest rows must
-    disagree beyond symmetric noise, and middling ones hardly more. An image or a text holds all that its annotator saw,
-    and annotators err most on the middling rows.
+    """A table may lack a cause of the label, and the overlap from that looks like confusion. So there the surest rows
+    must disagree beyond symmetric noise, and middling ones hardly more. An image or a text holds all that its annotator
+    saw, and annotators err most on the middling rows.
     """
     prior = uneven.prior(scores)
     wrong, rank = prior.argmax(1) != labels, sureness(prior)
@@ -224,40 +224,31 @@ def _symmetric(scores: Array, labels: Array, is_table: bool) -> tuple[Noise, flo
         least = max(floor - (floor / (share * len(labels))) ** 0.5, 0)  # a standard error below
         return _add_symmetric_noise(scores, labels, none, (least, MOST_RANDOM)), floor
     floor = _floor(scores, labels, FLOOR_SHARE)
-    return _add_symmetric_noise(scores, labels, none, (0, floor)), floor
+    return _add_symmetric_noise(scores, labels, none, (0, floor), PAIR_REWARD if is_table else NOISE_REWARD), floor
 
 
-def _one_way(curve: Curve) -> tuple[float, float] | None:
-    """The plateaus of a pair of classes, if one is clearly the higher."""
-    free = curve.free()
-    is_clear = free.log_likelihood - curve.symmetric.log_likelihood > ONE_WAY_EVIDENCE
-    is_reached = free.reached[free.high > free.low] > LEAST_REACHED
-    return (free.low, free.high) if is_clear and is_reached and abs(free.high - free.low) > LEAST_ONE_WAY else None
-
-
-def _of_two_classes(scores: Array, labels: Array, symmetric: Noise) -> Noise:
-    curve = Curve(scores[:, 1] - scores[:, 0], labels == 1)
-    plateaus = _one_way(curve) if minority(labels) >= LEAST_PAIR_ROWS else None
-    if plateaus:
-        low, high = plateaus
-        return _add_symmetric_noise(scores, labels, np.array([[1 - low, low], [high, 1 - high]]), (0, 0))
-    # The first fit errs upwards and the curve either way, so the curve may take the rate half of the way down.
-    rate = symmetric.transition[0, 1]
-    rate = min(rate, (rate + curve.symmetric.low) / 2)
-    return symmetric._replace(transition=np.array([[1 - rate, rate], [rate, 1 - rate]]))
+def _one_way(scores: Array, labels: Array) -> Noise | None:
+    """Between two classes, if there is such noise."""
+    plateaus = (
+        Curve(scores[:, 1] - scores[:, 0], labels == 1).one_way() if minority(labels) >= LEAST_PAIR_ROWS else None
+    )
+    if plateaus is None:
+        return None
+    low, high = plateaus
+    return _add_symmetric_noise(scores, labels, np.array([[1 - low, low], [high, 1 - high]]), (0, 0))
 
 
 def _one_way_confusions(scores: Array, labels: Array) -> Array:
     """The part of T that is not symmetric noise, from the plateaus of the pairs that are most often confused."""
     n_classes = scores.shape[1]
     confused = np.bincount(labels * n_classes + scores.argmax(1), minlength=n_classes**2).reshape(n_classes, -1)
-    is_common = confused.sum(1) >= LEAST_PAIR_ROWS
+    is_common = confused.sum(1) >= 2 * LEAST_PAIR_ROWS
     confused = np.triu(confused + confused.T, 1) * np.outer(is_common, is_common)
     leak = np.zeros((n_classes, n_classes))
     for pair in np.argsort(-confused.ravel(), kind="stable")[: min(TESTED_PAIRS, np.count_nonzero(confused))]:
         first, second = divmod(int(pair), n_classes)
         rows = (labels == first) | (labels == second)
-        plateaus = _one_way(Curve(scores[rows, second] - scores[rows, first], labels[rows] == second))
+        plateaus = Curve(scores[rows, second] - scores[rows, first], labels[rows] == second).one_way()
         if plateaus:
             origin, destination = (first, second) if plateaus[0] > plateaus[1] else (second, first)
             leak[origin, destination] = (max(plateaus) - min(plateaus)) / (1 - 2 * min(plateaus))
@@ -292,11 +283,15 @@ def estimate_noise(scores: Array, labels: Array, is_table: bool = True) -> Noise
     is_common = counts > STRAY * counts.mean()
     if 2 <= is_common.sum() < n_classes:
         return _without_strays(scores, labels, is_common, is_table)
+    is_pair = is_table and n_classes == 2
+    pair = _one_way(scores, labels) if is_pair else None
+    if pair:
+        return pair
     if minority(labels) < RARE * len(labels):
         return _add_symmetric_noise(scores, labels, none, (0, 0))
     symmetric, floor = _symmetric(scores, labels, is_table)
-    if is_table and n_classes == 2:
-        return _of_two_classes(scores, labels, symmetric)
+    if is_pair:
+        return symmetric
     one_way = _one_way_confusions(scores, labels) if is_table else none
     simple = symmetric if is_identity(one_way) else _add_symmetric_noise(scores, labels, one_way, (0, floor))
     confusions, entries = _from_anchors(scores, labels)

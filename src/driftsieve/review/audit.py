@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, chunks
-from driftsieve.core.errors import listing, warn
+from driftsieve.assessment.copies import with_copies
+from driftsieve.core.arrays import Array, chunks, one_hot
+from driftsieve.core.errors import InputError, alternatives, listing, quote, warn
 from driftsieve.data.table import Table
 from driftsieve.data.values import are_labelled
 from driftsieve.encoders.parsed import Cells
@@ -16,13 +17,13 @@ from driftsieve.model.model import Model
 from driftsieve.monitor.ledger import as_learnt
 from driftsieve.monitor.observer import Identities
 
-FLAG_ABOVE = 0.5
-
 
 class Audit:
     """Judges rows a table at a time, and changes nothing."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, only: Any = None) -> None:
+        """With `only`, a class, a row's score is the chance that it lost that label or was given it by mistake."""
+        self.only = None if only is None else class_index(model, only)
         self.model = model
         self.assessment = model.assessment
         self.ids: list[Any] = []
@@ -50,14 +51,19 @@ class Audit:
 
     def _judge(self, cells: Cells, y: Array, identities: Identities) -> tuple[Array, ...]:
         """Each row's suggested class and score, and whether it is flagged, was reviewed, or may have been memorised."""
-        ledger, x = self.model.ledger, self.model.encode(cells)
+        ledger = self.model.ledger
+        x = self.model.encode(cells)
         entries = ledger.locate(identities, y)
-        learnt, scores = entries >= 0, np.full((len(y), len(self.model.classes)), np.nan)
-        if learnt.any():
-            own = entries[learnt]
-            rows = as_learnt(x[learnt], ledger.entries.width[own])
-            batch = rows.labelled(ledger.entries.label[own], ledger.entries.position[own], ledger.entries.weight[own])
-            scores[learnt] = self.assessment.held_out_scores(batch, ledger.entries.scores[own])
+        learnt = entries >= 0
+        anonymous = Identities([""] * len(y), identities.content, identities.content)
+        twins = entries if learnt.all() else np.where(learnt, entries, ledger.locate(anonymous, y))
+        has_twin = learnt | ((twins >= 0) & (ledger.entries.given[twins] == y))  # it may be a copy under another id
+        scores = np.full((len(y), len(self.model.classes)), np.nan)
+        if has_twin.any():
+            own = ledger.entries.take(twins[has_twin])
+            weights = with_copies(ledger.entries, twins[has_twin])
+            batch = as_learnt(x[has_twin], own.width).labelled(own.label, own.position, weights)
+            scores[has_twin] = self.assessment.held_out_scores(batch, own.scores)
         unscored = np.isnan(scores[:, 0])
         if unscored.any():
             scores[unscored] = self.assessment.label_shares(x[unscored])
@@ -67,7 +73,15 @@ class Audit:
         suggested[reviewed] = ledger.entries.label[entries[reviewed]]
         score[reviewed] = suggested[reviewed] != y[reviewed]
         memorised = unscored & ~reviewed & (learnt | ledger.may_have_left(identities.content))
-        return suggested, score, (suggested != y) & (score > FLAG_ABOVE), reviewed, memorised
+        flagged = suggested != y
+        if self.only is not None:
+            chances = self.assessment.suspicion.chances(scores, y)
+            chances[reviewed] = one_hot(suggested[reviewed], chances.shape[1])
+            score = np.where(y == self.only, score, chances[:, self.only])
+            flagged &= (y == self.only) | (suggested == self.only)
+            suggested = np.where(flagged | (y < 0), suggested, y)
+            flagged |= y < 0
+        return suggested, score, flagged, reviewed, memorised
 
     @property
     def order(self) -> Array:
@@ -91,23 +105,35 @@ class Audit:
         return found | {name: rows[order].tolist() for name, rows in marks.items() if rows.any()}
 
 
-def queued_suspects(model: Model) -> list[dict[str, Any]]:
-    """The queue that `learn` keeps, most suspect first."""
+def class_index(model: Model, name: Any) -> int:
+    index = int(model.classes.find([name])[0])
+    if index < 0:
+        names = list(map(str, model.classes.labels))
+        raise InputError(f"The model has no class {quote(name)}. {alternatives(str(name), names)}")
+    return index
+
+
+def queued_suspects(model: Model, only: Any = None) -> list[dict[str, Any]]:
+    """The queue that `learn` keeps, most suspect first. With `only`, the rows that have that class or may be of it."""
     ledger, labels = model.ledger, model.classes.as_array().tolist()
     queue = [entry for entry in model.monitor.suspects.entries if entry.position >= ledger.entries.position[0]]
     entries = np.searchsorted(ledger.entries.position, [entry.position for entry in queue])
     given = ledger.entries.given[entries]
     suggested, score = model.assessment.suspicion(ledger.entries.scores[entries], given)
+    order = np.argsort(-score, kind="stable")
+    if only is not None:
+        index = class_index(model, only)
+        order = order[((given == index) | (ledger.entries.scores[entries].argmax(1) == index))[order]]
     return [
         {
             "id": ledger.ids[entries[row]] or queue[row].row,
             "given": labels[given[row]],
             "suggested": labels[suggested[row]],
             "score": round(float(score[row]), 6),
-            "flagged": bool(score[row] > FLAG_ABOVE and suggested[row] != given[row]),
+            "flagged": bool(suggested[row] != given[row]),
             "source": queue[row].source,
             "preview": queue[row].preview,
             "thumbnail": queue[row].thumbnail,
         }
-        for row in np.argsort(-score, kind="stable")
+        for row in order
     ]

@@ -6,13 +6,39 @@ from driftsieve.core.state import State
 
 
 def convert(state: State) -> State:
+    del state["studied"]
+    no_rows = np.zeros(0, np.int64)
     state["assessor"] = {
         "scorer": state.pop("scorer"),
-        "fitted_worth": state.pop("studied"),
-        "reviews": state.pop("taught"),
+        "fitted_worth": 0.0,  # so that the next timestep fits any reviews again
+        "surveyed_at": 0,
+        "wrong": None,
+        "reviews": {"suspicion": _suspicion(state.pop("taught")), "wrong": None},
+        "source_weights": {"positions": no_rows, "sources": no_rows, "weights": np.zeros(0), "unfitted": 0},
     }
+    if "sharpness" in state["driver"]["method"]:
+        _convert_sieve(state["driver"]["method"])
     state["screen"] = _new_screen()
     return state
+
+
+def _suspicion(taught: State | None) -> State | None:
+    if taught is None:
+        return None
+    calibration = {"coefficients": taught["sharpness"], "floor": 0.01, "bias": np.zeros(0)}
+    return {"transition": taught["transition"], "calibration": calibration, "review_model": taught["lesson"]}
+
+
+def _convert_sieve(sieve: State) -> None:
+    sieve["calibrator"] = {
+        "coefficients": sieve.pop("sharpness"),
+        "floor": sieve.pop("least"),
+        "bias": np.zeros(0),
+        "gains": np.zeros(4),
+        "strength": 1.0,
+    }
+    sieve["memory"]["has_copies"] = False
+    sieve["memory"]["noise"] |= {"missable": [], "from_reviews": False}
 
 
 def _new_screen() -> State:

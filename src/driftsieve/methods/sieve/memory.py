@@ -22,12 +22,16 @@ def relabel(buffer: Buffer, revision: Revision) -> None:
 class Memory(Stateful):
     """The stored rows and the noise matrix. Experts read it, and only `Sieve` changes it."""
 
-    saved = ("buffer", "noise")
+    saved = ("buffer", "noise", "has_copies")
 
     def __init__(self, buffer: Window | Reservoir, context: Context) -> None:
         self.buffer: Buffer = buffer
         self.context = context
         self.noise = NoiseTracker()
+        self.has_copies = False
+        """Whether any row so far was a copy of another."""
+        self.first_id = 0
+        """That of this timestep's first row."""
         self.floor = 0
         """The rows of each class that are kept however rare it is."""
         self.stayed: Array = np.zeros(0, bool)
@@ -41,10 +45,16 @@ class Memory(Stateful):
 
     def store(self, batch: Batch, floor: int) -> None:
         self.floor, notes = floor, {"trusted": np.zeros(len(batch), bool), "mass": batch.mass}
+        self.has_copies |= self.context.originals is not None
         if isinstance(self.buffer, Reservoir):
-            self.buffer.offer(batch, self.context.rng("buffer"), None, floor, **notes)
+            self.buffer.offer(batch, self.context.rng("buffer"), floor=floor, **notes)
         elif isinstance(self.buffer, Window):
             self.stayed = self.buffer.push(batch, floor, **notes)[: -len(batch)]
+
+    def originals(self, rows: Batch) -> Array:
+        """For some of this timestep's rows, the id of the row that each is a copy of, or its own."""
+        originals = self.context.originals
+        return rows.ids if originals is None else originals[rows.ids - self.first_id]
 
     @property
     def mass(self) -> Array:

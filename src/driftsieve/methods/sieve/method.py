@@ -27,15 +27,19 @@ from driftsieve.methods.sieve.experts.terms import Terms
 from driftsieve.methods.sieve.memory import Memory, relabel
 from driftsieve.methods.sieve.mixture import Mixture
 from driftsieve.methods.sieve.recall import Recall
-from driftsieve.noise.calibration import FLOOR, UNCALIBRATED, calibrate, calibrate_in_onnx, fit_sharpness
+from driftsieve.noise.calibration import FLOOR, Calibrator, rare_floor
 from driftsieve.noise.estimate import LabelNoise
 from driftsieve.noise.transition import RARE, minority, signal, through
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows
 
-CALIBRATION_ROWS, CALIBRATION_HALF_LIFE = 3000, 1500.0
+CALIBRATION_ROWS, MOST_CALIBRATION_ROWS, CALIBRATION_LABELS = 3000, 20_000, 150
+"""The calibration is fitted to the first number of rows, or to enough for so many labels of the rarer classes."""
 CALIBRATION_CELLS = 1_000_000
+TABLE_FLOOR, NOISE_FLOOR = 0.002, 0.3
+"""Spread over the classes on a table: the first always, the second times the share of random labels, whose estimate
+may be too high and so undo a small share to zero."""
 ARRIVAL_WEIGHT = 0.35
 ALIKE = 0.65
 """The overlap of two mixes of labels, above which neither is taken for part of a sorted batch."""
@@ -67,7 +71,7 @@ class SieveConfig(MethodConfig):
         return True
 
     @property
-    def takes_lessons(self) -> bool:
+    def uses_reviews(self) -> bool:
         return True
 
     @property
@@ -90,7 +94,7 @@ class Sieve(Method):
 
     Options = SieveConfig
     config: SieveConfig
-    saved = ("experts", "memory", "mixture", "lasting", "recall", "arrivals", "sharpness", "least", "uncalibrated")
+    saved = ("experts", "memory", "mixture", "lasting", "recall", "arrivals", "calibrator", "uncalibrated")
 
     def __init__(self, config: SieveConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -103,9 +107,8 @@ class Sieve(Method):
         self.lasting = Mixture(self.ridge.opinion_names[:1])  # the long memory
         self.recall = Recall(config.remembrance, prefer_long=not self.windowed)
         self.arrivals = Window(CALIBRATION_ROWS)  # scores of recent rows, from before each was learnt
-        self.sharpness: Array = np.array(UNCALIBRATED)
-        self.least = FLOOR  # what the calibration adds to every share
-        self.uncalibrated = 0  # rows since the sharpness was last fitted
+        self.calibrator = Calibrator()
+        self.uncalibrated = 0  # rows since the calibration was last fitted
         self._last_asked: tuple[Encoded, Array] | None = None
 
     def choose_experts(self) -> list[Expert]:
@@ -138,13 +141,12 @@ class Sieve(Method):
     def grow(self, n_classes: int, space: Space) -> None:
         for part in (self.experts, self.memory, self.recall):
             part.grow(n_classes, space)
-        self.arrivals.capacity = min(CALIBRATION_ROWS, CALIBRATION_CELLS // n_classes)
         self._change_scores(lambda scores: widen(scores, n_classes))
         self._mix_active(self._mixed)
 
     def remap_classes(self, mapping: ClassMap) -> None:
         memory, fresh = self.memory, Experts(self.choose_experts())
-        for part in (memory, self.recall, self.arrivals):
+        for part in (memory, self.recall, self.arrivals, self.calibrator):
             part.remap_classes(mapping)
         if not len(memory.buffer):
             raise InputError("Every row that the model stores is of a class to retire. Learn rows of the others first.")
@@ -162,8 +164,9 @@ class Sieve(Method):
     def _refit_noise(self, forced: bool = False) -> bool:
         """Whether it was. Where there is no window, the long memory refits it as it sifts."""
         noise = self.memory.noise
-        if due := self.windowed and self.config.correct_noise and (forced or noise.is_stale):
-            noise.refit(self.context.taught)
+        due = self.windowed and self.config.correct_noise and len(noise.recent) > 0 and (forced or noise.is_stale)
+        if due:
+            noise.refit(self.context.reviews)
         return due
 
     def _mix_active(self, experts: Iterable[Expert]) -> None:
@@ -175,20 +178,31 @@ class Sieve(Method):
         self._last_asked = None
 
     def learn(self, batch: Batch) -> Array:
+        self.memory.first_id = int(batch.ids[0])
         if len(batch) <= max(self.recall.rows, 12):
             return self._step(batch)
         # A batch larger than all before it: hold a third back, so that the experts are judged on its like.
-        held = self._held_back(batch.y)
+        held = self._held_back(batch)
+        if not held.any():
+            return self._step(batch)
         left_out = np.empty((len(batch), self.context.n_classes))
         left_out[~held], left_out[held] = self._step(batch[~held]), self._step(batch[held])
         return left_out
 
-    def _held_back(self, labels: Array) -> Array:
-        """On a table the last third, which is to the rest as tomorrow is to today, unless its labels are unlike."""
-        last, n_classes = np.arange(len(labels))[::-1] < len(labels) // 3, self.context.n_classes
-        late, early = (np.bincount(labels[rows], minlength=n_classes) / rows.sum() for rows in (last, ~last))
-        is_alike = self.windowed and np.minimum(late, early).sum() > ALIKE
-        return last if is_alike else self.context.rng("holdout").permutation(last)
+    def _held_back(self, batch: Batch) -> Array:
+        """On a table the last third, which is to the rest as tomorrow is to today, unless its labels are unlike.
+
+        Copies go with their originals.
+        """
+        held = np.arange(len(batch))[::-1] < len(batch) // 3
+        late, early = (
+            np.bincount(batch.y[rows], minlength=self.context.n_classes) / rows.sum() for rows in (held, ~held)
+        )
+        if not (self.windowed and np.minimum(late, early).sum() > ALIKE):
+            held = self.context.rng("holdout").permutation(held)
+        originals = self.memory.originals(batch) - batch.ids[0]
+        held = held[originals.clip(0)] & (originals >= 0)
+        return held & ~held.all()
 
     def _step(self, batch: Batch) -> Array:
         on_arrival, memory = self._judge(batch) if self.recall.rows else None, self.memory
@@ -202,7 +216,9 @@ class Sieve(Method):
             tested, unknown = tested_rows(len(batch)), 1 - self.lasting.weights[0]
             weight = ARRIVAL_WEIGHT if self.windowed else unknown
             left_out[tested] += weight * (on_arrival - left_out[tested])
-        memory.noise.see(batch[fair := self._sample_by_weight(batch)], left_out[fair])
+        fair = self._sample_by_weight(batch) & (memory.originals(batch) == batch.ids)
+        if fair.any():
+            memory.noise.see(batch[fair], left_out[fair])
         refitted = self._refit_noise()
         self.uncalibrated += len(batch)
         if len(self.arrivals):
@@ -213,21 +229,38 @@ class Sieve(Method):
         """Test the experts on rows that they are about to learn, and return the mixture's scores."""
         rows = batch[tested_rows(len(batch))]
         opinions = self._opinions(rows.inputs)
-        (mixed, long), fair = self._blends(opinions), self._sample_by_weight(rows)
-        rows, opinions = rows[fair], opinions[:, fair]
-        scores = {"mixed": mixed[fair].astype(np.float32), "long": long[fair].astype(np.float32)}
-        self.arrivals.push(
-            Batch(rows.x[:, :0], rows.y, rows.ids), 0, familiarity=self.ridge.familiarity(rows.x), **scores
-        )
+        mixed, long = self._blends(opinions)
+        fair = self._sample_by_weight(rows) & (
+            self.memory.originals(rows) >= self.memory.first_id
+        )  # no copy of a learnt row
+        if not fair.any():
+            return mixed
+        rows = rows[fair]
+        self._note_arrivals(rows, mixed[fair], long[fair])
         elapsed = len(batch) * signal(self.memory.transition)  # noisy rows say less, so more of them are needed
-        self.mixture.update(opinions, rows.y, elapsed)
-        self.lasting.update(opinions[self._lasting_places], rows.y, elapsed)
+        scale = min(self._minority_share / (2 * RARE), 1)
+        self.mixture.update(opinions[:, fair], rows.y, elapsed, scale)
+        self.lasting.update(opinions[self._lasting_places][:, fair], rows.y, elapsed, scale)
         return mixed
 
-    def _sample_by_weight(self, batch: Batch) -> Array | slice:
+    def _note_arrivals(self, rows: Batch, mixed: Array, long: Array) -> None:
+        if self.windowed:
+            self.calibrator.test(through(mixed, self.memory.noise.undo), rows.y, self.memory.transition)
+        wanted = np.clip(CALIBRATION_LABELS / self._minority_share, CALIBRATION_ROWS, MOST_CALIBRATION_ROWS)
+        self.arrivals.capacity = min(int(wanted), CALIBRATION_CELLS // self.context.n_classes)
+        scores = {"mixed": mixed.astype(np.float32), "long": long.astype(np.float32)}
+        familiarity = self.ridge.familiarity(rows.x)
+        self.arrivals.push(Batch(rows.x[:, :0], rows.y, rows.ids), 0, familiarity=familiarity, **scores)
+
+    @property
+    def _minority_share(self) -> float:
+        """Of the stored labels, outside the commonest class."""
+        return (minority(self.memory.buffer.y) + 1) / (len(self.memory.buffer) + 1)
+
+    def _sample_by_weight(self, batch: Batch) -> Array:
         """A sample that takes each row about in proportion to its weight, for the parts that count rows."""
         if batch.weights is None:
-            return slice(None)
+            return np.ones(len(batch), bool)
         return self.context.rng("fair").random(len(batch)) * np.quantile(batch.weights, 0.95) < batch.weights
 
     def _calibrate(self, noise_changed: bool) -> None:
@@ -237,17 +270,20 @@ class Sieve(Method):
             self.recall.decide(
                 mixed, long, self.arrivals.notes["familiarity"], labels, 1 - transition.diagonal().mean()
             )
-        if self.windowed and not noise_changed and self.uncalibrated < CALIBRATION_REFIT * len(labels):
+        if (
+            self.windowed
+            and not noise_changed
+            and self.uncalibrated < CALIBRATION_REFIT * min(len(labels), CALIBRATION_ROWS)
+        ):
             return
         self.uncalibrated = 0
-        weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / CALIBRATION_HALF_LIFE)
+        half_life = max(len(labels), CALIBRATION_ROWS) / 2
+        weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / half_life)
         shares = through(long if self.recall.everywhere else mixed, self.memory.noise.undo)
-        # With a rare class the fit rests on a few rows, and its jitter would make days' scores incomparable.
-        others, few = minority(labels), 2 * RARE
-        pace = 1.0 if others > few * len(labels) else (others / (few * CALIBRATION_ROWS)) ** 2
-        self.least = FLOOR * min((others + 1) / (few * len(labels)), 1)
-        fitted = fit_sharpness(shares, labels, transition, weights, self.sharpness, self.least)
-        self.sharpness = self.sharpness + pace * (fitted - self.sharpness)
+        floor = FLOOR
+        if self.windowed:
+            floor = (TABLE_FLOOR + NOISE_FLOOR * (1 - signal(transition))) / len(transition)
+        self.calibrator.fit(shares, labels, transition, weights, rare_floor(floor, labels))
 
     @property
     def _mixed(self) -> list[Expert]:
@@ -293,7 +329,7 @@ class Sieve(Method):
         shares = through(self.shares(rows), self.memory.noise.undo)
         if self.ridge.amendment.size:
             shares += self.ridge.features(rows.x) @ self.ridge.amendment
-        return calibrate(shares, self.sharpness, self.least)
+        return self.calibrator.in_use(shares)
 
     def onnx_of(self, rows: "GraphRows", with_rows: bool) -> Exported:
         if not with_rows and any(expert.holds_rows for expert in self._mixed):
@@ -312,8 +348,7 @@ class Sieve(Method):
         shares = shares @ self.memory.noise.undo
         if self.ridge.amendment.size:
             shares = shares + self.ridge.features.onnx(rows.x) @ self.ridge.amendment
-        probabilities = calibrate_in_onnx(shares, self.sharpness, self.least)
-        return Exported(probabilities)
+        return Exported(self.calibrator.in_use.onnx(shares, self.context.n_classes))
 
     def relabel(self, revision: Revision) -> None:
         relabel(self.memory.buffer, revision)
@@ -325,8 +360,8 @@ class Sieve(Method):
             expert.revise(revision, self.memory)
         self._mix_active(self._mixed)
 
-    def apply_lesson(self) -> None:
-        """On a table a lesson mends T. Where the long memory is sifted, it mends each sampled row's label."""
+    def apply_reviews(self) -> None:
+        """Reviews mend T. Where the long memory is sifted, they also mend each sampled row's label."""
         if not self.windowed:
             self.ridge.refresh(self.memory)
         elif self._refit_noise(forced=True) and len(self.arrivals):

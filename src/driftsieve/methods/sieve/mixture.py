@@ -10,7 +10,7 @@ from driftsieve.ops.simplex import minimise_quadratic
 
 HALF_LIFE = 1000.0
 PENALTY, PATIENCE = 0.15, 0.3
-"""Both are divided by the root of the rows judged: the pull towards equal weights, and the tolerance of mistakes."""
+"""The prior weight of equal weights, and the tolerance of mistakes. Both are divided by the root of the rows judged."""
 GROUPING = 0.8
 """How far the opinions of one expert count as one, so that an expert gains little by giving many."""
 
@@ -40,19 +40,25 @@ class Mixture(Stateful):
             kept = own @ (self.weights + 1e-12)
             self.names, self.weights = list(names), kept / kept.sum()
 
-    def update(self, opinions: Array, labels: Array, elapsed: float) -> None:
-        """Judge `opinions`, shaped (names, rows, classes), after `elapsed` further rows of the stream."""
-        fade = 0.5 ** (elapsed / HALF_LIFE)
+    def update(self, opinions: Array, labels: Array, elapsed: float, scale: float = 1.0) -> None:
+        """Judge `opinions`, shaped (names, rows, classes), after `elapsed` further rows of the stream.
+
+        `scale` is below 1 where a rare class makes all errors small, and evidence slow to come.
+        """
+        fade = 0.5 ** (scale * elapsed / HALF_LIFE)
         errors = (opinions - one_hot(labels, opinions.shape[2])).reshape(len(opinions), -1)
         self.products = fade * self.products + errors @ errors.T
         self.mistakes = fade * self.mistakes + (opinions.argmax(2) != labels).sum(1)
         self.rows = fade * self.rows + len(labels)
         experts = np.array([name.partition("/")[0] for name in self.names])
         same_expert = experts[:, None] == experts
-        penalty = PENALTY * self.rows**-0.5 * ((1 - GROUPING) * np.eye(len(same_expert)) + GROUPING * same_expert)
+        penalty = (
+            PENALTY * scale * self.rows**-0.5 * ((1 - GROUPING) * np.eye(len(same_expert)) + GROUPING * same_expert)
+        )
         stacked = minimise_quadratic(self.products / self.rows + penalty)
         ranked = (
-            np.exp((self.mistakes.min() - self.mistakes) / (PATIENCE * self.rows**0.5)) / same_expert.sum(1) ** GROUPING
+            np.exp((self.mistakes.min() - self.mistakes) / (PATIENCE * (scale * self.rows) ** 0.5))
+            / same_expert.sum(1) ** GROUPING
         )
         self.weights = (stacked + ranked / ranked.sum()) / 2
 

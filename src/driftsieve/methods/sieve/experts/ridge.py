@@ -45,7 +45,7 @@ class Ridge(Expert):
         self.recency: Array = np.zeros(0)
         """Weights that give a row's `familiarity`, or none where that is not used."""
         self.amendment: Array = np.zeros((0, 0))
-        """A head for what a lesson of reviewed rows adds to the shares of the true classes, or none."""
+        """A head for what a review model adds to the shares of the true classes, or none."""
         self.latest: Array = np.zeros((0, 0))
         """Shares for the rows of the last timestep, each without its own label."""
 
@@ -70,7 +70,7 @@ class Ridge(Expert):
         features = self.features(batch.x, np.float32)
         self.add(features, batch)
         memory.long = self.long
-        self.latest = self.leave_one_out(self.refresh(memory), features, batch)
+        self.latest = self.leave_one_out(self.refresh(memory), features, batch, memory.originals(batch))
 
     def revise(self, revision: Revision, memory: Memory) -> None:
         self.replace_labels(revision)
@@ -141,12 +141,19 @@ class Ridge(Expert):
         self.heads = np.array(heads)
         return solutions
 
-    def leave_one_out(self, solutions: list[Solution], features: Array, batch: Batch) -> Array:
-        """Shares for rows just summed, each without its own label: the mean of the two longest memories."""
+    def leave_one_out(self, solutions: list[Solution], features: Array, batch: Batch, originals: Array) -> Array:
+        """Shares for rows just summed, each without its own label: the mean of the two longest memories.
+
+        Rows that have the same of the `originals` are copies, and are left out together.
+        """
+        mass = batch.weights
+        if (originals != batch.ids).any():
+            group = np.unique(originals, return_inverse=True)[1]
+            mass = np.bincount(group, batch.mass)[group]
         solutions = solutions[:2]
         heads = np.hstack([head for _, _, head in solutions], dtype=features.dtype)
         scores = [
-            sums.leave_one_out(factor, fitted, features, batch.y, batch.ids, self.features.n_linear, batch.weights)
+            sums.leave_one_out(factor, fitted, features, batch.y, batch.ids, self.features.n_linear, mass)
             for (sums, factor, _), fitted in zip(solutions, np.hsplit(features @ heads, len(solutions)), strict=True)
         ]
         return as_shares(np.mean(scores, axis=0).astype(np.float64))

@@ -2,18 +2,26 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from driftsieve.core.arrays import Array, as_shares, one_hot
-from driftsieve.memory.sums import RidgeSums
+from driftsieve.memory.sums import Factor, RidgeSums
 from driftsieve.methods.sieve.experts.ridge import Ridge, Solution
 from driftsieve.methods.sieve.memory import Memory
-from driftsieve.noise.suspicion import Suspicion
 from driftsieve.noise.transition import Noise, posterior, steadied, through, unmixing
 
 STRENGTHS = (3.0, 0.1)
 FULL_NOISE = 0.15
+
+
+class Sifted(NamedTuple):
+    head: Array
+    scores: Array
+    """Of the sampled rows that are not trusted, each without its own label."""
+    factor: Factor | None
+    """That of the sample's own sums, if noise was corrected."""
 
 
 class SiftedRidge(Ridge):
@@ -25,9 +33,19 @@ class SiftedRidge(Ridge):
 
     def refresh(self, memory: Memory) -> list[Solution]:
         sample = memory.buffer
-        judge = partial(memory.noise.refit_with, sample.rows[~memory.trusted]) if self.correct_noise else None
-        features, taught = self.features(sample.x), memory.context.taught
-        refined, self.amendment = sift(self.long, features, sample.y, memory.trusted, memory.transition, judge, taught)
+        reviews = memory.context.reviews
+        judge = partial(memory.noise.refit_with, sample.rows[~memory.trusted], reviews) if self.correct_noise else None
+        features = self.features(sample.x)
+        copies = _copies(sample.x, sample.y, self.long.gram[0, 0]) if memory.has_copies else None
+        sifted = sift(self.long, features, sample.y, memory.trusted, memory.transition, judge, copies)
+        refined = sifted.head
+        self.amendment = np.zeros((0, 0))
+        if reviews.suspicion and sifted.factor:
+            # Kept apart, since the mixture judges by the given labels, and would take it for a fault.
+            targets = one_hot(sample.y, refined.shape[1])
+            targets[~memory.trusted] = reviews.suspicion.chances(sifted.scores, sample.y[~memory.trusted])
+            fitted = features @ through(refined, memory.noise.undo)
+            self.amendment = sifted.factor.solve(features.T @ (targets - fitted))
         solutions = self.solve(memory.transition, refined)
         if "medium" in self.used:
             recent = self.medium.gram[0] / self.medium.gram[0, 0]
@@ -43,8 +61,8 @@ def sift(
     trusted: Array,
     transition: Array,
     judge: Callable[[Array], Noise] | None,
-    taught: Suspicion | None = None,
-) -> tuple[Array, Array]:
+    copies: Array | None = None,
+) -> Sifted:
     """A head for the shares of observed labels, from a uniform sample of the rows that `long` summed.
 
     A solve with T removes the bias of wrong labels but not their variance. Here each sampled row is given the
@@ -52,22 +70,20 @@ def sift(
     is fitted to what those add. Everything is derived afresh, so an early mistake is never summed in.
 
     `judge` estimates the noise anew from the scores of the rows that are not trusted. Without it, none is corrected.
-
-    The second head is what must be added to the shares of true classes to fit the `taught` posteriors instead. It is
-    kept apart, since the mixture judges by the observed labels, and would take it for a fault.
+    `copies` holds the number of rows in `long` that each sampled row must be left out with, itself included.
     """
     targets, ids = one_hot(labels, len(transition)), np.zeros(len(labels))
     candidates = []
     for strength in STRENGTHS:
         factor = long.factor(strength)
         head = factor.solve(long.targets(transition))
-        left_out = long.leave_one_out(factor, features @ head, features, labels, ids)
+        left_out = long.leave_one_out(factor, features @ head, features, labels, ids, mass=copies)
         candidates.append((((left_out - targets) ** 2).sum(), strength, head, left_out))
     _, strength, head, left_out = min(candidates, key=lambda candidate: candidate[0])
-    nothing = np.zeros((0, 0))
+    scores = as_shares(left_out[~trusted])
     if judge is None:
-        return head, nothing
-    noise = judge(scores := as_shares(left_out[~trusted]))
+        return Sifted(head, scores, None)
+    noise = judge(scores)
     targets[~trusted] = posterior(noise.prior(scores), noise.transition, labels[~trusted])
     undo = unmixing(noise.transition)
     sample = RidgeSums(np.inf)
@@ -79,8 +95,12 @@ def sift(
         min((1 - noise.transition.diagonal().mean()) / FULL_NOISE, 1), len(labels) / (len(labels) + 2 * len(head))
     )
     added = trust * factor.solve(features.T @ (targets - fitted))
-    refined = head + through(added, steadied(noise.transition))
-    if taught is None:
-        return refined, nothing
-    targets[~trusted] = taught.chances(scores, labels[~trusted])
-    return refined, factor.solve(features.T @ (targets - fitted)) - added
+    return Sifted(head + through(added, steadied(noise.transition)), scores, factor)
+
+
+def _copies(x: Array, labels: Array, rows: float) -> Array:
+    """For each row of a uniform sample of so many `rows`, about how many of those equal it."""
+    keys = x.astype(float) @ np.sqrt(np.arange(2, x.shape[1] + 2))
+    _, group, sizes = np.unique(keys.astype(np.float32), return_inverse=True, return_counts=True)
+    are_copies = np.bincount(group, labels)[group] == labels * sizes[group]
+    return np.where(are_copies, 1 + (sizes[group] - 1) * max(rows / len(x), 1), 1)

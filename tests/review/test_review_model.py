@@ -1,4 +1,4 @@
-"""Labels that lean one way look like overlap, so only a review can undo them."""
+"""Labels whose mistakes follow from the inputs look like overlap, so only a review can undo them."""
 
 import copy
 import pickle
@@ -70,7 +70,7 @@ def test_picked_rows_prove_nothing_and_teach_only_if_they_look_like_a_sample(lea
     suspects, mistakes = model.audit(x, given)["id"].to_numpy()[:200], np.flatnonzero(given != y)[:200]
     for rows, teaches in ((np.arange(200), True), (suspects, False), (mistakes, False)):
         own = copy.deepcopy(model).correct(x[rows], y[rows])
-        assert (own.learner_.suspicion().lesson is not None) == teaches
+        assert (own.learner_.assessment.suspicion.review_model is not None) == teaches
         assert not (status := own.status())["estimates_from_reviews"] and "picked rather than drawn" in status["basis"]
 
 
@@ -79,7 +79,7 @@ def test_reviews_stop_counting_when_the_labels_change(learnt):
     x, y = blobs(5000, seed=2, spread=1.0)
     status = model.partial_fit(x, flip(y, 0.45)).status()
     assert not status["estimates_from_reviews"] and "the stream has moved on" in status["basis"]
-    assert model.learner_.suspicion().lesson is None
+    assert model.learner_.assessment.suspicion.review_model is None
 
 
 @pytest.mark.parametrize("informed", [True, False])
