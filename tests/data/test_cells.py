@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftsieve.data import cells, dates
+from driftsieve.encoders.inference import infer_kind
 
 
 @pytest.mark.parametrize(
@@ -35,6 +36,15 @@ def test_numbers_as_people_spell_them(text, mark, value):
 @pytest.mark.parametrize(("text", "mark"), [("12 EUR", "."), ("1,234", None), ("1.2.3", "."), ("1,2,3", ".")])
 def test_what_is_not_surely_a_number_is_marked(text, mark):
     assert cells.numbers(pl.Series([text]), mark)[1][0]
+
+
+@given(
+    st.lists(st.sampled_from(["1", "-0.5", "1.250", "1.25", "2e3", "007", "1,5", "NA", "", None, "1\n2"]), min_size=1)
+)
+def test_a_short_column_has_the_type_and_the_decimal_mark_that_a_long_one_of_the_same_cells_has(texts):
+    short, long = (pl.Series(texts * copies, dtype=pl.String) for copies in (2, cells.SHORT + 1))
+    assert cells.decimal_mark([short]) == cells.decimal_mark([long])
+    assert cells.plain_lines(short) is None or infer_kind(short) == infer_kind(long)
 
 
 @given(

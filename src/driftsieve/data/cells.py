@@ -1,5 +1,6 @@
 """Gaps and numbers as people spell them."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -38,6 +39,11 @@ _SHOWS = {
     rf"|\d{{1,3}}(?:{other}\d{{3}}){{2,}})(?:[eE][-+]?\d+)?$"
     for mark, own, other in ((".", r"\.", ","), (",", ",", r"\."))
 }
+_PLAIN_LINES = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?|NA|NaN|nan|null)?\n)*+")
+_LINE_SHOWS_DOT = re.compile(_SHOWS["."], re.MULTILINE)
+SHORT = 1000
+"""Up to so many cells, Python's regular expressions are done before polars has planned a query."""
+_GAPS = frozenset(GAPS)
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -75,10 +81,22 @@ def _bare(text: pl.Series) -> pl.Series:
     return text.str.replace_all("−", "-").str.replace_all("’", "'").str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")
 
 
+def plain_lines(cells: pl.Series) -> str | None:
+    """A short column of strings, a cell a line, if each is a gap or a number as a program spells it."""
+    if len(cells) > SHORT:
+        return None
+    texts = list(filter(None, cells.to_list()))
+    lines = "\n".join([*texts, ""])
+    return lines if _PLAIN_LINES.fullmatch(lines) and lines.count("\n") == len(texts) else None
+
+
 def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
     """The decimal mark that more columns' numbers show, if any."""
     lead = 0
     for cells in columns:
+        if (lines := plain_lines(cells)) is not None:
+            lead += bool(_LINE_SHOWS_DOT.search(lines))
+            continue
         text = _bare(strings(cells).drop_nulls())
         if len(text) and text.str.contains(r"^[-+]?[\d.,' ]+(?:[eE][-+]?\d+)?$").sum() >= 0.9 * len(text):
             lead += int(text.str.contains(_SHOWS["."]).any()) - int(text.str.contains(_SHOWS[","]).any())
@@ -91,9 +109,14 @@ def ambiguous(cells: pl.Series) -> Array:
 
 
 def plain_numbers(cells: pl.Series) -> Array | None:
-    """The values, if every cell is empty or spelt as a program would spell it."""
+    """The values, if every cell is a gap or spelt as a program would spell it."""
     plain = cells.cast(pl.Float64, strict=False)
-    return numbers(plain, ".")[0] if plain.null_count() == cells.null_count() else None
+    values = plain.to_numpy()
+    if plain.null_count() > cells.null_count():
+        texts = cells.to_list()
+        if not all((texts[row] or "").lower() in _GAPS for row in np.flatnonzero(np.isnan(values)).tolist()):
+            return None
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def numbers(cells: pl.Series, decimal: str | None, dots_are_decimal: bool = False) -> tuple[Array, Array]:

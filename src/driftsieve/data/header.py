@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, count, pairwise
+from operator import ne
 from typing import TypeVar
 
 from driftsieve.core.errors import InputError, listing, quote, warn
@@ -50,7 +51,8 @@ def find_header(records: list[Record], wanted: Collection[str]) -> tuple[tuple[f
     def rank(cells: list[str]) -> tuple[int, bool]:
         return len(names.intersection(map(fold, cells))), len(cells) == usual and sum(map(bool, cells)) >= min(usual, 2)
 
-    position, header = max(filled[:30], key=lambda entry: rank(entry[1]))
+    is_first = rank(filled[0][1]) == (len(names), True)  # none could do better, and wide rows are slow to rank
+    position, header = filled[0] if is_first else max(filled[:30], key=lambda entry: rank(entry[1]))
     agreeing = sum(len(cells) == len(header) for at, cells in filled if at >= position) / len(filled)
     return (rank(header)[0], agreeing * (len(header) > 1), len(header)), position
 
@@ -67,10 +69,13 @@ def _likeness(row: list[str], others: list[list[str]]) -> Iterator[bool]:
 
     If a word of the row recurs in its column, a column of names that hardly ever recur says nothing against it.
     """
-    below = [cells for cells in others if len(cells) == len(row) and list(map(fold, cells)) != list(map(fold, row))]
-    shapes = [Counter(_shape(cells[position]) for cells in below) for position in range(len(row))]
-    recurs = any(cell.isalpha() and column[cell] > 1 for cell, column in zip(row, shapes, strict=True))
-    for shape, column in zip(map(_shape, row), shapes, strict=True):
+    folded = list(map(fold, row))
+    below = [cells for cells in others if len(cells) == len(row) and any(map(ne, map(fold, cells), folded))]
+    recurs = any(
+        cell.isalpha() and sum(cells[at].strip() == cell for cells in below) > 1 for at, cell in enumerate(row)
+    )
+    for position, shape in enumerate(map(_shape, row)):
+        column = Counter(_shape(cells[position]) for cells in below)
         if shape not in ("", "?", "NA") and not (recurs and len(column) > len(below) / 2):
             yield shape in column
 

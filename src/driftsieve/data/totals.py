@@ -44,7 +44,7 @@ def without_totals(tables: Iterator[Table], label: str | None) -> Iterator[Table
 
 def _ends_in_a_total(table: Table, before: Table) -> bool:
     """A word that no earlier row has, with nothing but numbers beside it."""
-    last = pl.Series([column[-1] for column in table.columns.values()], dtype=pl.String)
+    last = pl.Series([column.item(-1) for column in table.columns.values()], dtype=pl.String)
     is_word = last.str.contains(_TOTAL).fill_null(False)
     if not is_word.any():
         return False

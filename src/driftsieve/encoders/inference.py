@@ -22,6 +22,7 @@ CODE_DIGITS, PADDED_SHARE = 4, 0.02
 """Values that all have the same number of digits, and at least so many, are codes if this share starts with a zero."""
 RECENT_SECONDS = 6.3e8, 2.2e9
 """From 1990 to 2039. Numbers that all lie here, or a thousandfold multiple of it, may well be times since 1970."""
+LEAST_COMPACT = 19_000_101
 TRIED_CELLS = 30
 """dateutil is slow, so a column is tried as dates only if most of so many of its cells are."""
 _DATE_NAME = re.compile(r"(?i)\b(?:date|fecha|dob|dt)\b|datum\b|\w (?:at|on)$")
@@ -55,6 +56,9 @@ def judge(series: pl.Series, name: str = "") -> Verdict:
         return Verdict(None)
     if series.dtype != pl.String:
         return (series.dtype.is_numeric() and _of_numbered_days(series, name)) or _of_type(series)
+    lines = cells.plain_lines(series)
+    if lines and re.search(r"\d", lines):  # what the rest would find, far sooner
+        return _of_numbered_days(series, name) or Verdict("number")
     text = cells.strings(series).drop_nulls()
     if not len(text):
         return Verdict(None)
@@ -102,12 +106,15 @@ def _of_moments(text: pl.Series) -> Verdict | None:
 
 def _of_numbered_days(numbers: pl.Series, name: str) -> Verdict | None:
     """20240131 shows what it is. A serial number or a time since 1970 is told from an amount by the column's name."""
-    values = numbers.head(SAMPLE).cast(pl.Float64, strict=False).to_numpy()
+    values = numbers.cast(pl.Float64, strict=False).to_numpy()[:SAMPLE]
     is_given = np.isfinite(values) & (values != 0)
-    if not is_given.any() or np.median(values[is_given]) < dates.SERIAL_DAYS[0]:
+    if 2 * (values >= dates.SERIAL_DAYS[0]).sum() <= is_given.sum():
         return None
-    given, values = numbers.head(SAMPLE).filter(is_given), values[is_given]
+    given = numbers.head(SAMPLE).filter(is_given)
+    values = values[is_given]
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip()
+    if values.max() < LEAST_COMPACT and not _DATE_NAME.search(words):
+        return None
     if _share(dates.are_compact(given)) >= (NEARLY_ALL if _DATE_NAME.search(words) else 0.99):
         return Verdict("date")
     seconds = values / dates.ticks_of(given)

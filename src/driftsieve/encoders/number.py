@@ -56,12 +56,21 @@ def word_hashes(gaps: Array) -> Array:
     return gaps.view(np.uint64) & np.uint64(2**33 - 1)
 
 
+def _median(ordered: Array) -> float:
+    """Of sorted values. NumPy's takes many times longer on a short column, which shows on wide tables."""
+    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+
+
 def spread(values: Array, centre: float) -> float:
     """A scale that outliers move little: from the quartiles, or the mean deviation if most values are equal."""
     deviations = np.abs(np.clip(values - centre, -1e150, 1e150))
-    if deviations.any():
-        deviations = np.minimum(deviations, WILD * np.quantile(deviations[deviations > 0], 0.5, method="lower"))
-    typical = float(np.median(deviations)) * 1.48
+    ordered = np.sort(deviations)
+    if ordered[-1] > 0:
+        positive = ordered[ordered > 0]
+        most = WILD * positive[(len(positive) - 1) // 2]
+        deviations = np.minimum(deviations, most)
+        ordered = np.minimum(ordered, most)
+    typical = _median(ordered) * 1.48
     mean = float(deviations.mean()) * 1.25
     return max(typical, min(mean / 2, 4 * typical)) if typical > 0 else float(np.sqrt((deviations**2).mean()))
 
@@ -109,6 +118,9 @@ class Number(Column):
         if series.dtype == pl.Duration and series.count():
             self.per_second = self._per_second(series)
         if series.dtype != pl.String:
+            return
+        if cells.plain_numbers(series) is not None:
+            self.decimal = self.decimal or _mark_of(series, table)
             return
         if not (self.decimal and self.ranges) and cells.numbers(series, ".")[1].any():
             text = cells.strings(series)
@@ -234,7 +246,7 @@ class Number(Column):
         if not len(present):
             return
         if not self.ranges:
-            self.ranges.append((layout.add(self.gain, centre=float(np.median(present))), None, None))
+            self.ranges.append((layout.add(self.gain, centre=_median(np.sort(present))), None, None))
         slot = self.ranges[0][0]
         if not layout.scale[slot]:
             layout.scale[slot] = spread(present, layout.centre[slot])

@@ -4,7 +4,7 @@ import difflib
 import pickle
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -36,7 +36,7 @@ CATEGORY_FEATURES, MATRIX_FEATURES = {False: (1024, 8, 64), True: (64, 4, 16)}, 
 takes codes and terms needs few."""
 MOST_CODES = 64
 MISSPELT, MOST_COMPARED = 0.8, 20
-"""The likeness of two names that differ by one letter in five, and how many unknown names are compared, which is slow."""
+"""The likeness of two names that differ by one letter in five, and how many unknown names are compared."""
 _COLUMNS: dict[str, type[Column]] = {
     column.kind: column for column in (Number, Date, Time, Category, Boolean, Tags, Vector, Image, Text, Matrix)
 }
@@ -346,10 +346,11 @@ class TableEncoder(Stateful):
         return Encoded(self.encode(cells), Sparse(codes, sum(terms[1:], terms[0]) if terms else None))
 
     def state(self) -> State:
+        twin = self.copy()
         return {
             "kinds": [[name, kind] for name, kind in self.kinds.items()],
-            "columns": [[column.kind, asdict(column)] for column in self.columns.values()],
-            "layout": asdict(self.layout),
+            "columns": [[column.kind, vars(column)] for column in twin.columns.values()],
+            "layout": vars(twin.layout),
             "owners": list(self.owners),
             "coded": list(self.coded),
             "space_kind": self.space_kind,
