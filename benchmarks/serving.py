@@ -94,7 +94,7 @@ def learn(folder, rows, *flags):
 def kill_a_writer(folder, rows):
     """Returns whether it died with its commit half written."""
     with learn(folder, rows) as writer:
-        while writer.poll() is None and not (folder / SCRATCH / "state.json").exists():
+        while writer.poll() is None and not (folder / SCRATCH / "state").exists():
             time.sleep(0.001)
         writer.kill()
     return (folder / SCRATCH).exists()

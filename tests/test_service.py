@@ -12,6 +12,7 @@ from support import METHODS, blobs, orders, quick, same
 
 from driftsieve import InputError, ModelError, StreamClassifier
 from driftsieve.core.errors import DriftsieveWarning
+from driftsieve.model.changes import change_classes
 from driftsieve.service import FolderService, MemoryService
 from driftsieve.store.folder import ModelFolder
 from driftsieve.store.migrations import FORMAT
@@ -113,10 +114,11 @@ def test_a_transaction_on_a_folder_publishes_only_a_change(tmp_path):
     with service.transaction():
         pass
     with pytest.raises(ZeroDivisionError), service.transaction() as model:
-        model.declare(["lost", 1 / 0])
+        change_classes(model, "add", ["lost"])
+        raise ZeroDivisionError
     assert service.folder.commits() == [1]
     with service.transaction() as model:
-        model.declare(["kept"])
+        change_classes(model, "add", ["kept"])
     assert service.folder.commits() == [1, 2] and service.snapshot().classes.labels[3:] == ["kept"]
 
 

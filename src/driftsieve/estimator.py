@@ -1,8 +1,7 @@
 """The scikit-learn interface of driftsieve."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,11 +11,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, warn
-from driftsieve.core.labels import warn_of_odd_target
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
 from driftsieve.data.frames import as_polars, as_table, labels_of, with_extras
@@ -25,20 +22,34 @@ from driftsieve.data.table import Table
 from driftsieve.data.typed import column_name
 from driftsieve.data.values import as_ids, as_labels
 from driftsieve.export.model import write_onnx
-from driftsieve.model import classes as class_changes
-from driftsieve.model.checking import check_tables, watched_probabilities
+from driftsieve.history import listing
+from driftsieve.model.checking import watched_probabilities
 from driftsieve.model.deciding import Wishes
 from driftsieve.model.feeding import row_ids
-from driftsieve.model.late import with_plain_names
 from driftsieve.model.model import Model
+from driftsieve.model.selection import Selection
 from driftsieve.model.settings import Runtime, Settings
-from driftsieve.model.update import Update
-from driftsieve.noise.estimate import LabelNoise
-from driftsieve.review.audit import Audit, queued_suspects
-from driftsieve.review.correction import correct, correcting
-from driftsieve.review.fixes import apply_fixes
+from driftsieve.review.audit import queued_suspects
 from driftsieve.service import MemoryService
+from driftsieve.service.base import Learning
 from driftsieve.store.folder import ModelFolder
+
+_SETTING_NAMES = {"column_types": "types", "random_state": "seed"}
+"""Any other parameter that is a setting has the setting's name."""
+_KEPT_IF_NONE = ("encoder", "decimal", "ignore")
+
+
+class _ParameterAndMethod:
+    """For `history`: assigning to it sets the parameter, which `get_params` gives, and reading it gives the method."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self.method = method
+
+    def __get__(self, instance: Any, owner: type) -> Callable[..., Any]:
+        return self.method.__get__(instance, owner)
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        vars(instance)[self.method.__name__] = value
 
 
 class StreamClassifier(ClassifierMixin, BaseEstimator):
@@ -56,7 +67,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     options
         The method's other options, as `driftsieve methods NAME` lists them.
     column_types
-        Types to use instead of the inferred ones, such as `{"zip": "category"}`.
+        Types to use instead of the inferred ones, such as `{"zip": "category"}`. On a fitted model they add or retype
+        columns.
+    ignore
+        Columns to leave out. On a fitted model they are dropped.
     decimal
         The decimal mark, `.` or `,`, of strings such as `1,234`. None goes by the first rows that are learnt.
     encoder
@@ -70,7 +84,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         `"balanced"`, or a weight by class, to scale the probabilities by. Use it to favour rare classes. A key that is
         no class gets a warning.
     gate
-        Whether a batch that looks broken raises `HeldBackError` instead of being learnt.
+        What becomes of a batch that looks broken. By default it is held, with a warning, until later batches confirm
+        it. True raises `HeldBackError`, and False learns it.
     time
         The column that says when each row is from. It puts each input in order, and dates events and charts.
     bad_cells
@@ -78,8 +93,11 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         `InputError`, and `"gap"` reads it as empty, with a warning.
     track_rows
         The most rows that `decide` keeps for late labels. None means 200,000, or fewer if they are wide.
+    history
+        The most rows that are kept, with their cells, for `forget`, `rebuild` and `review`. None means 200,000, or
+        fewer if they are wide, and none if `review_pool` is 0.
     review_pool
-        How many of the latest rows are kept, with their cells, for `review`. None means 5,000.
+        How many of the latest rows `review` draws from. None means 5,000.
     keep_commits
         How many commits `save` leaves in a folder. None means 20.
     device
@@ -116,15 +134,17 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         batch_size: int | None = None,
         options: Mapping[str, Any] | None = None,
         column_types: Mapping[str, str] | None = None,
+        ignore: Sequence[str] | None = None,
         decimal: str | None = None,
         encoder: str | None = None,
         image_size: int | None = None,
         network: Any = None,
         class_weight: str | Mapping[Any, float] | None = None,
-        gate: bool = False,
+        gate: bool | None = None,
         time: str | None = None,
         bad_cells: str = "refuse",
         track_rows: int | None = None,
+        history: int | None = None,
         review_pool: int | None = None,
         keep_commits: int | None = None,
         device: str = "cpu",
@@ -135,6 +155,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         self.batch_size = batch_size
         self.options = options
         self.column_types = column_types
+        self.ignore = ignore
         self.decimal = decimal
         self.encoder = encoder
         self.image_size = image_size
@@ -144,6 +165,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         self.time = time
         self.bad_cells = bad_cells
         self.track_rows = track_rows
+        self.history = history
         self.review_pool = review_pool
         self.keep_commits = keep_commits
         self.device = device
@@ -166,61 +188,75 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         self.__dict__.update(StreamClassifier().get_params() | state)  # a later release may have more parameters
         if stored := self.__dict__.pop("_stored", None):
             self._service = MemoryService.restore(stored)
+            self.gate = self.gate or self.learner_.settings.gate  # a migration may have changed it
 
-    def _choices(self) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return super().get_params(deep) | {"history": vars(self)["history"]}
+
+    def _choices(self, creating: bool = False) -> dict[str, Any]:
         """The parameters, as settings."""
-        options = dict(self.options or {}) | ({} if self.buffer_size is None else {"buffer_size": self.buffer_size})
+        given = {_SETTING_NAMES.get(name, name): value for name, value in vars(self).items()}
+        choices = {name: given[name] for name in Settings.model_fields if name in given}
         weights = self.class_weight or "none"
-        choices = {
-            "method": self.method,
-            "options": options,
-            "batch_size": self.batch_size,
+        choices |= {
+            "options": dict(self.options or {})
+            | ({} if self.buffer_size is None else {"buffer_size": self.buffer_size}),
             "types": {column_name(name): kind for name, kind in (self.column_types or {}).items()},
-            "image_size": self.image_size,
-            "gate": self.gate,
+            "ignore": _names(self.ignore) or None,
             "time": None if self.time is None else column_name(self.time),
-            "track_rows": self.track_rows,
-            "review_pool": self.review_pool,
-            "keep_commits": self.keep_commits,
             "class_weight": {str(key): weights[key] for key in weights} if isinstance(weights, Mapping) else weights,
         }
-        seed = {} if isinstance(self.random_state, np.random.RandomState) else {"seed": self.random_state or 0}
-        optional = {"encoder": self.encoder, "decimal": self.decimal}
-        return choices | seed | {name: value for name, value in optional.items() if value is not None}
+        seed = choices.pop("seed")
+        if not isinstance(seed, np.random.RandomState):
+            choices["seed"] = seed or 0
+        elif creating:
+            choices["seed"] = seed.randint(2**31)
+        return {name: value for name, value in choices.items() if value is not None or name not in _KEPT_IF_NONE}
 
-    def _table(self, X: Any) -> Table:
-        table = as_table(X)
-        return replace(table, marks=Marks(stated=self.decimal)) if self.decimal else table
+    def _take_settings(self, settings: Settings) -> Self:
+        """Set the parameters to these settings."""
+        values = settings.model_dump() | {"buffer_size": None, "ignore": settings.ignore or None}
+        values["class_weight"] = None if settings.class_weight == "none" else settings.class_weight
+        for name in self.get_params(deep=False):
+            if _SETTING_NAMES.get(name, name) in values:
+                setattr(self, name, values[_SETTING_NAMES.get(name, name)])
+        return self
 
-    def _runtime(self) -> Runtime:
-        return Runtime.parse({"device": self.device, "network": self.network}, type(self).__name__)
+    def _table(self, X: Any, ids: Sequence[Any] | None = None) -> Table:
+        table = as_table(X) if X is not None or ids is None else Table({}, np.arange(len(ids)))
+        if ids is not None and len(ids) != len(table):
+            raise InputError(f"There are {len(table)} rows but {len(ids)} ids.")
+        return replace(
+            table,
+            marks=Marks(stated=self.decimal) if self.decimal else table.marks,
+            own_ids=None if ids is None else as_ids(as_labels(list(ids))),
+        )
 
-    def _new_model(self) -> Model:
-        state = self.random_state
-        drawn = {"seed": state.randint(2**31)} if isinstance(state, np.random.RandomState) else {}
-        return Model(Settings.parse(self._choices() | drawn, type(self).__name__), self._runtime())
+    @property
+    def _fitted(self) -> MemoryService:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
+        return self._service
 
-    @contextmanager
-    def _updating(self, afresh: bool = False) -> Iterator[Update]:
-        """A copy of the model that follows the parameters as they are now, or a new model."""
+    def _learn(self, data: list[Table], **call: Any) -> Self:
+        """It follows the parameters as they are now."""
+        name = type(self).__name__
         service: MemoryService = self.__dict__.setdefault("_service", MemoryService())  # atomic among threads
-        with service.learning(self._new_model, afresh, bad_cells=self.bad_cells) as update:
-            if (model := update.model).is_fitted:
-                model.update_settings(self._choices(), type(self).__name__)
-                model.move(self._runtime())
-            yield update
+        choices = self._choices(creating=call.get("afresh") or not service.has_model)
+        runtime = Runtime.parse({"device": self.device, "network": self.network}, name)
+        service.learn(data, choices, Learning(bad_cells=self.bad_cells, owner=name, runtime=runtime, **call))
+        return self
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters. On a fitted model they take effect at once.
 
         One that shaped what was learnt, such as `method`, cannot. Then there is a warning, and the model learns no more
-        until the parameter is set back or `fit` is called.
+        until the parameter is set back or `fit` is called. `rebuild` changes such a parameter.
         """
         super().set_params(**params)
         if params and self.__sklearn_is_fitted__():
             try:
-                with self._updating():
-                    pass
+                self._learn([])
             except InputError as error:
                 warn(f"{error} The fitted model is unchanged, and cannot learn more with these parameters.")
         return self
@@ -228,15 +264,14 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     @property
     def learner_(self) -> Model:
         """A read-only snapshot of the internal model."""
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
-        return self._service.snapshot()
+        return self._fitted.snapshot()
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, ids: Sequence[Any] | None = None, sources: Any = None
     ) -> Self:
         """Forget everything, then learn the rows in their order. The arguments are those of `partial_fit`."""
-        return self._learn(X, y, {"weight": sample_weight, "source": sources}, ids=ids, afresh=True)
+        table = with_extras(self._labelled(X, y, ids), sample_weight, sources)
+        return self._learn([table], afresh=True, target=_series_name(y))
 
     def partial_fit(
         self,
@@ -267,7 +302,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         sources
             Who gave each label, or one name for all. With sources, the labels under one id are votes on that row.
         force
-            Learn rows that were learnt before, or that the gate would hold back.
+            Learn rows that were learnt before, or that would be held.
 
         Examples
         --------
@@ -275,37 +310,13 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         >>> model.partial_fit([{"kg": 500}], ["horse"]).classes_.tolist()
         ['cat', 'dog', 'horse']
         """
-        return self._learn(X, y, {"weight": sample_weight, "source": sources}, classes, ids, force)
+        table = with_extras(self._labelled(X, y, ids), sample_weight, sources)
+        declared = [] if classes is None else [label for label in as_labels(list(classes)) if label is not None]
+        return self._learn([table], classes=declared, force=force, target=_series_name(y))
 
-    def _learn(
-        self,
-        X: Any,
-        y: Any,
-        extras: Mapping[str, Any],
-        classes: Any = None,
-        ids: Any = None,
-        force: bool = False,
-        afresh: bool = False,
-    ) -> Self:
-        with self._updating(afresh) as update:
-            model = update.model
-            is_late = X is None and ids is not None and model.is_fitted
-            table = with_plain_names(model, Table({}, np.arange(len(ids))) if is_late else self._table(X))
-            table, labels = with_extras(table, **extras), labels_of(y, len(table))
-            if not model.is_fitted and all(label is None for label in labels):
-                raise InputError("Found 0 sample(s) with a label, while a minimum of 1 is required.")
-            if not model.is_fitted:
-                warn_of_odd_target(labels, "y")
-            update.add_table(table, labels, _ids(model, table, ids), force)
-            if not model.is_fitted:
-                raise InputError(
-                    "Every row is empty, or has a weight of zero or a broken image, so there is nothing to learn."
-                )
-            if classes is not None:
-                model.declare(as_labels(list(classes)))
-            if model.settings.target is None and isinstance(name := getattr(y, "name", None), str) and name:
-                model.adopt_target(name)
-        return self
+    def _labelled(self, X: Any, y: Any, ids: Sequence[Any] | None) -> Table:
+        table = self._table(X, ids=ids)
+        return replace(table, own_labels=labels_of(y, len(table)))
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each true class, with a row for each row of X and columns in the order of `classes_`."""
@@ -345,7 +356,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         >>> alert["column"], alert["kind"]
         ('price', 'scale')
         """
-        return dict(check_tables(self.learner_, [self._table(X)]))
+        return dict(self._fitted.check(self._table(X)))
 
     def decide(
         self,
@@ -361,7 +372,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     ) -> Any:
         """A frame of `id`, `prediction` and `confidence`, as `driftsieve predict` writes it.
 
-        It is a polars frame if X is one or pandas is not installed, and otherwise a pandas frame.
+        It is a polars frame if X is one or pandas is not installed, and otherwise a pandas frame, with the index
+        of X if that has one.
 
         Parameters
         ----------
@@ -391,19 +403,20 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         >>> model.partial_fit(None, ["dog"], ids=["A17"]).status()["rows"]
         9
         """
-        check_is_fitted(self)
         wishes = {
             "threshold": {str(label): least for label, least in (threshold or {}).items()},
-            "keep": list(map(column_name, [keep] if isinstance(keep, str) else keep)),
-            "min_confidence": min_confidence, "proba": proba, "explain": explain, "track": track,
+            "keep": _names(keep),
+            "min_confidence": min_confidence,
+            "proba": proba,
+            "explain": explain,
+            "track": track,
             "bad_cells": self.bad_cells,
-        }  # fmt: skip
-        with self._service.deciding(Wishes.parse(wishes, "decide")) as decider:
-            model, table = decider.model, self._table(X)
-            own_ids = _ids(model, table, ids)
-            names = own_ids if ids is None else as_labels(list(ids))
-            columns = decider.columns(table, names, model.classes.as_array().tolist())
-            return _frame(X, dict(zip(decider.header, columns, strict=True)))
+        }
+        with self._fitted.deciding(Wishes.parse(wishes, "decide")) as decider:
+            table = self._table(X, ids)
+            names = row_ids(decider.model, table) if ids is None else as_labels(list(ids))
+            columns = decider.columns(table, names, decider.model.classes.as_array().tolist())
+            return _frame(dict(zip(decider.header, columns, strict=True)), X, decider.written_rows)
 
     def explain(self, X: Any) -> Any:
         """Each row's prediction, and the three columns that most moved it: `column_1`, `value_1`, `effect_1`, ...
@@ -436,15 +449,13 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         >>> [list(suspects[column])[0] for column in ("id", "given", "suggested")]
         [3, 2, 0]
         """
-        model, table = self.learner_, self._table(X)
-        judge, own_ids = Audit(model), _ids(model, table, ids)
-        judge.add(
-            table, labels_of(y, len(table)), list(ids) if ids is not None else own_ids or range(len(table)), own_ids
-        )
-        frame = _frame(X, judge.columns())
-        if type(X).__module__.startswith("pandas"):
-            frame.index = X.index[judge.rows[judge.order]]
-        return frame
+        audit = self._fitted.audit(self._labelled(X, y, ids))
+        rows = audit.rows[audit.order]
+        columns = audit.columns()
+        if ids is not None:  # in the types that they were given in
+            given = list(ids)
+            columns["id"] = [given[row] for row in rows.tolist()]
+        return _frame(columns, X, rows)
 
     def review(self, n: int = 200, *, random_state: int | None = None) -> Any:
         """Draw the `n` rows most worth a person's time, as a frame. Fill its column `reviewed` for `correct`.
@@ -462,8 +473,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         >>> model.correct(sheet).status()["reviewed_rows"]
         30
         """
-        check_is_fitted(self)
-        return _frame(None, self._service.review(n, random_state))
+        return _frame(self._fitted.review(n, random_state))
 
     def correct(self, X: Any, y: Any = None, *, ids: Sequence[Any] | None = None) -> Self:
         """Take back a sheet from `review`, or replace the labels of the rows X by the reviewed ones in `y`.
@@ -471,16 +481,80 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         Reviewed labels are trusted, and the model learns from them how the other labels go wrong. Rows that it does
         not know are added.
         """
-        check_is_fitted(self)
-        with self._updating() as update:
-            model = update.model
-            if y is None:
-                apply_fixes(model, replace(self._table(X), bad_cells=update.bad_cells), None, None)
-            else:
-                table = replace(self._table(X), bad_cells=update.bad_cells)
-                with correcting(model) as outcome:
-                    correct(model, table, labels_of(y, len(table)), _ids(model, table, ids), outcome)
+        table = self._table(X) if y is None else self._labelled(X, y, ids)
+        bad_cells = BadCells.asked(self.bad_cells)
+        self._fitted.correct(replace(table, bad_cells=bad_cells))
+        if bad_cells:
+            bad_cells.warn()
         return self
+
+    @_ParameterAndMethod
+    def history(self) -> Any:
+        """A frame with a row for each input that the history holds, as `driftsieve history --json` lists them."""
+        inputs = listing.inputs(self.learner_.history)
+        return _frame({name: [dict(own)[name] for own in inputs] for name in listing.Listed.__annotations__})
+
+    def forget(
+        self,
+        *,
+        ids: Any = (),
+        where: Mapping[str, Any] | None = None,
+        steps: Any = (),
+        inputs: Any = (),
+        files: Any = (),
+    ) -> Self:
+        """Make the model as if it had never been given the rows that any of these names. Each may be one or several.
+
+        Parameters
+        ----------
+        ids
+            The rows' ids.
+        where
+            A value, or a list of them, by column. A row must fit every column.
+        steps
+            Timesteps, which count from 1.
+        inputs, files
+            Numbers or names of inputs, as `history` lists them.
+
+        Examples
+        --------
+        >>> model = StreamClassifier().fit([{"kg": 4}, {"kg": 30}], ["cat", "dog"])
+        >>> model.partial_fit([{"kg": 500}], ["horse"]).forget(steps=[2]).classes_.tolist()
+        ['cat', 'dog']
+        >>> list(model.history()["state"])
+        ['learnt', 'forgotten']
+        """
+        selection = Selection(
+            files=as_ids(_several(files)),
+            inputs=list(map(int, _several(inputs))),
+            steps=list(map(int, _several(steps))),
+            ids=as_ids(_several(ids)),
+            where={column_name(name): as_ids(_several(values)) for name, values in (where or {}).items()},
+        )
+        self._fitted.forget(selection)
+        return self
+
+    def rebuild(self, method: str | None = None, **params: Any) -> Self:
+        """A new estimator that has learnt the history afresh, with these parameters changed. This one stays as it is.
+
+        A warning counts any rows that are too old to take part.
+
+        Examples
+        --------
+        >>> model = StreamClassifier().fit([{"zip": 10115}, {"zip": 20095}], ["east", "north"])
+        >>> model.rebuild(column_types={"zip": "category"}).status()["columns"]
+        {'zip': 'category'}
+        """
+        params |= {} if method is None else {"method": method}
+        new = type(self)(bad_cells=self.bad_cells, network=self.network, device=self.device).set_params(**params)
+        named = {"options" if name == "buffer_size" else _SETTING_NAMES.get(name, name) for name in params}
+        choices = {name: value for name, value in new._choices(creating=True).items() if name in named}
+        runtime = Runtime.parse({"device": new.device, "network": new.network}, type(self).__name__)
+        model, too_old, _ = self._fitted.rebuilt(choices, runtime)
+        if too_old:
+            warn(f"{too_old:,} rows that the model had learnt are older than its history, and take no part.")
+        new._service = self._service.with_model(model)
+        return new._take_settings(model.settings)
 
     def rename_class(self, old: Any, new: Any) -> Self:
         """Rename a class, or merge it into `new` if that is a class already. Later rows may still use the old name.
@@ -491,26 +565,22 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         >>> model.rename_class("kitten", "cat").classes_.tolist()
         ['cat', 'dog']
         """
-        return self._change_classes(class_changes.rename_classes, [(old, new)])
+        self._fitted.change_classes(rename=[(old, new)])
+        return self
 
     def retire_class(self, name: Any) -> Self:
         """Drop a class. It is never predicted again, and later rows with this label are skipped."""
-        return self._change_classes(class_changes.retire_class, name)
+        self._fitted.change_classes(retire=[name])
+        return self
 
     def add_class(self, name: Any) -> Self:
         """Add a class that has no rows yet, or bring a retired name back."""
-        return self._change_classes(class_changes.add_class, name)
-
-    def _change_classes(self, change: Callable[[Model, Any], None], argument: Any) -> Self:
-        check_is_fitted(self)
-        with self._updating() as update:
-            change(update.model, argument)
+        self._fitted.change_classes(add=[name])
         return self
 
     def status(self) -> dict[str, Any]:
         """What `driftsieve status --json` prints: noise, clean accuracy, recall, drift events and their history."""
-        check_is_fitted(self)
-        return self._service.status()
+        return self._fitted.status()
 
     def suspects(self) -> list[dict[str, Any]]:
         """Up to 100 of the rows learnt lately whose labels are likeliest to be wrong, most suspect first."""
@@ -546,12 +616,12 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         """Entry `[k, j]` is the estimated chance that a row of class k is given label j."""
         model = self.learner_
         order = model.classes.sorted_order()
-        return _noise(model).transition[np.ix_(order, order)]
+        return model.assessment.noise.transition[np.ix_(order, order)]
 
     @property
     def noise_rate_(self) -> float:
         """The estimated share of recent labels that are wrong."""
-        return _noise(self.learner_).rate
+        return self.learner_.assessment.noise.rate
 
     @property
     def n_features_in_(self) -> int:
@@ -578,38 +648,18 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         >>> StreamClassifier.rollback("pets").classes_.tolist()
         ['cat', 'dog']
         """
-        check_is_fitted(self)
-        self._service.save(path, force)
+        self._fitted.save(path, force)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, network: Any = None, device: str = "cpu") -> Self:
-        """Open a model folder.
+        """Open a model folder, or with `"folder@7"` its commit 7.
 
         A folder holds a network's weights, never its code. If the model was trained on your own `network`, pass a
         module of the same architecture.
         """
-        service = MemoryService.load(path, Runtime.parse({"device": device, "network": network}, cls.__name__))
-        settings = service.snapshot().settings
-        model = cls(
-            settings.method,
-            batch_size=settings.batch_size,
-            options=dict(settings.options),
-            column_types=dict(settings.types),
-            decimal=settings.decimal,
-            encoder=settings.encoder,
-            image_size=settings.image_size,
-            network=network,
-            class_weight=None if settings.class_weight == "none" else settings.class_weight,
-            gate=settings.gate,
-            time=settings.time,
-            track_rows=settings.track_rows,
-            review_pool=settings.review_pool,
-            keep_commits=settings.keep_commits,
-            device=device,
-            random_state=settings.seed,
-        )
-        model._service = service
-        return model
+        model = cls(network=network, device=device)
+        model._service = MemoryService.load(path, Runtime.parse({"device": device, "network": network}, cls.__name__))
+        return model._take_settings(model.learner_.settings)
 
     @classmethod
     def rollback(cls, path: str | os.PathLike[str], to: int | None = None, **load: Any) -> Self:
@@ -622,19 +672,23 @@ def _classes(model: Model) -> Array:
     return model.classes.as_array()[model.classes.sorted_order()]
 
 
-def _noise(model: Model) -> LabelNoise:
-    return model.assessment.noise
+def _several(values: Any) -> list[Any]:
+    is_one = isinstance(values, str | bytes | os.PathLike) or not hasattr(values, "__iter__")
+    return as_labels([values] if is_one else list(values))
 
 
-def _frame(X: Any, columns: dict[str, list[Any]]) -> Any:
+def _names(names: str | Sequence[str] | None) -> list[str]:
+    return list(map(column_name, [names] if isinstance(names, str) else () if names is None else names))
+
+
+def _series_name(y: Any) -> str | None:
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) else None
+
+
+def _frame(columns: dict[str, list[Any]], X: Any = None, rows: Array | None = None) -> Any:
+    """In the library of X. Its lines are about these `rows` of X, and keep their index."""
     if type(X).__module__.startswith("polars") or not find_spec("pandas"):
         return as_polars(columns)
-    return import_module("pandas").DataFrame(columns)
-
-
-def _ids(model: Model, table: Table, ids: Sequence[Any] | None) -> list[str] | None:
-    if ids is None:
-        return row_ids(model, table)
-    if len(ids) != len(table):
-        raise InputError(f"There are {len(table)} rows but {len(ids)} ids.")
-    return as_ids(as_labels(list(ids)))
+    pandas = import_module("pandas")
+    return pandas.DataFrame(columns, X.index[rows] if isinstance(X, pandas.DataFrame | pandas.Series) else None)

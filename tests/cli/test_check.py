@@ -93,12 +93,12 @@ def test_an_ambiguous_number_is_no_bad_cell(cli):
 def test_a_new_class_is_announced_with_its_twin_and_the_gate_holds_back_a_replacement(cli, fitted):
     fitted.save("model")
     frame, labels = day(9)
-    frame.with_columns(label=np.where(labels == "late", "late.", labels)).write_csv("rows.csv")
+    frame.with_columns(label=np.where(labels == "late", "laet", labels)).write_csv("rows.csv")
     held = cli("learn", "model", "rows.csv", "--target", "label", "--gate", expect=2).err
-    assert '"late." has taken the place of "late"' in held
-    learnt = cli("learn", "model", "rows.csv", "--target", "label", "--json")
-    assert '"late." looks like "late"' in learnt.err and 'New class: "late."' in learnt.err
-    assert (learnt.json["learnt"], learnt.json["commit"], learnt.json["new_classes"]) == (400, 2, ["late."])
+    assert '"laet" has taken the place of "late"' in held
+    learnt = cli("learn", "model", "rows.csv", "--target", "label", "--json", "--force")
+    assert '"laet" looks like "late"' in learnt.err and 'New class: "laet"' in learnt.err
+    assert (learnt.json["learnt"], learnt.json["commit"], learnt.json["new_classes"]) == (400, 2, ["laet"])
     assert "class" in [event["kind"] for event in learnt.json["events"]]
     again = cli("learn", "model", "rows.csv", "--json").json
     assert (again["learnt"], again["commit"], again["new_classes"], again["events"]) == (0, 2, [], [])

@@ -51,7 +51,7 @@ def test_python_and_the_command_line_share_a_model(cli, model):
         ("learn model day2.csv --method er", "created with method"),
         ("learn model day2.csv --set memory=forever", "memory cannot be"),
         ("learn model day2.csv --buffer-size 9", "created with buffer_size"),
-        ("learn model day2.csv --type amount=category", "Start a new one"),
+        ("predict model day2.csv --type amount=category", "Give the new type to learn"),
         ("learn model day2.csv --device tpu", "cuda"),
         ("learn new day2.csv", "--target"),
         ("learn new day2.csv --target label --method seive", 'Did you mean "sieve"'),
@@ -92,7 +92,7 @@ def test_known_files_and_ids_are_skipped_unless_forced(cli, model):
 
 def test_equal_rows_without_ids_are_data_and_empty_labels_are_no_class(cli):
     Path("day.csv").write_text("a,label\n1,NA\n1,NA\n2,None\n3,\n")
-    assert "1 row without a label" in cli("learn", "model", "day.csv", "--target", "label").err
+    assert "1 row without a label" in cli("learn", "model", "day.csv", "--target", "label", "--class", "NA").err
     status = cli("status", "model", "--json").json
     assert (status["rows"], status["classes"]) == (3, ["NA", "None"])
     assert [row["id"] for row in cli("predict", "model", "day.csv").rows] == ["0", "1", "2", "3"]

@@ -78,7 +78,7 @@ def test_each_kind_of_fixes_file_replaces_labels_and_twice_equals_once(cli, mode
     audit = pl.read_csv("audit.csv")
     top = pl.int_range(pl.len()) < 5
     fixes = {
-        "accept": audit.head(5),
+        "accept": audit.head(5).with_columns(reviewed="suggested"),
         "given": audit.with_columns(given=pl.when(top).then("suggested").otherwise("given")),
         "label": audit.with_columns(label=pl.when(top).then("suggested")),
         "rows": pl.read_csv("day1.csv").gather_every(10).head(5).with_columns(pl.col("label").replace(SWAP)),
@@ -127,7 +127,7 @@ def test_rollback_steps_back_through_history_and_can_itself_be_undone(cli, model
     assert "It keeps 1, 2, 3, 4, 5" in cli("rollback", "model", "--to", 9, expect=2).err
     cli("rollback", "model", "--to", 3)
     assert same(state(), states[2])
-    Path("model/commit-000006/arrays.safetensors").write_bytes(b"")
+    Path("model/commit-000006/state").write_bytes(b"")
     assert "--to 5" in cli("status", "model", expect=2).err
     cli("rollback", "model", "--to", 5)
     assert "Learnt 100 rows" in cli("learn", "model", "next.csv").out

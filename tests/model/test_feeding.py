@@ -6,12 +6,12 @@ import pytest
 from support import blobs, flip
 
 from driftsieve import StreamClassifier
-from driftsieve.model import feeding, learning
+from driftsieve.model import intake, learning, update
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    for module in (feeding, learning):
+    for module in (intake, learning, update):
         monkeypatch.setattr(module, "BACKLOG_BATCH_SIZE", 3000)
 
 
@@ -32,11 +32,12 @@ def test_a_given_size_and_the_gate_keep_every_timestep(choice):
     assert StreamClassifier(**choice).fit(*blobs(9000)).status()["steps"] == 9
 
 
-def test_a_change_near_the_end_of_a_backlog_is_followed():
+@pytest.mark.parametrize(("gate", "start"), [(False, 13_000), (None, 12_000)])  # by default it takes three timesteps
+def test_a_change_near_the_end_of_a_backlog_is_followed(gate, start):
     x, y = blobs(15_000)
-    y[13_000:] = (y[13_000:] + 1) % 3
+    y[start:] = (y[start:] + 1) % 3
     later, truth = blobs(500, seed=1)
-    assert StreamClassifier().fit(x, flip(y, 0.2)).score(later, (truth + 1) % 3) > 0.9
+    assert StreamClassifier(gate=gate).fit(x, flip(y, 0.2)).score(later, (truth + 1) % 3) > 0.9
 
 
 def test_a_bad_line_that_is_read_ahead_is_named_and_nothing_is_stored(cli):

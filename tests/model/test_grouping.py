@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from driftsieve import DriftsieveWarning, StreamClassifier
-from driftsieve.model import feeding, learning
+from driftsieve.model import intake, learning, update
 from driftsieve.model.grouping import mixing_times
 
 
@@ -34,7 +34,7 @@ def test_sorted_rows_do_as_well_as_shuffled_ones_and_raise_no_event():
 
 @pytest.mark.parametrize("form", ["csv", "parquet", "ndjson"])
 def test_a_file_of_several_blocks_is_mixed_across_them_as_it_is_in_python(cli, monkeypatch, form):
-    for module in (feeding, learning):
+    for module in (intake, learning, update):
         monkeypatch.setattr(module, "BACKLOG_BATCH_SIZE", 2000)
     x, y = in_a_row(3, 1500)
     frame = pl.DataFrame(x)

@@ -59,6 +59,6 @@ def test_a_rare_class_stays_in_the_buffer_and_balanced_weights_raise_its_recall(
         StreamClassifier(method, buffer_size=400, class_weight=weight).fit(x[:6000], given)
         for weight in (None, "balanced")
     )
-    assert plain.learner_.stored_rows().y.sum() >= 10
+    assert plain.learner_.driver.stored().y.sum() >= 10
     recalls = [model.predict(x[6000:][y[6000:] == 1]).mean() for model in (plain, balanced)]
     assert recalls[1] > max(recalls[0], 0.7) and plain.status()["pr_auc"] > 0.15

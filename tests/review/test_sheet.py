@@ -103,11 +103,36 @@ def test_another_model_refuses_the_sheet_and_an_empty_one_is_pointed_out(cli, sh
     assert 'no cell of the column "reviewed" is filled' in cli("correct", "model", "sheet.csv").err
 
 
-def test_an_untouched_audit_is_no_review(cli, sheet):
+@pytest.mark.parametrize("flags", [(), ("--data", "day.csv"), ("--column", "suggested")])
+@pytest.mark.parametrize("audited", [(), ("day.csv",)])
+def test_an_untouched_audit_changes_nothing_even_after_the_model_has(cli, sheet, audited, flags):
+    cli("audit", "model", *audited, "-o", "audit.csv")
+    assert pl.read_csv("audit.csv")["flagged"].sum() > 10
+    for _ in range(2):
+        before = snapshot("model")
+        outcome = cli("correct", "model", "audit.csv", *flags)
+        assert "Add a column named reviewed" in outcome.err and "Replaced 0 labels, confirmed 0" in outcome.out
+        assert snapshot("model") == before
+        orders(200, 7).with_columns(given=pl.lit("")).write_csv("later.csv")
+        cli("learn", "model", "later.csv")
+
+
+@pytest.mark.parametrize("column", ["given", "suggested"])
+@pytest.mark.parametrize("flags", [(), ("--data", "day.csv")])
+def test_of_an_audit_only_the_edited_cell_counts_even_if_it_names_a_third_class(cli, sheet, column, flags):
+    cli("classes", "model", "--add", "unsure")
     cli("audit", "model", "day.csv", "-o", "audit.csv")
-    outcome, status = cli("correct", "model", "audit.csv"), cli("status", "model", "--json").json
-    assert "the model's own guesses" in outcome.err and "Replaced 0" not in outcome.out
-    assert status["reviewed_rows"] == 0 and not StreamClassifier.load("model").learner_.ledger.entries.trusted.any()
+    audit = pl.read_csv("audit.csv", infer_schema=False)
+    audit[0, column] = "unsure"
+    audit.write_csv("audit.csv")
+    assert "Replaced 1 label, confirmed 0" in cli("correct", "model", "audit.csv", *flags).out
+    status = cli("status", "model", "--json").json
+    assert status["reviewed_rows"] == dict(zip(status["classes"], status["class_counts"], strict=True))["unsure"] == 1
+
+
+def test_a_misspelt_reviewed_label_is_refused(cli, sheet):
+    Path("fixes.csv").write_text("id,label\n00001,ltae\n")
+    assert 'Did you mean "late"' in cli("correct", "model", "fixes.csv", expect=2).err
 
 
 def test_the_pool_is_bounded_and_can_be_emptied(cli):
@@ -116,8 +141,7 @@ def test_the_pool_is_bounded_and_can_be_emptied(cli):
     rows = cli("review", "model", "-n", 100).rows
     assert sorted(int(row["id"]) for row in rows) == list(range(250, 300)) and "order" not in rows[0]
     cli("learn", "model", "day.csv", "--review-pool", 0)
-    monitor = StreamClassifier.load("model").learner_.monitor
-    assert len(monitor.pool) == len(monitor.drawn) == 0
+    assert not StreamClassifier.load("model").learner_.history.entries
     assert "--review-pool" in cli("review", "model", expect=2).err
 
 

@@ -65,7 +65,7 @@ def test_the_last_twenty_commits_are_kept_and_the_newest_is_read(tmp_path):
     assert same(folder.read(), {"number": 21, "array": {"array": "text"}, "values": np.array([[0, 3], [1, 4], [2, 5]])})
 
 
-@pytest.mark.parametrize("name", ["arrays.safetensors", "state.json", "manifest.json"])
+@pytest.mark.parametrize("name", ["state", "manifest.json"])
 def test_a_flipped_bit_is_refused_and_the_last_good_commit_is_named(tmp_path, name):
     folder = published(tmp_path, 3)
     path = tmp_path / "commit-000003" / name
@@ -85,7 +85,7 @@ def test_a_later_format_is_refused(tmp_path):
 
 def test_a_write_that_fails_halfway_leaves_no_trace(tmp_path, monkeypatch):
     def fill_the_disk(folder, *contents):
-        (folder / "state.json").write_text("{")
+        (folder / "state").write_text("{")
         raise OSError(28, "No space left on device")
 
     published(tmp_path, 1)

@@ -107,7 +107,7 @@ class Assessment:
     def _predictions(self) -> tuple[Array, Array]:
         """The probabilities that recent rows were given before they were learnt, and their labels."""
         monitor = self.model.monitor
-        scores, labels = monitor.arrivals.scores, monitor.arrivals.labels
+        scores, labels = monitor.tested()
         return scores[monitor.recent], labels[monitor.recent]
 
     def expected_accuracy(self, confidence: float) -> float | None:

@@ -1,5 +1,6 @@
 """The stream of `driftsieve demo`, and a model of it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,8 @@ from sklearn.datasets import load_digits
 from driftsieve.bench.corruption import symmetric
 from driftsieve.bench.evaluate import Trial
 from driftsieve.data.frames import from_array
-from driftsieve.model.model import Model
-from driftsieve.model.settings import Settings
 from driftsieve.service import FolderService
+from driftsieve.service.base import Learning
 
 FINAL_ANGLE = 60
 NOISE_RATE = 0.3
@@ -40,6 +40,5 @@ def turning_digits(seed: int) -> Trial:
 
 def learn_digits(trial: Trial, folder: Path) -> None:
     """A model of the default method, from the labels as they were given."""
-    settings = Settings.parse({"target": "label", "batch_size": trial.batch_size}, "demo")
-    with FolderService(folder).learning(lambda: Model(settings), files=["the demo"]) as update:
-        update.add_table(trial.inputs, trial.observed.tolist(), None)
+    table = replace(trial.inputs, own_labels=trial.observed.tolist())
+    FolderService(folder).learn([table], {"target": "label"}, Learning(trial.batch_size), files=["the demo"])

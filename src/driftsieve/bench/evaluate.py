@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,13 @@ from driftsieve.data.ordering import time_order
 from driftsieve.data.table import Table
 from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.table import TableEncoder
-from driftsieve.model.learning import learn_table
+from driftsieve.model.learning import Manner
 from driftsieve.model.model import Model
 from driftsieve.model.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 from driftsieve.model.timing import times_to_learn
+from driftsieve.model.update import Update
 from driftsieve.ops.ranking import pr_auc
+from driftsieve.store.tracked import TrackedRows
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,11 @@ def run_boosted(trial: Trial, settings: Settings, on_rows: Callable[[int], None]
 def run_method(
     trial: Trial, settings: Settings, runtime: Runtime | None = None, on_rows: Callable[[int], None] | None = None
 ) -> dict[str, Any]:
-    model = Model(settings.model_copy(update={"batch_size": trial.batch_size, "time": None}), runtime)
+    # The table has lost the columns that these settings name.
+    model = Model(
+        settings.model_copy(update={"batch_size": trial.batch_size, "time": None, "id": None, "ignore": []}), runtime
+    )
+    update = Update(model, TrackedRows(), Manner())
     started, predicted = time.perf_counter(), np.full(len(trial.truth), -1)
     # Column types are told from all the inputs, as they are when a file is learnt. No value or label is kept.
     model.encoder.infer(trial.inputs, settings.types, model.media_choices, settings.decimal)
@@ -147,7 +153,8 @@ def run_method(
             predicted[rows], scores[rows, classes] = classes[chances.argmax(1)], chances
         if number >= trial.delay:
             due = batches[number - trial.delay]
-            learn_table(model, trial.inputs[due], [int(label) if label >= 0 else None for label in trial.observed[due]])
+            labels = [label if label >= 0 else None for label in trial.observed[due].tolist()]
+            update.add(replace(trial.inputs[due], own_labels=labels, own_ids=None, start=0, origins=None))
         if on_rows:
             on_rows(rows.stop)
     return _result(settings.method, trial, settings.seed, np.where(readable, predicted, -1), scores, started)

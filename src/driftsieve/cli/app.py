@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from driftsieve import __version__
-from driftsieve.cli import bench, check, classes, experiments, inspect, learn, predict, review, serve
+from driftsieve.cli import bench, check, classes, experiments, history, inspect, learn, predict, review, serve
 from driftsieve.cli.options import reads_files
 from driftsieve.cli.terminal import note, progress_bars, write_utf8
 from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
@@ -33,7 +33,10 @@ for command in (
     classes.classes,
     inspect.report,
     serve.serve,
-    review.rollback,
+    history.history,
+    history.forget,
+    history.rebuild,
+    history.rollback,
     predict.export,
     reads_files(experiments.evaluate),
     bench.bench,

@@ -4,13 +4,12 @@ from typer import Exit
 
 from driftsieve.cli import options as opt
 from driftsieve.cli.terminal import count, print_json, print_table
-from driftsieve.core.progress import progress
 
 SHOWN_CLASSES = 8
 
 
 def check(
-    folder: opt.Folder,
+    folder: opt.Readable,
     data: opt.Data,
     as_json: opt.AsJson = False,
     types: opt.Types = None,
@@ -19,23 +18,14 @@ def check(
     device: opt.Device = "cpu",
 ) -> None:
     """Judge rows without labels against those learnt lately. The status is 1 if there is an alert."""
-    from driftsieve.model.checking import check_tables
-    from driftsieve.model.feeding import tables_of
-
-    model = opt.open_service(folder, device).snapshot(opt.reading(encoder, decimal, types))
-    with (
-        opt.open_source(data, model.encoder.kinds, decimal) as source,
-        progress(f"Checking {source.name}") as advance,
-    ):
-        source.with_labels = False
-        result = check_tables(model, tables_of(model, source, advance))
+    with opt.open_source(data, decimal) as source:
+        result = opt.open_service(folder, device).check(source, opt.reading(encoder, decimal, types))
     alerts, expected = result["alerts"], result["expected_accuracy"]
     if as_json:
         print_json(result)
     else:
         shares = sorted(result["predictions"].items(), key=lambda item: -item[1])[:SHOWN_CLASSES]
-        is_new = not model.monitor.arrivals.labels.size
-        unknown = "not known until a second batch is learnt" if is_new else "withheld, since the inputs have changed"
+        unknown = "withheld, since the inputs have changed" if alerts else "not known until a second batch is learnt"
         lines = [
             ("rows", f"{result['rows']:,}"),
             ("predictions", ", ".join(f"{label} {share:.0%}" for label, share in shares)),

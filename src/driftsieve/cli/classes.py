@@ -18,7 +18,8 @@ def classes(
     add: Annotated[list[str] | None, Option(metavar="NAME", help="Add a class, or a retired name.")] = None,
 ) -> None:
     """List the classes, after renaming, merging, retiring or adding any. An old name follows in later files."""
-    from driftsieve.model.classes import add_class, rename_classes, retire_class
+    service = opt.open_service(folder)
+    model = service.snapshot()
 
     def split(item: str) -> tuple[str, str]:
         """At the first = that follows a class, since a name such as <=50K holds one too."""
@@ -27,15 +28,8 @@ def classes(
             raise InputError(f"--rename takes OLD=NEW, but was given {quote(item)}.")
         return next((cut for cut in cuts if model.classes.find([cut[0]])[0] >= 0), cuts[0])
 
-    service = opt.open_service(folder)
     if rename or retire or add:
-        with service.transaction(files=["a change of classes"]) as model:
-            rename_classes(model, [split(item) for item in rename or ()], from_text=True)
-            for name in retire or ():
-                retire_class(model, name)
-            for name in add or ():
-                add_class(model, name.strip(), from_text=True)
-    else:
-        model = service.snapshot()
+        pairs = [split(item) for item in rename or ()]
+        model = service.change_classes(pairs, retire or (), [name.strip() for name in add or ()], from_text=True)
     order = model.classes.sorted_order()
     print_table(["class", "labels"], ([model.classes.labels[index], f"{model.counts[index]:,}"] for index in order))

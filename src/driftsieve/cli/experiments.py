@@ -81,7 +81,8 @@ def evaluate(
     options = share_options([name for name in names if name != BOOSTED], opt.method_options(sets, buffer_size))
     runs = [Settings.parse(choices | {"method": name, "options": options.get(name, {})}, "evaluate") for name in names]
     spec, runtime = NoiseSpec.parse(noise), Runtime.parse({"device": device}, "evaluate")
-    with opt.open_source(data, [target], decimal) as source:
+    with opt.open_source(data, decimal) as source:
+        source.wanted = [target] if target else []
         source.bad_cells = BadCells.asked(bad_cells)
         trial = prepare(source.whole(), runs[0], truth, spec, delay)
         _report(trial, runs, runtime, as_json)

@@ -11,7 +11,7 @@ from driftsieve.cli.terminal import note, print_json, print_table
 from driftsieve.methods import registry
 
 
-def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
+def status(folder: opt.Readable, as_json: opt.AsJson = False) -> None:
     """Show what a model has learnt, how noisy its labels are, and when its data changed."""
     from driftsieve.model.status import Status, headline
 
@@ -35,7 +35,7 @@ def status(folder: opt.Folder, as_json: opt.AsJson = False) -> None:
         note(f"warning: {warning}")
 
 
-def report(folder: opt.Folder, output: opt.File, overwrite: opt.Overwrite = False) -> None:
+def report(folder: opt.Readable, output: opt.File, overwrite: opt.Overwrite = False) -> None:
     """Write one HTML page, which works offline, on accuracy, noise, drift and the suspects."""
     from driftsieve.data.output import REPORT, Output
     from driftsieve.report.page import write_report

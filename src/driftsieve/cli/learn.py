@@ -1,13 +1,13 @@
 """`driftsieve learn`."""
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from driftsieve.cli import options as opt
 from driftsieve.cli.terminal import count, note, print_json, print_table
-from driftsieve.core.errors import InputError, listing
-from driftsieve.core.progress import progress
+from driftsieve.core.errors import listing
 
 if TYPE_CHECKING:
     from driftsieve.model.update import Update
@@ -36,14 +36,24 @@ def learn(
     device: opt.Device = "cpu",
     ray: opt.Ray = None,
     class_weight: opt.ClassWeight = None,
-    gate: Annotated[bool | None, Option("--gate/--no-gate", help="Hold back a batch that looks broken.")] = None,
-    force: Annotated[bool, Option("--force", help="Learn rows that were learnt before, or held back.")] = False,
+    classes: Annotated[
+        list[str] | None, Option("--class", metavar="NAME", help="Declare a class, such as NA. May be repeated.")
+    ] = None,
+    gate: Annotated[
+        bool | None,
+        Option("--gate/--no-gate", help="Fail on a batch that looks broken, or learn it. [default: hold it]"),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Learn rows that were learnt before, or held.")] = False,
     bad_cells: opt.BadCells = "refuse",
     track_rows: Annotated[
         int | None, Option(metavar="N", help="The most rows that predict --track keeps. [default: 200,000]")
     ] = None,
+    history: Annotated[
+        int | None,
+        Option(metavar="ROWS", help="The most rows that the history keeps. 0 keeps none. [default: 200,000]"),
+    ] = None,
     review_pool: Annotated[
-        int | None, Option(metavar="N", help="The latest rows to keep for review. 0 keeps none. [default: 5,000]")
+        int | None, Option(metavar="N", help="The latest rows that review draws from. [default: 5,000]")
     ] = None,
     keep_commits: Annotated[int | None, Option(metavar="N", help="The commits to keep. [default: 20]")] = None,
     as_json: opt.AsJson = False,
@@ -53,37 +63,26 @@ def learn(
     DATA holds whole rows, or only the ids and labels of rows that predict --track has kept.
     """
     from driftsieve.cluster import joined
-    from driftsieve.model.model import Model
-    from driftsieve.model.settings import Settings
+    from driftsieve.service.base import Learning
 
     choices = opt.given(
-        target=target, id=id_column, ignore=ignore, batch_size=batch_size, method=method, seed=seed, decimal=decimal,
+        target=target, id=id_column, ignore=ignore, method=method, seed=seed, decimal=decimal,
         options=opt.method_options(sets, buffer_size), types=opt.pairs(types, "--type"), encoder=encoder,
-        image_size=image_size, class_weight=opt.class_weights(class_weight), gate=gate, time=time,
+        image_size=image_size, class_weight=opt.class_weights(class_weight), gate=gate, time=time, history=history,
         track_rows=track_rows, keep_commits=keep_commits, source=source, weight=weight, review_pool=review_pool,
     )  # fmt: skip
-    service = opt.open_service(folder, device)
-
-    def create() -> Model:
-        return Model(Settings.parse(choices, "learn"), service.runtime)
-
-    with joined(ray, device), service.learning(create, files=data, bad_cells=bad_cells) as update:
-        if (model := update.model).steps:
-            Settings.parse(choices, "learn")
-            choices.pop("batch_size", None)  # it holds for this call alone
-            model.update_settings(choices)
-        for name in data:
-            _learn_file(update, name, decimal, batch_size, force)
-        if not model.is_fitted:
-            raise InputError(
-                f"{data[0]} has no labelled rows that can be read, so there is nothing to start a model from."
-            )
+    call = Learning(batch_size, force, bad_cells, classes or ())
+    with joined(ray, device), ExitStack() as opened:
+        sources = [opened.enter_context(opt.open_source(name, decimal)) for name in data]
+        update = opt.open_service(folder, device).learn(sources, choices, call, files=data)
+    model = update.model
     _tell(update)
     if as_json:
         print_json(update.outcome())
     else:
+        held = f" and held {update.tally.held:,}" if update.tally.held else ""
         print(
-            f"Learnt {count(update.tally.learnt, 'row')}. The model has seen {count(model.rows, 'row')} "
+            f"Learnt {count(update.tally.learnt, 'row')}{held}. The model has seen {count(model.rows, 'row')} "
             f"of {count(len(model.classes), 'class')} in {count(model.steps, 'step')}."
         )
 
@@ -94,7 +93,9 @@ def _tell(update: "Update") -> None:
         print_table(("column", "type"), update.model.encoder.describe().items(), stderr=True)
     elif new := outcome["new_classes"]:
         note(f"New class{'es' * (len(new) > 1)}: {listing(new)}.")
-    for event in outcome["events"][-SHOWN_EVENTS:]:
+    for event in [event for event in outcome["events"] if event["kind"] != "held"][
+        -SHOWN_EVENTS:
+    ]:  # those were warned of
         start = "Step" if event["step"] > update.known_steps else "Since step"
         time = f" ({event['time']})" if event["time"] else ""
         note(f"{start} {event['step']}{time}: {event['message']}.")
@@ -107,15 +108,4 @@ def _tell(update: "Update") -> None:
     if total.broken:
         note(f"Skipped {count(total.broken, 'broken image')}.")
     if total.repeated:
-        note(
-            f"Skipped {count(total.repeated, 'row')} already learnt under the same id. Add --force to learn them again."
-        )
-
-
-def _learn_file(update: "Update", name: str, decimal: str | None, batch_size: int | None, force: bool) -> None:
-    model = update.model
-    with (
-        opt.open_source(name, [model.settings.target, *model.encoder.kinds], decimal) as source,
-        progress(f"Learning {source.name}") as advance,
-    ):
-        update.add_source(source, batch_size, force, advance)
+        note(f"Skipped {count(total.repeated, 'row')} already learnt. Add --force to learn them again.")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from driftsieve.service import FolderService
 
 Folder = Annotated[Path, Argument(metavar="MODEL", help="The model's folder.")]
+Readable = Annotated[Path, Argument(metavar="MODEL", help="The model's folder, or MODEL@N for its commit N.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder of files or images, or - for standard input.")]
 Output = Annotated[
     str | None,
@@ -128,9 +129,7 @@ def open_service(path: Path, device: str = "cpu") -> "FolderService":
 
 
 @contextmanager
-def open_source(
-    name: str, wanted: Iterable[str | None], decimal: str | None, flagged: bool = True
-) -> Iterator["Source"]:
+def open_source(name: str, decimal: str | None, flagged: bool = True) -> Iterator["Source"]:
     """A file, or standard input or a pipe, which is copied first because an input is read twice.
 
     The flags of `reads_files` apply to it if it is `flagged`.
@@ -141,14 +140,13 @@ def open_source(
 
     from driftsieve.data.files import Source
 
-    columns = [column for column in wanted if column]
     choices = _file_choices.get({}) if flagged else {}
     archive, _, member = name.rpartition(".npz:")
     if archive and not Path(name).exists():
-        yield Source(Path(archive + ".npz"), name, columns, member=member)
+        yield Source(Path(archive + ".npz"), name, member=member)
         return
     if name != "-" and not Path(name).is_fifo():
-        yield Source(Path(name), name, columns, decimal, **choices)
+        yield Source(Path(name), name, decimal=decimal, **choices)
         return
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "input")
@@ -157,4 +155,4 @@ def open_source(
             open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as pipe,
         ):
             shutil.copyfileobj(pipe, file)
-        yield Source(copy, "standard input" if name == "-" else name, columns, decimal, **choices)
+        yield Source(copy, "standard input" if name == "-" else name, decimal=decimal, **choices)

@@ -10,7 +10,7 @@ from driftsieve.core.progress import progress
 
 
 def predict(
-    folder: opt.Folder,
+    folder: opt.Readable,
     data: opt.Data,
     output: opt.Output = None,
     overwrite: opt.Overwrite = False,
@@ -36,7 +36,7 @@ def predict(
     """Write id, prediction and confidence for each row, as CSV."""
     from driftsieve.cluster import joined
     from driftsieve.data.output import PREDICTIONS, Output
-    from driftsieve.model.deciding import Wishes, known_classes
+    from driftsieve.model.deciding import Wishes
     from driftsieve.model.feeding import tables_of
     from driftsieve.model.spreading import decided
 
@@ -45,17 +45,14 @@ def predict(
         threshold=opt.by_class(threshold, "--threshold"), min_confidence=min_confidence, proba=proba, explain=explain,
         keep=keep, track=track, bad_cells=bad_cells,
     )  # fmt: skip
-    weights = opt.class_weights(class_weight)
-    choices = opt.reading(encoder, decimal, types, id=id_column, class_weight=weights)
+    choices = opt.reading(encoder, decimal, types, id=id_column, class_weight=opt.class_weights(class_weight))
     with (
         opt.open_service(folder, device).deciding(Wishes.parse(asked, "predict"), choices) as decider,
-        opt.open_source(data, (model := decider.model).encoder.kinds, decimal) as source,
+        opt.open_source(data, decimal) as source,
         joined(ray, device),
         progress(f"Predicting {source.name}") as advance,
     ):
-        known_classes(model, weights if isinstance(weights, dict) else (), "--class-weight")
-        source.with_labels = False
-        parts = decided(decider, tables_of(model, source, advance))
+        parts = decided(decider, tables_of(decider.model, source, advance, labelled=False))
         out.write_table(decider.header, (row for columns in parts for row in zip(*columns, strict=True)))
     if broken := decider.counts["broken"]:
         note(f"Skipped {count(broken, 'broken image')}.")
@@ -64,7 +61,7 @@ def predict(
 
 
 def export(
-    folder: opt.Folder,
+    folder: opt.Readable,
     output: opt.File,
     overwrite: opt.Overwrite = False,
     with_rows: Annotated[bool, Option("--with-rows", help="Let the file hold sieve's stored training rows.")] = False,

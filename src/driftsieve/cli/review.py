@@ -1,4 +1,4 @@
-"""`driftsieve audit`, `review`, `correct`, `score` and `rollback`."""
+"""`driftsieve audit`, `review`, `correct` and `score`."""
 
 from contextlib import nullcontext
 from typing import Annotated, Any
@@ -8,14 +8,13 @@ from typer import Argument, Option
 from driftsieve.cli import options as opt
 from driftsieve.cli.status import print_score
 from driftsieve.cli.terminal import count, note, print_json
-from driftsieve.core.progress import progress
 
 _QUEUE_COLUMNS = ("id", "given", "suggested", "score", "flagged", "source")
 Target = Annotated[str | None, Option(metavar="COL", help="The label column, if it has another name.")]
 
 
 def audit(
-    folder: opt.Folder,
+    folder: opt.Readable,
     data: Annotated[
         str | None, Argument(help="Labelled rows. Without them, the suspects that learn has queued.")
     ] = None,
@@ -29,23 +28,18 @@ def audit(
 ) -> None:
     """Write each row's given and suggested label as CSV, most suspect first. The model is not changed."""
     from driftsieve.data.output import AUDIT, Output
-    from driftsieve.model.feeding import identified, row_ids
-    from driftsieve.review.audit import Audit, queued_suspects
+    from driftsieve.review.audit import queued_suspects
 
     out = Output.checked(output, AUDIT, [data], overwrite)
-    model = opt.open_service(folder, device).snapshot(opt.reading(encoder, decimal, types, target=target))
+    service = opt.open_service(folder, device)
+    choices = opt.reading(encoder, decimal, types, target=target)
     columns: dict[str, list[Any]]
     if data is None:
-        queue = queued_suspects(model)
+        queue = queued_suspects(service.snapshot(choices))
         columns = {name: [suspect[name] for suspect in queue] for name in _QUEUE_COLUMNS}
     else:
-        judge, settings = Audit(model), model.settings
-        with (
-            opt.open_source(data, [settings.target, *model.encoder.kinds], decimal) as source,
-            progress(f"Auditing {source.name}") as advance,
-        ):
-            for chunk in identified(model, source, advance):
-                judge.add(chunk.table, chunk.table.targets(settings.target), chunk.ids, row_ids(model, chunk.table))
+        with opt.open_source(data, decimal) as source:
+            judge = service.audit(source, choices)
         columns = judge.columns()
         if judge.passed_over:
             note(f"Passed over {count(judge.passed_over, 'row')} with no label or a broken image.")
@@ -63,12 +57,13 @@ def review(
 ) -> None:
     """Draw the rows most worth a reviewer's time, as CSV. Fill the column reviewed, and give the file to correct."""
     from driftsieve.data.output import SHEET, Output
-    from driftsieve.review.sheet import draw
 
     out = Output.checked(output, SHEET, overwrite=overwrite)
-    with opt.open_service(folder).transaction(files=["a draw for review"]) as model:  # a failed write draws nothing
-        sheet = draw(model, rows)
+
+    def write(sheet: dict[str, list[Any]]) -> None:
         out.write_table(list(sheet), zip(*sheet.values(), strict=True))
+
+    sheet = opt.open_service(folder).review(rows, deliver=write)
     note(f"Drew {count(len(sheet['id']), 'row')}. Fill the column reviewed from the top, as far as there is time.")
 
 
@@ -83,30 +78,24 @@ def correct(
     device: opt.Device = "cpu",
 ) -> None:
     """Replace learnt labels by reviewed ones, and trust those. Doing it twice equals doing it once."""
-    from driftsieve.model.feeding import configure_source
-    from driftsieve.review.fixes import apply_fixes
-
-    with opt.open_service(folder, device).transaction(files=[fixes]) as model:
-        model.update_settings(opt.reading(encoder, decimal, types))
-        settings, inputs = model.settings, list(model.encoder.kinds)
-        with (
-            opt.open_source(
-                fixes, [settings.target, "id", settings.id, "given", *inputs], decimal, not data
-            ) as reviews,
-            opt.open_source(data, [settings.target, *inputs], decimal) if data else nullcontext() as rows,
-        ):
-            outcome, used = apply_fixes(model, configure_source(reviews, model).whole(), rows, column)
-    note(f"The reviewed labels were read from the column {used}.")
+    with (
+        opt.open_source(fixes, decimal, flagged=not data) as reviews,
+        opt.open_source(data, decimal) if data else nullcontext() as rows,
+    ):
+        outcome = opt.open_service(folder, device).correct(reviews, rows, column, opt.reading(encoder, decimal, types))
+    if outcome.column:
+        note(f"The reviewed labels were read from the column {outcome.column}.")
+    if outcome.too_old:
+        note(f"{count(outcome.too_old, 'row')} could not be relabelled: forgotten since, or older than the history.")
+    earlier = f" {outcome.unchanged:,} had been corrected before." if outcome.unchanged else ""
     print(
         f"Replaced {count(outcome.replaced, 'label')}, confirmed {outcome.confirmed:,} and added "
-        f"{count(outcome.added, 'row')}."
-        + f" {outcome.unchanged:,} had been corrected before."
-        * bool(outcome.unchanged)
+        f"{count(outcome.added, 'row')}.{earlier}"
     )
 
 
 def score(
-    folder: opt.Folder,
+    folder: opt.Readable,
     data: Annotated[str, Argument(help="Rows whose labels are right, and which the model has not learnt.")],
     target: Target = None,
     types: opt.Types = None,
@@ -116,24 +105,11 @@ def score(
     as_json: opt.AsJson = False,
 ) -> None:
     """Judge the model on labels that you trust. The model is not changed."""
-    from driftsieve.model.feeding import tables_of
-    from driftsieve.review import scoring
-
-    model = opt.open_service(folder, device).snapshot(opt.reading(encoder, decimal, types, target=target))
-    target = model.settings.target
-    with opt.open_source(data, [target, *model.encoder.kinds], decimal) as source, progress("Scoring") as advance:
-        found = scoring.score(model, ((table, table.targets(target)) for table in tables_of(model, source, advance)))
+    with opt.open_source(data, decimal) as source:
+        found = opt.open_service(folder, device).score(source, opt.reading(encoder, decimal, types, target=target))
     if found["passed_over"]:
         note(f"Passed over {count(found['passed_over'], 'row')} with no label, a retired class or a broken image.")
     if as_json:
         print_json(found)
     else:
         print_score(found)
-
-
-def rollback(
-    folder: opt.Folder,
-    to: Annotated[int | None, Option(metavar="COMMIT", help="A commit that status lists.")] = None,
-) -> None:
-    """Undo the last change, or go back to a commit. The undone commit is kept for a while too."""
-    print(f"The model is as it was at commit {opt.open_service(folder).folder.roll_back(to)}.")

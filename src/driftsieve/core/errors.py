@@ -4,7 +4,9 @@ import difflib
 import json
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 """With the marks that reverse the direction of the text after them."""
@@ -38,8 +40,22 @@ class DriftsieveWarning(UserWarning):
     """The work went ahead, but the user should know how."""
 
 
+_is_quiet = ContextVar("is_quiet", default=False)
+
+
 def warn(message: str) -> None:
-    warnings.warn(printable(message), DriftsieveWarning, stacklevel=3)
+    if not _is_quiet.get():
+        warnings.warn(printable(message), DriftsieveWarning, stacklevel=3)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For rows that are read a second time, whose warnings the user has had. Other threads are not affected."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
 
 
 def printable(value: object, kept: str = "") -> str:

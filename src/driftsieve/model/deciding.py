@@ -14,12 +14,12 @@ from driftsieve.core.config import Config
 from driftsieve.core.errors import InputError, alternatives, quote, warn
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.table import Table
-from driftsieve.data.tracked import Tracked
 from driftsieve.encoders.parsed import Cells
 from driftsieve.model.checking import Traffic
 from driftsieve.model.explaining import Explainer
 from driftsieve.model.late import as_tracked, tracking_limit
 from driftsieve.model.model import Model
+from driftsieve.store.tracked import Tracked
 
 REASONS, SHOWN_LENGTH = 3, 200
 
@@ -72,6 +72,7 @@ class Decider:
         self.header += [f"{part}_{n + 1}" for n in range(self.reasons) for part in ("column", "value", "effect")]
         self.header += [f"input_{name}" if name in self.header else name for name in self.keep]
         self.counts = Counter[str]()  # of the rows that were "broken", "undecided", "tracked" and "untracked"
+        self.written_rows: Array = np.zeros(0, np.int64)  # of the latest table
 
     def columns(self, table: Table, ids: Sequence[Any] | None, labels: Sequence[Any] | None = None) -> list[list[Any]]:
         """Those that `header` names, without the rows whose image is broken. `labels` spells the classes.
@@ -101,6 +102,7 @@ class Decider:
             *kept,
         ]
         broken = cells.broken
+        self.written_rows = np.flatnonzero(~broken)
         self.counts.update(broken=int(broken.sum()), undecided=int((~decided & ~broken).sum()))
         if self.track:
             self.track(rows := as_tracked(model, table, cells, ids, scores, chosen))

@@ -13,6 +13,7 @@ from driftsieve.data.cells import numbers
 from driftsieve.data.table import Table
 from driftsieve.encoders.parsed import Cells
 from driftsieve.model.model import Model
+from driftsieve.model.relabelling import replace_labels
 from driftsieve.monitor.observer import Identities
 from driftsieve.noise.votes import Votes
 
@@ -96,13 +97,13 @@ class Statements:
         last[self.subject] = self.labels
         return last
 
-    def sole_sources(self) -> Array | None:
-        """The source of each subject that this table labels once, and -1 for the others."""
+    def sole_sources(self, length: int) -> Array | None:
+        """For each row of the table that is the only one about its subject, its source, and -1 for the others."""
         if self.sources is None:
             return None
-        sole = np.full(len(self.first), -1)
-        sole[self.subject] = self.sources
-        return np.where(np.bincount(self.subject) == 1, sole, -1)
+        sole = np.full(length, -1)
+        sole[self.rows] = np.where(np.bincount(self.subject)[self.subject] == 1, self.sources, -1)
+        return sole
 
     def settle(self, cells: Cells, known: Array) -> tuple[int, int]:
         """Once the new subjects are learnt, revise the labels of those that were `known`, or have several votes.
@@ -126,13 +127,8 @@ class Statements:
             labels[several] = combined[np.searchsorted(voted, entries[several])]
         changed = (entries >= 0) & (ledger.entries.given[entries] != labels)
         if (open_rows := changed & ~ledger.entries.trusted[entries]).any():  # a reviewed label stands
-            model.relabel(
-                entries[open_rows],
-                model.encode(cells[self.first[open_rows]]),
-                labels[open_rows],
-                trusted=False,
-                restated=True,
-            )
+            x = model.encode(cells[self.first[open_rows]])
+            replace_labels(model, entries[open_rows], x, labels[open_rows], reviewed=False)
         if changed.any():
             ledger.amend(entries[changed], given=labels[changed])
         return repeated, restated

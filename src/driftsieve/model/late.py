@@ -1,7 +1,7 @@
 """Labels that come after their rows were predicted: keeping those rows, and joining the labels to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,18 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, listing, quote
 from driftsieve.core.labels import canonical
 from driftsieve.data.cells import Marks
-from driftsieve.data.escaping import from_text
 from driftsieve.data.table import Table, fold
-from driftsieve.data.tracked import Tracked, TrackedRows
 from driftsieve.data.values import as_ids
 from driftsieve.encoders.media import media_items
 from driftsieve.encoders.number import word_hashes
 from driftsieve.encoders.parsed import Cells
+from driftsieve.history.hashes import hashed
+from driftsieve.history.segments import HASHED
+from driftsieve.model.learning import Tally
 from driftsieve.model.model import Model
-from driftsieve.model.predicted import Predicted
+from driftsieve.model.predicted import with_predictions
 from driftsieve.model.timing import has_times, times_of, untimed_columns
+from driftsieve.store.tracked import Tracked, TrackedRows
 
 KEPT_SCORES = 10
 TRACKED_ROWS, TRACKED_CELLS = 200_000, 20_000_000
@@ -31,11 +33,6 @@ TRACKED_ROWS, TRACKED_CELLS = 200_000, 20_000_000
 def tracking_limit(model: Model) -> int:
     width = sum(getattr(column, "width", 1) for column in model.encoder.columns.values())
     return model.settings.track_rows or min(TRACKED_ROWS, max(TRACKED_CELLS // width, 1))
-
-
-def _key(name: Any) -> str:
-    """An id is the same in the input and as `predict` has written it."""
-    return canonical(from_text(str(name)))
 
 
 def _stored_cells(model: Model, table: Table, cells: Cells) -> dict[str, list[Any]]:
@@ -78,9 +75,12 @@ def as_tracked(
     likeliest = np.argsort(-scores, axis=1)[:, :KEPT_SCORES]
     shares = np.take_along_axis(scores, likeliest, 1).round(6).tolist()
     content, broken = cells.hashes().tolist(), cells.broken
+    # The other columns are not kept, but `forget --where` must find the rows by them.
+    others = hashed(table, (name for name in table.columns if name not in columns))
+    columns |= {name: hashes.to_list() for name, hashes in others.items()}
     return [
         Tracked(
-            _key(name),
+            canonical(name),
             content[row],
             {column: values[row] for column, values in columns.items()},
             labels[guesses[row]],
@@ -102,55 +102,46 @@ def with_plain_names(model: Model, table: Table) -> Table:
     """In a table of labels alone, `id` and `label` serve for the model's own names of those columns."""
     if not has_only_labels(model, table):
         return table
-    if table.find("id") and table.own_ids is None:
+    if table.find("id") and table.own_ids is None and not table.find(model.settings.id or ""):
         table = replace(table, own_ids=as_ids(table.labels("id")))
     if table.find("label") and not table.find(model.settings.target or "") and table.own_labels is None:
         table = replace(table, own_labels=table.labels("label"))
     return table
 
 
-@dataclass(frozen=True)
-class Joined:
-    table: Table
-    labels: Sequence[Any]
-    ids: Sequence[str] | None
-    predicted: Predicted | None = None
-    unknown: int = 0
-    expired: int = 0
-    """The labels that were left out, since their ids were never tracked or are no longer."""
+def joined(model: Model, table: Table, store: TrackedRows) -> tuple[Table, Tally]:
+    """A table of ids and labels gains the tracked rows. One of whole rows stays, and gains any predictions made.
 
-    def take(self, rows: Array) -> "Joined":
-        order = rows.tolist()
-        labels, ids = [self.labels[row] for row in order], self.ids and [self.ids[row] for row in order]
-        predicted = self.predicted and self.predicted[rows]
-        return replace(self, table=self.table.take(order), labels=labels, ids=ids, predicted=predicted)
-
-
-def join(
-    model: Model, table: Table, labels: Sequence[Any], ids: Sequence[str] | None, store: TrackedRows | None
-) -> Joined:
-    """A table of ids and labels gains the tracked rows. One of whole rows stays, and gains any predictions made."""
-    if ids is None or store is None or not (model.is_fitted and store.exists):
+    The tally counts the labels that are left out, since their ids were never tracked or are no longer.
+    """
+    labels = table.targets(None)
+    if table.own_ids is None or not (model.is_fitted and store.exists):
         if has_only_labels(model, table) and any(label is not None for label in labels):
             raise InputError(
                 f"{table.source} lacks the columns that the model uses: {listing(untimed_columns(model))}. To learn "
                 "from ids and labels alone, first keep their rows with predict --track (decide with track=True in "
                 "Python). Otherwise give whole rows."
             )
-        return Joined(table, labels, ids)
-    keys = list(map(_key, ids))
+        return table, Tally()
+    keys = list(map(canonical, table.own_ids))
     found, expired = store.find(keys)
     if not has_only_labels(model, table):
-        return Joined(table, labels, ids, _predicted(model, [found.get(key) for key in keys]) if found else None)
+        return with_predictions(table, [found.get(key) for key in keys]) if found else table, Tally()
     rows = [row for row, key in enumerate(keys) if key in found or labels[row] is None]
     tracked = [found.get(keys[row]) for row in rows]
-    names = dict.fromkeys([*model.encoder.columns, *(name for row in found.values() for name in row.cells)])
-    columns = {name: _series(model, name, [row and row.cells.get(name) for row in tracked]) for name in names}
-    own = table.take(rows).without(columns)
-    whole = replace(own, columns=own.columns | columns, marks=Marks(dots_are_decimal=True))
     gone = sum(key in expired and label is not None for key, label in zip(keys, labels, strict=True))
-    labels, ids = [labels[row] for row in rows], [ids[row] for row in rows]
-    return Joined(whole, labels, ids, _predicted(model, tracked), len(table) - len(rows) - gone, gone)
+    whole = with_predictions(with_cells(model, table.take(rows), tracked), tracked)
+    return whole, Tally(unknown_ids=len(table) - len(rows) - gone, expired_ids=gone)
+
+
+def with_cells(model: Model, table: Table, tracked: Sequence[Tracked | None]) -> Table:
+    """The table, with the cells of a tracked row for each of its rows."""
+    names = dict.fromkeys([*model.encoder.columns, *(name for row in tracked if row for name in row.cells)])
+    values = {name: [row and row.cells.get(name) for row in tracked] for name in names}
+    hashes = {name: pl.Series(values.pop(name), dtype=pl.Int64) for name in names if name.startswith(HASHED)}
+    columns = {name: _series(model, name, cells) for name, cells in values.items()}
+    own = table.without(columns)
+    return replace(own, columns=own.columns | columns, extras=own.extras | hashes, marks=Marks(dots_are_decimal=True))
 
 
 def _series(model: Model, name: str, values: list[Any]) -> pl.Series:
@@ -166,16 +157,3 @@ def _series(model: Model, name: str, values: list[Any]) -> pl.Series:
     elif kind in ("number", "vector") and not any(isinstance(value, str) for value in values):
         return pl.Series(values, dtype=pl.Float64 if kind == "number" else pl.List(pl.Float64))
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
-
-
-def _predicted(model: Model, rows: Sequence[Tracked | None]) -> Predicted:
-    """What the likeliest classes leave is shared by the others. A class that was undone since counts as no guess."""
-    labels = list({label for row in rows if row for label in (row.guess, *row.scores)})
-    index = dict(zip(labels, model.classes.find(labels).tolist(), strict=True))
-    scores = np.zeros((len(rows), len(model.classes) + 1), np.float32)  # the last takes the classes that are gone
-    for own, row in zip(scores, rows, strict=True):
-        for label, share in row.scores.items() if row else ():
-            own[index[label]] += share
-    scores = scores[:, :-1] + (1 - scores[:, :-1].sum(1, keepdims=True)).clip(0) / len(model.classes)
-    content = np.array([row.content if row else 0 for row in rows], np.int64)
-    return Predicted(content, np.array([index[row.guess] if row else -1 for row in rows], np.int64), scores)

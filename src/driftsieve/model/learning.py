@@ -1,35 +1,31 @@
 """Learning a table: checking its rows, and cutting them into timesteps."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from itertools import compress
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from driftsieve.core.arrays import Array
-from driftsieve.core.batch import Encoded
-from driftsieve.core.errors import HeldBackError, quote, warn
 from driftsieve.core.labels import canonical
 from driftsieve.data.ordering import time_order
 from driftsieve.data.table import Table
-from driftsieve.data.tracked import TrackedRows
 from driftsieve.data.values import are_labelled
 from driftsieve.encoders.leaks import warn_of_counters, warn_of_label_copies
 from driftsieve.encoders.parsed import Cells, text_hash
+from driftsieve.history.segments import serials, with_extra
 from driftsieve.model.grouping import mixing_times
 from driftsieve.model.labelling import Statements, sources_of, warn_of_changed_inputs, weights_of
-from driftsieve.model.late import Joined, join
 from driftsieve.model.model import Model
-from driftsieve.model.pooling import Pooler
+from driftsieve.model.predicted import Predicted
+from driftsieve.model.screening import Verdict
 from driftsieve.model.settings import BACKLOG_BATCH_SIZE, BACKLOG_WIDTH
+from driftsieve.model.timestep import Rows, learn_timestep
 from driftsieve.model.timing import times_to_learn, untimed_columns
-from driftsieve.monitor.gate import objection, replacement
-from driftsieve.monitor.observer import Identities, Inputs
-from driftsieve.monitor.twins import near_twins
+from driftsieve.monitor.observer import Identities
 
-NAMED_TWINS = 5
+WEIGHT_IN_UNITS = "weight in units"
 
 
 @dataclass
@@ -53,9 +49,42 @@ class Tally:
     """Learnt rows whose id had come with other inputs."""
     retired: int = 0
     weightless: int = 0
+    held: int = 0
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
+
+
+class Manner(NamedTuple):
+    """How a table is learnt."""
+
+    batch_size: int | None = None
+    force: bool = False
+    """Whether to learn a row that the ledger has."""
+    verdict: Verdict | None = None
+    """On each of its timesteps, if that is decided already."""
+    following: int = 0
+    """At least so many more rows of the same input will come."""
+    on_step: Callable[[int], None] = lambda rows: None
+    """It is told how many of the table's rows are done."""
+
+
+@dataclass
+class Outcome:
+    tally: Tally = field(default_factory=Tally)
+    steps: dict[int, Array] = field(default_factory=dict)
+    """The serials of the rows that each timestep learnt."""
+
+
+@dataclass
+class Interruption(Exception):
+    """The screen holds a timestep's rows, or has others that must be learnt first. The model is left half changed."""
+
+    verdict: Verdict
+    table: Table
+    """In the order of learning, without the rows that the `tally` counts."""
+    rows: slice
+    tally: Tally
 
 
 def identify(cells: Cells, ids: Sequence[str] | None) -> Identities:
@@ -66,138 +95,127 @@ def identify(cells: Cells, ids: Sequence[str] | None) -> Identities:
     return Identities(list(ids), content, content ^ hashes)
 
 
-def learn_table(
-    model: Model,
-    table: Table,
-    labels: Sequence[Any],
-    ids: Sequence[str] | None = None,
-    batch_size: int | None = None,
-    force: bool = False,
-    on_step: Callable[[int], None] | None = None,
-    following: int = 0,
-    tracked: TrackedRows | None = None,
-) -> Tally:
-    """Learn the table in timesteps.
+def learn_table(model: Model, table: Table, manner: Manner) -> Outcome:
+    """Learn a table that has its labels, ids and serials, in timesteps. `intake.learn_part` records it too.
 
     A row whose id and content are both in the ledger is not learnt again: its label is a repetition, a restatement or
-    another source's vote. `force` learns it, and skips the gate. At least `following` more rows of the same input will
-    come. Ids and labels alone are joined to the `tracked` rows.
+    another source's vote.
     """
     model.require_writable()
-    given = join(model, table, labels, ids, tracked)
-    tally = Tally(
-        unlabelled=sum(label is None for label in labels), unknown_ids=given.unknown, expired_ids=given.expired
-    )
-    earlier = model.rows + model.unlabelled
-    model.unlabelled += tally.unlabelled
-    if tally.unlabelled == len(given.labels):
-        return tally
-    given = _weighed(model, given, tally)
-    if tally.unlabelled == len(given.labels):
-        return tally
-    model.encoder.infer(model.inputs(given.table), model.settings.types, model.media_choices, model.settings.decimal)
-    times = times_to_learn(model, given.table)
-    if times is not None and (order := time_order(times)) is not None:
-        given, times = given.take(order), times[order]
-    is_whole, size = not (table.start or following), batch_size or model.batch_size or len(table)
-    may_mix = times is None and is_whole and len(table) > size
-    if may_mix and (mixing := mixing_times(given.labels, table.source)) is not None:
-        given = given.take(np.argsort(mixing, kind="stable"))
-    return tally + _learn_rows(model, given, times, batch_size, force, on_step, following, earlier)
+    labels = model.classes.stated(table.targets(None), table.source)
+    table = replace(table, own_labels=labels)
+    outcome = Outcome(Tally(unlabelled=sum(label is None for label in labels)))
+    model.unlabelled += outcome.tally.unlabelled
+    if outcome.tally.unlabelled < len(table):
+        table = _weighed(model, table, outcome.tally)
+    if outcome.tally.unlabelled < len(table):
+        _learn_rows(model, *in_learning_order(model, table, manner), manner, outcome)
+    return outcome
 
 
-def _weighed(model: Model, given: Joined, tally: Tally) -> Joined:
-    """With its weights beside its columns, and without the rows that have none or whose class is retired."""
-    labelled = are_labelled(given.labels)
-    weights, retired = weights_of(model, given.table, labelled), model.classes.are_retired(given.labels)
+def _weighed(model: Model, table: Table, tally: Tally) -> Table:
+    """With its weights, and without the rows that have none or whose class is retired."""
+    labels = table.targets(None)
+    labelled = are_labelled(labels)
+    weights = weights_of(model, table, labelled)
+    retired = model.classes.are_retired(labels)
     weightless = labelled & ~retired & (weights == 0)
-    tally.retired, tally.weightless = int(retired.sum()), int(weightless.sum())
-    given = replace(given, table=replace(given.table, extras=given.table.extras | {"weight": pl.Series(weights)}))
-    return given.take(np.flatnonzero(~retired & ~weightless)) if tally.retired or tally.weightless else given
+    tally.retired = int(retired.sum())
+    tally.weightless = int(weightless.sum())
+    table = with_extra(table, WEIGHT_IN_UNITS, weights)
+    return table.take(np.flatnonzero(~retired & ~weightless).tolist()) if tally.retired or tally.weightless else table
 
 
-def _learn_rows(
-    model: Model,
-    given: Joined,
-    times: Array | None,
-    batch_size: int | None,
-    force: bool,
-    on_step: Callable[[int], None] | None,
-    following: int,
-    earlier: int,
-) -> Tally:
-    table, labels, cells = given.table, given.labels, model.parse(given.table)
-    identities, labelled = identify(cells, given.ids), are_labelled(labels)
-    blank, broken = labelled & cells.blank(untimed_columns(model)), labelled & cells.broken
-    model.monitor.profile.count_blank(int(blank.sum()), untimed_columns(model))
-    usable, tally = labelled & ~blank & ~broken, Tally(broken=int(broken.sum()), blank=int(blank.sum()))
+def in_learning_order(model: Model, table: Table, manner: Manner) -> tuple[Table, Array | None]:
+    """The table, by time or with sorted classes mixed, and its times. It first settles its columns' types."""
+    model.encoder.infer(model.inputs(table), model.settings.types, model.media_choices, model.settings.decimal)
+    times = times_to_learn(model, table)
+    if times is not None:
+        order = time_order(times)
+        return (table, times) if order is None else (table.take(order.tolist()), times[order])
+    is_whole = not (table.start or manner.following)
+    if is_whole and len(table) > (manner.batch_size or model.batch_size or len(table)):
+        mixing = mixing_times(table.targets(None), table.source)
+        if mixing is not None:
+            table = table.take(np.argsort(mixing, kind="stable").tolist())
+    return table, None
+
+
+def _learn_rows(model: Model, table: Table, times: Array | None, manner: Manner, outcome: Outcome) -> None:
+    tally = outcome.tally
+    labels = table.targets(None)
+    cells = model.parse(table)
+    usable = _usable(model, cells, are_labelled(labels), tally)
     if not usable.any():
-        return tally
+        return
     model.classes.extend(compress(labels, usable), table.from_text)
-    y, first, weights = model.classes.find(labels), model.rows, table.extras["weight"].to_numpy()
-    said = Statements.of(model, np.flatnonzero(usable), y, identities, sources_of(model, table), force)
-    known, wanted = said.position < first, np.zeros(len(table), bool)
-    y[said.first], wanted[said.first[~known]], tally.learnt = said.stated(), True, int((~known).sum())
-    if not force:
-        tally.changed = warn_of_changed_inputs(model, identities[np.flatnonzero(wanted)], table.source)
-    predicted, pooler = (
-        given.predicted and given.predicted.of(identities.content),
-        Pooler(model, table, tally.learnt, earlier),
-    )
+    y = model.classes.find(labels)
+    identities = identify(cells, table.own_ids)
+    said = Statements.of(model, np.flatnonzero(usable), y, identities, sources_of(model, table), manner.force)
+
+    first_position = model.rows
+    is_known = said.position < first_position
+    new = said.first[~is_known]
+    y[said.first] = said.stated()
+    tally.learnt = len(new)
+    if not manner.force:
+        tally.changed = warn_of_changed_inputs(model, identities[new], table.source)
     if not model.is_fitted:
         warn_of_counters(cells)
-        warn_of_label_copies(cells[np.flatnonzero(wanted)], y[wanted])
-    for part in _timesteps(model, table, batch_size, following):
-        if len(rows := part.start + np.flatnonzero(wanted[part])):
-            encoded = model.prepare(own := cells[rows], y[rows])
-            if model.settings.gate and model.steps and not force:
-                _check_gate(model, encoded, y[rows], table.where(rows[0]))
-            _announce_twins(model, y[rows])
-            inputs = Inputs(model.steps + 1, model.readings(own, encoded.x), None if times is None else times[rows])
-            model.step(
-                encoded, y[rows], named := identities[rows], inputs, predicted and predicted[rows], weights[rows]
-            )
-            pooler.add(rows, encoded, named)
-        if on_step:
-            on_step(part.stop)
-    model.monitor.suspects.describe(model.inputs(table), np.flatnonzero(wanted), first, model.encoder.media)
+        warn_of_label_copies(cells[new], y[new])
+
+    rows = Rows(
+        cells=cells,
+        y=y,
+        identities=identities,
+        serials=serials(table),
+        weights=table.extras[WEIGHT_IN_UNITS].to_numpy(),
+        sources=said.sole_sources(len(table)),
+        times=times,
+        predicted=Predicted.of(table, model.classes, identities.content),
+    )
+    for part in _timesteps(model, table, manner):
+        own = new[np.searchsorted(new, part.start) : np.searchsorted(new, part.stop)]
+        if len(own):
+            verdict = learn_timestep(model, rows.take(own), manner.verdict)
+            if verdict.hold or verdict.release:
+                raise Interruption(verdict, table, part, Tally(retired=tally.retired, weightless=tally.weightless))
+            outcome.steps[model.steps] = rows.serials[own]
+        manner.on_step(part.stop)
+
+    with_cells = model.settings.history_limit.rows > 0
+    model.monitor.suspects.describe(model.inputs(table), new, first_position, model.encoder.media, with_cells)
     if len(model.classes) > len(model.counts):  # one that only lost votes, or was restated
-        model.declare([])
+        model.make_room()
     if said.sources is not None or tally.learnt < len(said.rows):
-        tally.repeated, tally.restated = said.settle(cells, known)
+        tally.repeated, tally.restated = said.settle(cells, is_known)
         tally.further_votes = max(len(said.rows) - tally.learnt - tally.repeated - tally.restated, 0)
-    return tally
 
 
-def _announce_twins(model: Model, y: Array) -> None:
-    labels, new = model.classes.labels, np.unique(y[model.counts[y] == 0]).tolist()
-    twins = near_twins(labels, new, np.flatnonzero(model.counts).tolist())
-    if pairs := [f"{quote(labels[own])} looks like {quote(labels[known])}" for own, known in twins.items()]:
-        detail = ", ".join(pairs[:NAMED_TWINS]) + f" and {len(pairs) - NAMED_TWINS} more" * (len(pairs) > NAMED_TWINS)
-        model.monitor.drift.note(model.steps + 1, "class", detail)
-        warn(f"The new class {detail}. If that is a slip, merge the two with classes --rename, or roll back.")
+def _usable(model: Model, cells: Cells, labelled: Array, tally: Tally) -> Array:
+    """The rows that have a label, and inputs that can be read."""
+    blank = labelled & cells.blank(untimed_columns(model))
+    broken = labelled & cells.broken
+    tally.blank = int(blank.sum())
+    tally.broken = int(broken.sum())
+    model.monitor.profile.count_blank(tally.blank, untimed_columns(model))
+    return labelled & ~blank & ~broken
 
 
-def _timesteps(model: Model, table: Table, batch_size: int | None, following: int) -> Iterator[slice]:
+def _timesteps(model: Model, table: Table, manner: Manner) -> Iterator[slice]:
     """Unless a size was asked for, a backlog's blocks are taken whole, but for the first and the last full one."""
-    hurry = model.config.hurries_backlogs and not (batch_size or model.settings.batch_size or model.settings.gate)
+    settings = model.settings
+    may_hurry = model.config.hurries_backlogs and not (manner.batch_size or settings.batch_size or settings.gate)
     start = 0
     while start < len(table):
-        size, position, left = batch_size or model.batch_size or len(table), table.start + start, len(table) - start
+        left = len(table) - start
+        position = table.start + start
         at_block = position > 0 and position % BACKLOG_BATCH_SIZE == 0
         is_narrow = len(model.encoder.layout) + len(model.classes) <= BACKLOG_WIDTH
-        if hurry and at_block and is_narrow and min(left, (left + following) // 2) >= BACKLOG_BATCH_SIZE:
+        has_another_block = min(left, (left + manner.following) // 2) >= BACKLOG_BATCH_SIZE
+        if may_hurry and at_block and is_narrow and has_another_block:
             size = BACKLOG_BATCH_SIZE
+        else:
+            size = manner.batch_size or model.batch_size or len(table)
         yield slice(start, start + min(size, left))
         start += size
-
-
-def _check_gate(model: Model, rows: Encoded, y: Array, place: str) -> None:
-    entries, recent = model.ledger.entries, model.monitor.recent
-    guesses = (model.scores(rows) * model.class_weights()).argmax(1)
-    names, past = model.classes.labels, entries.given[recent]
-    if reason := replacement(y, past, names) or objection(guesses, y, entries.guess[recent], past, names):
-        raise HeldBackError(
-            f"{place}: the batch that starts here is held back, because {reason}. Nothing was learnt. "
-            "Check its labels and columns; if they are right, learn it with --force (force=True in Python)."
-        )

@@ -1,8 +1,9 @@
-"""The model, which owns its encoder, classes, method and observers."""
+"""The model, which owns its encoder, classes, method, observers and history."""
 
 import copy
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,8 +11,7 @@ import numpy as np
 from driftsieve.assessment.assessment import Assessment
 from driftsieve.assessment.assessor import Assessor
 from driftsieve.core.arrays import Array, chunks, widen
-from driftsieve.core.batch import Batch, Encoded, Revision
-from driftsieve.core.classmap import ClassMap
+from driftsieve.core.batch import Encoded
 from driftsieve.core.errors import InputError, ModelError, diverged
 from driftsieve.core.labels import Vocabulary
 from driftsieve.core.state import State
@@ -19,28 +19,25 @@ from driftsieve.data.table import Table, fold
 from driftsieve.encoders.media import MediaChoices
 from driftsieve.encoders.parsed import Cells
 from driftsieve.encoders.table import TableEncoder
+from driftsieve.history.history import History
 from driftsieve.methods import registry
 from driftsieve.methods.base import Context, Exported
 from driftsieve.methods.driver import Driver, configure
 from driftsieve.model.class_weights import class_weights
-from driftsieve.model.predicted import Predicted
+from driftsieve.model.screening import Screen
 from driftsieve.model.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
 from driftsieve.monitor.events import ListedEvent
-from driftsieve.monitor.ledger import Ledger, as_learnt
+from driftsieve.monitor.ledger import Ledger
 from driftsieve.monitor.monitor import Monitor
-from driftsieve.monitor.observer import Identities, Inputs, Labelled
-from driftsieve.monitor.pool import Pool
+from driftsieve.monitor.profile import Profile
 from driftsieve.monitor.readings import Readings, read
 from driftsieve.monitor.timeline import Timeline
-from driftsieve.noise.estimate import LabelNoise
-from driftsieve.noise.suspicion import Suspicion
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows
 
 RARE_SHARE = 0.05
 """The part of a buffer that is set aside, in equal shares, for the classes."""
-KEPT_MEASURES = 200
 SCORED_ROWS = 10_000
 """Rows are encoded and scored so many at a time, to bound memory."""
 
@@ -55,12 +52,16 @@ class Model:
         self.runtime = runtime or Runtime()
         if self.runtime.network is not None and not registry.load(settings.method).has_network:
             raise InputError(f"The method {settings.method} has no network. Choose a neural method, such as cnldd.")
-        self.encoder, self.classes, self.monitor = TableEncoder(self.config.takes_sparse), Vocabulary(), Monitor()
+        self.encoder = TableEncoder(self.config.takes_sparse)
+        self.classes = Vocabulary()
+        self.monitor = Monitor()
+        self.screen = Screen()
+        self.assessor = Assessor()
+        self.open_history: Callable[[], History] = History
         self.counts: Array = np.zeros(0, np.int64)  # of each label
         self.measures: list[dict[str, Any]] = []  # what the method reported on its latest timesteps
         self.unlabelled = 0
         self.weight_unit = 1.0
-        self.assessor = Assessor()
         self.read_only = False
         self.commit: int | None = None  # its number, for a model that is served from a folder
         self._body_width = 0  # the inputs of a user's network, and 0 without one
@@ -105,24 +106,20 @@ class Model:
         raw = self.config.trains_on_raw or self.runtime.network is not None
         return MediaChoices(self.settings.encoder, self.settings.image_size, raw)
 
-    def stored_rows(self) -> Batch:
-        return self.driver.stored()
+    @cached_property
+    def history(self) -> History:
+        """It is read only when it is needed. Every change of the model replaces it."""
+        return self.open_history()
 
     @property
     def assessment(self) -> Assessment:
         return Assessment(self, self.assessor)
 
-    def noise(self) -> LabelNoise:
-        return self.assessment.noise
-
-    def suspicion(self) -> Suspicion:
-        return self.assessment.suspicion
-
     # Scoring, which changes nothing
 
     def inputs(self, table: Table) -> Table:
         """The table without its label, id, source, weight and ignored columns."""
-        return table if table.positional else table.without(self.settings.other_columns)
+        return table if table.positional else table.without(self.settings.other_columns, but=self.encoder.columns)
 
     def parse(self, table: Table) -> Cells:
         return self.encoder.parse(self.inputs(table), self.runtime.device)
@@ -166,17 +163,23 @@ class Model:
         if self.read_only:
             raise ModelError("This model is a read-only snapshot. Change it in a transaction.")
 
-    def update_settings(self, choices: Mapping[str, Any], owner: str = "learn") -> None:
-        """Take the choices of a later call."""
+    def update_settings(self, choices: Mapping[str, Any], owner: str = "learn", of_columns: bool = False) -> None:
+        """It records nothing, so by itself it suits a snapshot: see `changes.change_settings`."""
         self.require_writable()
-        earlier, self.settings = self.settings, self.settings.continued(choices, owner)
-        if fold(self.settings.time or "") != fold(earlier.time or ""):
+        earlier = self.settings
+        self.settings = settings = earlier.continued(choices, owner)
+        if fold(settings.time or "") != fold(earlier.time or ""):
             self.monitor.timeline = Timeline()
-        if not self.settings.pool_rows:
-            self.monitor.pool, self.monitor.drawn = Pool(), Pool()
-        if self.encoder.kinds:
-            self.encoder.override(self.settings.types, choices.get("decimal"))
-        for column in self.encoder.media if self.settings.encoder != earlier.encoder else ():
+        if not settings.history_limit.rows:
+            self.monitor.suspects.drop_cells()
+        if not self.encoder.kinds:
+            return
+        newly_ignored = [name for name in settings.ignore if name not in earlier.ignore]
+        if of_columns and self.encoder.change_columns(settings.types, newly_ignored):
+            self.monitor.profile = Profile()  # it knows columns by their places
+            self.screen.abandon()
+        self.encoder.override(settings.types, choices.get("decimal"))
+        for column in self.encoder.media if settings.encoder != earlier.encoder else ():
             column.relocate(choices["encoder"])
 
     def move(self, runtime: Runtime) -> None:
@@ -185,19 +188,16 @@ class Model:
         if runtime.network is not self.runtime.network:
             raise InputError("The model was created with another network, which cannot change. Start a new model.")
         if runtime.device != self.runtime.device:
-            self.runtime, self.driver.context.device = runtime, runtime.device
+            self.runtime = runtime
+            self.driver.context.device = runtime.device
             self._driver = self.driver.copy()
 
     def declare(self, labels: Sequence[Any], from_text: bool = False) -> None:
         """Add classes that have no rows yet."""
         self.require_writable()
-        self.classes.extend(labels, from_text)
-        self._make_room(len(self.classes))
-
-    def adopt_target(self, name: str) -> None:
-        """Remember the label column's name for the command line, unless an input has it."""
-        if fold(name) not in map(fold, self.encoder.kinds):
-            self.update_settings({"target": name})
+        self.classes.declare(labels, from_text)
+        if self.is_fitted:
+            self.make_room()
 
     def prepare(self, cells: Cells, y: Array) -> Encoded:
         """Encode rows that are about to be learnt, making room for their features and classes."""
@@ -205,88 +205,16 @@ class Model:
         if not self.is_fitted and self.runtime.network is None:
             self.encoder.arrange(cells)
         self.encoder.adapt(cells)
-        self._make_room(int(y.max()) + 1)
+        self.make_room(int(y.max()) + 1)
         return self.encode(cells)
 
-    def step(
-        self,
-        rows: Encoded,
-        y: Array,
-        identities: Identities,
-        inputs: Inputs,
-        predicted: Predicted | None = None,
-        weights: Array | None = None,
-        sources: Array | None = None,
-    ) -> None:
-        """One timestep, of rows from `prepare`: test the method on them, have it learn them, and show the observers.
-
-        A row that was `predicted` while it waited for its label is tested by that prediction.
-        """
-        driver, n, step = self.driver, len(y), self.steps + 1
-        batch = rows.labelled(y, driver.next_positions(n), weights)
-        tested = self.assessor.tested(self, n)
-        scores, arrival, guesses = None, None, np.full(n, -1)
-        if self.steps:
-            scores = arrival = self.scores(rows[tested])
-            guesses[tested] = (arrival * self.class_weights()).argmax(1)
-            if predicted:
-                arrival, guesses[tested] = predicted[tested].replacing(arrival, guesses[tested])
-        prepared = self.assessor.before_learning(self, batch, scores, identities, sources)
-        batch = prepared.batch
-        left_out = driver.learn(rows.x, prepared.labels, rows.sparse, batch.weights)
-        held_out = self.assessor.held_out(prepared, left_out)
-        self._check_finite(rows)
-        self.counts = self.counts + np.bincount(y, minlength=len(self.counts))
-        if driver.context.measures:
-            self.measures = [*self.measures, {"step": step} | driver.context.measures][-KEPT_MEASURES:]
-        self.monitor.see_inputs(inputs)
-        self.monitor.see_labelled(Labelled(step, batch, identities, tested, arrival, guesses, held_out))
-        self.assessor.after_learning(self)
-
-    def relabel(self, entries: Array, rows: Encoded, y: Array, trusted: bool = True, restated: bool = False) -> None:
-        """Give these entries of the ledger, whose inputs are `rows`, the classes `y`. See `Revision`."""
-        known = self.ledger.entries.take(entries)
-        batch = as_learnt(rows, known.width).labelled(y, known.position, known.weight)
-        self._revise(Revision(batch, known.label.astype(np.int64), known.trusted, trusted, restated))
-        self.ledger.amend(entries, label=y, trusted=trusted)
-        self.monitor.suspects.remove(batch.ids)
-
-    def add_reviewed(self, rows: Encoded, y: Array, identities: Identities, given: Array, trusted: bool = True) -> None:
-        """Add rows from `prepare` that the ledger lacks. `given` holds the labels that they had before."""
-        batch = rows.labelled(y, self.driver.next_positions(len(y)))
-        self._revise(Revision(batch, np.full(len(y), -1), np.zeros(len(y), bool), trusted))
-        self.ledger.add_reviewed(self.steps, batch, identities, given, trusted)
-        self.monitor.reviews.total += len(y) * trusted
-
-    def study(self) -> None:
-        """Learn from the reviewed rows how labels go wrong, and have the method take that in."""
-        self.require_writable()
-        self.assessor.fit_reviews(self)
-
-    def remap_classes(self, mapping: ClassMap) -> None:
-        """Merge and retire classes in every part."""
-        self.require_writable()
-        self.assessor.remap_classes(self, mapping)
-        for part in (self.classes, self.monitor, self.driver):
-            part.remap_classes(mapping)
-        self.counts = mapping.summed(self.counts)
-        self.study()
-
-    def _revise(self, revision: Revision) -> None:
-        self.require_writable()
-        self.driver.relabel(revision)
-        self.assessor.relabel(revision)
-        self._check_finite(revision.rows.inputs)
-        added, removed = revision.rows.y, revision.previous[revision.previous >= 0]
-        size = len(self.counts)
-        self.counts = self.counts + np.bincount(added, minlength=size) - np.bincount(removed, minlength=size)
-
-    def _check_finite(self, rows: Encoded) -> None:
+    def check_finite(self, rows: Encoded) -> None:
         if self.driver.method.has_network and not np.isfinite(self.scores(rows[:8])).all():
             raise diverged()
 
-    def _make_room(self, n_classes: int) -> None:
-        """Start the method, or let every part grow to the classes and features so far."""
+    def make_room(self, n_classes: int | None = None) -> None:
+        """Start the method, or let every part grow to the features so far and that many classes, by default all."""
+        n_classes = n_classes or len(self.classes)
         if self._driver is None:
             self._start(n_classes)
         context = self.driver.context
@@ -311,31 +239,20 @@ class Model:
     def copy(self) -> "Model":
         """A copy that can change while this model stays as it is. Large arrays are shared until they are replaced."""
         twin = copy.copy(self)
-        twin.read_only, twin._scoring = False, threading.Lock()
-        twin.encoder, twin.classes, twin.monitor = self.encoder.copy(), self.classes.copy(), self.monitor.copy()
-        twin._driver = self._driver and self._driver.copy()
-        twin.assessor = self.assessor.copy()
+        twin.read_only = False
+        twin._scoring = threading.Lock()
+        for name in ("encoder", "classes", "monitor", "screen", "assessor", "_driver"):
+            part = getattr(self, name)
+            setattr(twin, name, None if part is None else part.copy())
         return twin
 
-    def differs_from(self, earlier: "Model") -> bool:
-        """Whether this copy of `earlier` has learnt, been corrected or taken other settings since."""
-
-        def traits(model: Model) -> tuple[Any, ...]:
-            monitor = model.monitor
-            votes = monitor.sources.position.tobytes(), monitor.sources.label.tobytes()
-            changes = (
-                model.driver.updates,
-                monitor.reviews.draws,
-                monitor.reviews.asked.truth.tobytes(),
-                model.ledger.entries.given.tobytes(),
-                votes,
-            )
-            return changes, model.classes.state(), model.settings, model.encoder.columns
-
-        return traits(self) != traits(earlier)
+    def become(self, other: "Model") -> None:
+        """Take the place of the other model, which must not be used again."""
+        self.__dict__ = vars(other) | {"commit": self.commit}
 
     def state(self) -> State:
-        return {
+        """Without the history, which holds earlier states."""
+        state = {
             "settings": self.settings.model_dump(),
             "encoder": self.encoder.state(),
             "classes": self.classes.state(),
@@ -344,26 +261,32 @@ class Model:
             "body_width": self._body_width,
             "unlabelled": self.unlabelled,
             "weight_unit": self.weight_unit,
-            "assessor": self.assessor.state(self),
             "monitor": self.monitor.state(),
-            "driver": self.driver.state(),
+            "screen": self.screen.state(),
         }
+        if self.is_fitted:
+            state |= {"assessor": self.assessor.state(self), "driver": self.driver.state()}
+        return state
 
     @classmethod
     def from_state(cls, state: State, runtime: Runtime | None = None) -> "Model":
         model = cls(Settings.parse(state["settings"], "The stored model"), runtime)
-        model._body_width = state["body_width"]
-        if bool(model._body_width) != (model.runtime.network is not None):
-            raise ModelError(
-                "A model that was trained on a network of your own needs that network to open, and no other does: "
-                "StreamClassifier.load(path, network=module)."
-            )
         model.encoder.restore(state["encoder"])
         model.classes.restore(state["classes"])
-        model._make_room(len(model.classes))
-        model.counts, model.measures, model.unlabelled = state["counts"], state["measures"], state["unlabelled"]
+        model._body_width = state["body_width"]
+        if "driver" in state:
+            if bool(model._body_width) != (model.runtime.network is not None):
+                raise ModelError(
+                    "A model that was trained on a network of your own needs that network to open, and no other "
+                    "does: StreamClassifier.load(path, network=module)."
+                )
+            model.make_room()
+            model.assessor.restore(model, state["assessor"])
+            model.driver.restore(state["driver"])
+        model.counts = state["counts"]
+        model.measures = state["measures"]
+        model.unlabelled = state["unlabelled"]
         model.weight_unit = state["weight_unit"]
         model.monitor.restore(state["monitor"])
-        model.assessor.restore(model, state["assessor"])
-        model.driver.restore(state["driver"])
+        model.screen.restore(state["screen"])
         return model

@@ -8,17 +8,19 @@ from pydantic import Field, field_validator
 
 from driftsieve.core.config import Config
 from driftsieve.core.errors import InputError, quote
+from driftsieve.data.table import fold
+from driftsieve.history.history import Size
 from driftsieve.methods.driver import configure
-from driftsieve.monitor.pool import MOST_ROWS
+from driftsieve.monitor.reviews import MOST_TICKETS
 
 DEFAULT_BATCH_SIZE = 1000
 POOL_ROWS = 5000
-BACKLOG_BATCH_SIZE, BACKLOG_WIDTH = 25_000, 100
-"""The timestep in the middle of a long input, and the most features and classes, together, that it is used with."""
-_CHANGEABLE = (
-    "target", "id", "time", "decimal", "encoder", "batch_size", "gate", "class_weight", "track_rows", "keep_commits",
-    "source", "weight", "review_pool",
-)  # fmt: skip
+BACKLOG_BATCH_SIZE = 25_000
+"""The timestep in the middle of a long input."""
+BACKLOG_WIDTH = 100
+"""The most features and classes, together, that it is used with."""
+_FIXED = ("method", "seed", "image_size")
+"""With the method's options, they shaped the learnt state. Only `rebuild` changes them."""
 
 
 class Settings(Config):
@@ -38,10 +40,12 @@ class Settings(Config):
     time: str | None = None
     source: str | None = None
     weight: str | None = None
-    review_pool: int | None = Field(None, ge=0, le=MOST_ROWS)
+    history: int | None = Field(None, ge=0)
+    review_pool: int | None = Field(None, ge=0, le=MOST_TICKETS)
     track_rows: int | None = Field(None, ge=1)
     keep_commits: int | None = Field(None, ge=1)
-    gate: bool = False
+    gate: bool | None = None
+    """A batch that looks broken is held by default, fails the call if True, and is learnt if False."""
     class_weight: Literal["balanced", "none"] | dict[str, Annotated[float, Field(gt=0)]] = "none"
 
     @property
@@ -49,23 +53,19 @@ class Settings(Config):
         return POOL_ROWS if self.review_pool is None else self.review_pool
 
     @property
+    def history_limit(self) -> Size:
+        """Whoever wants no cells kept for review gets no history either, without asking for one."""
+        return Size.limit(0 if self.history is None and self.review_pool == 0 else self.history)
+
+    @property
     def other_columns(self) -> list[str]:
         """Those that are no inputs."""
         return [name for name in (self.target, self.id, self.source, self.weight, *self.ignore) if name is not None]
 
     def continued(self, choices: Mapping[str, Any], owner: str) -> "Settings":
-        """The settings for a later call that names `choices`.
-
-        The names of the label, id, time, source and weight columns may change, as may the spelling of cells, the place
-        of the encoder, the batch size, the gate, the class weights and how much is kept. What shaped the learnt state
-        may be repeated, but not changed.
-        """
+        """The settings for a later call that names `choices`. What shaped the learnt state may only be repeated."""
         asked = Settings.parse(choices, owner)
-        fixed = {
-            name: (getattr(self, name), getattr(asked, name))
-            for name in ("method", "seed", "image_size")
-            if name in choices
-        }
+        fixed = {name: (getattr(self, name), getattr(asked, name)) for name in _FIXED if name in choices}
         if asked.options and choices.get("method", self.method) == self.method:
             wished = configure(self.method, self.options | asked.options).model_dump()
             fixed |= {name: (self.options[name], wished[name]) for name in asked.options}
@@ -73,11 +73,31 @@ class Settings(Config):
             if kept != wish:
                 raise InputError(
                     f"The model was created with {name} {quote(kept)}, which cannot become {quote(wish)}. "
-                    "Leave the option out, or start a new model."
+                    "Leave the option out, or make the model again with rebuild."
                 )
-        changes = {name: getattr(asked, name) for name in _CHANGEABLE if name in choices}
-        changes |= {"ignore": list(dict.fromkeys(self.ignore + asked.ignore)), "types": self.types | asked.types}
+        changes = {name: getattr(asked, name) for name in choices if name != "options"}
+        return self.model_copy(update=changes | self._columns_after(asked))
+
+    def rebuilt(self, choices: Mapping[str, Any]) -> "Settings":
+        """With any of its choices changed. Another method starts from its own default options."""
+        asked = Settings.parse(choices, "rebuild")
+        changes = {name: getattr(asked, name) for name in choices} | self._columns_after(asked)
+        is_same_method = choices.get("method", self.method) == self.method
+        changes["options"] = (self.options if is_same_method else {}) | asked.options
         return self.model_copy(update=changes)
+
+    def _columns_after(self, asked: "Settings") -> dict[str, Any]:
+        """A new type brings an ignored column back, and a column that is ignored loses its type.
+
+        The time column is read whether or not it is an input, so it may have both.
+        """
+        time = fold(asked.time or self.time or "")
+        newly_typed = {fold(name) for name, kind in asked.types.items() if self.types.get(name) != kind}
+        back = newly_typed - {time, *map(fold, asked.ignore)}
+        ignore = [name for name in dict.fromkeys(self.ignore + asked.ignore) if fold(name) not in back]
+        ignored = set(map(fold, ignore)) - {time}
+        types = {name: kind for name, kind in self.types.items() if fold(name) not in newly_typed} | asked.types
+        return {"ignore": ignore, "types": {name: kind for name, kind in types.items() if fold(name) not in ignored}}
 
 
 class Runtime(Config):

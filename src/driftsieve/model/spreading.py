@@ -11,13 +11,13 @@ from driftsieve.core.errors import DriftsieveError, DriftsieveWarning, InputErro
 from driftsieve.core.state import State
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.table import Table
-from driftsieve.data.tracked import Tracked
 from driftsieve.encoders.matrix import Matrix
 from driftsieve.model.checking import Traffic
 from driftsieve.model.deciding import Decider, Wishes
 from driftsieve.model.feeding import known_ids
 from driftsieve.model.model import Model
 from driftsieve.model.settings import Runtime
+from driftsieve.store.tracked import Tracked
 
 _LOADED: dict[str, Model] = {}
 """A worker's latest model."""

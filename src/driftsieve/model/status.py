@@ -15,6 +15,7 @@ from driftsieve.monitor.sources import Rated
 from driftsieve.noise.estimate import CLEAR_WIDTH, LabelNoise
 from driftsieve.noise.survey import NORMAL_95
 from driftsieve.noise.transition import ROWS_PER_CLASS
+from driftsieve.ops.ranking import pr_auc
 
 PERIODS, PERIOD_ROWS = 20, 500
 MATRIX_CLASSES = 20
@@ -176,6 +177,7 @@ def summarise(model: Model) -> Status:
         figures["clean_accuracy_interval"] = [assessment.accuracy.low, assessment.accuracy.high]
     needed = _reviews_needed(figures, assessment.reviewed.worth if noise.from_reviews else 0)
     recall = [np.nan] * len(order) if assessment.recall is None else assessment.recall[order].tolist()
+    tested = model.monitor.tested()
     return {
         "method": model.settings.method,
         "steps": model.steps,
@@ -191,7 +193,7 @@ def summarise(model: Model) -> Status:
         "reviews_needed": needed,
         "basis": _basis(assessment.reviewed, noise.from_reviews, needed),
         "sources": model.monitor.sources.ranking(),
-        "pr_auc": model.monitor.arrivals.pr_auc,
+        "pr_auc": pr_auc(*tested) if len(tested[1]) else None,
         "decisions": assessment.curves(),
         "gaps": dict(sorted(model.monitor.profile.gaps.items(), key=lambda item: (-item[1], item[0]))),
         "gaps_counted_in": model.monitor.profile.counted,

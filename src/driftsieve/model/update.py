@@ -1,35 +1,196 @@
 """One call that learns, from any number of inputs, and what it did."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
-from driftsieve.core.errors import warn
-from driftsieve.core.progress import Advance
+import numpy as np
+
+from driftsieve.core.errors import InputError, listing, quote, warn
+from driftsieve.core.labels import warn_of_odd_target
+from driftsieve.core.progress import Advance, progress
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.files import Source
 from driftsieve.data.table import Table
-from driftsieve.data.tracked import TrackedRows
+from driftsieve.history.entries import Input
+from driftsieve.history.known import MOST_FILES, MOST_KEYS, Fingerprint, Known, RowHasher, short_hash
+from driftsieve.history.segments import SERIAL, with_extra
 from driftsieve.model.class_weights import warn_of_unknown_weights
-from driftsieve.model.feeding import learn_source
-from driftsieve.model.learning import Tally, learn_table
+from driftsieve.model.feeding import Data, configured, row_ids
+from driftsieve.model.file_order import FileReading
+from driftsieve.model.intake import learn_part, new_input, release
+from driftsieve.model.late import has_only_labels, joined, with_plain_names
+from driftsieve.model.learning import Manner, Tally
 from driftsieve.model.model import Model
+from driftsieve.model.settings import BACKLOG_BATCH_SIZE, DEFAULT_BATCH_SIZE
+from driftsieve.store.tracked import TrackedRows
 
 
+class KeyReusedError(InputError):
+    """A request's key was given before with other rows."""
+
+
+@dataclass
 class Update:
     """An input holds whole rows, or only the ids and labels of rows that are `tracked`."""
 
-    def __init__(self, model: Model, tracked: TrackedRows, bad_cells: BadCells | None = None) -> None:
-        self.model, self.tracked, self.bad_cells, self.tally = model, tracked, bad_cells, Tally()
-        self.known_steps, self.known_classes = model.steps, len(model.classes)
+    model: Model
+    tracked: TrackedRows
+    manner: Manner
+    bad_cells: BadCells | None = None
 
-    def add_table(self, table: Table, labels: Sequence[Any], ids: Sequence[str] | None, force: bool = False) -> None:
-        table = replace(table, bad_cells=self.bad_cells)
-        self.tally += learn_table(self.model, table, labels, ids, force=force, tracked=self.tracked)
+    def __post_init__(self) -> None:
+        self.tally = Tally()
+        self.known_steps = self.model.steps
+        self.known_events = self.model.events
+        self.known_classes = len(self.model.classes)
 
-    def add_source(self, source: Source, batch_size: int | None, force: bool, advance: Advance) -> None:
-        source.bad_cells = self.bad_cells
-        self.tally += learn_source(self.model, source, batch_size, force, advance, self.tracked)
+    def add(self, data: Data, key: str | None = None) -> None:
+        """Rows in memory are always new, unless their `key` is known."""
+        if isinstance(data, Source):
+            with progress(f"Learning {data.name}") as advance:
+                self._add_source(replace(data, bad_cells=self.bad_cells), advance)
+            return
+        table = replace(data if isinstance(data, Table) else data(self.model), bad_cells=self.bad_cells)
+        fingerprint = None if key is None else self._fingerprint(table, key)
+        if fingerprint and self._is_repeat(fingerprint):
+            self.tally.repeated += len(table)
+            return
+        tally = self._add_table(new_input(self.model, None, self.manner), table, self.model.history.next_serial)
+        if fingerprint and not (tally.unknown_ids or tally.expired_ids):
+            history = self.model.history
+            self.model.history = replace(history, keys=history.keys.plus(fingerprint, MOST_KEYS))
+
+    @staticmethod
+    def _fingerprint(table: Table, key: str) -> Fingerprint:
+        hasher = RowHasher()
+        hasher.add(table)
+        return Fingerprint(short_hash(key), rows=hasher.rows, content=hasher.content)
+
+    def _is_repeat(self, fingerprint: Fingerprint) -> bool:
+        earlier = self.model.history.keys.named(fingerprint.name)
+        if earlier and earlier != fingerprint:
+            raise KeyReusedError("This Idempotency-Key was used before with other rows. Give each request its own key.")
+        if earlier and not self.manner.force:
+            warn("The request with this Idempotency-Key was already learnt, and is skipped.")
+        return bool(earlier) and not self.manner.force
+
+    # Files
+
+    def _add_source(self, source: Source, advance: Advance) -> None:
+        """A file, or each file of a folder in turn. With a time column, those go by their earliest times."""
+
+        def advance_part(done: int, share: float) -> None:
+            advance((done + share) / len(parts))
+
+        with source.parts() as parts:
+            if len(parts) > MOST_FILES:
+                raise InputError(
+                    f"{source.name} holds {len(parts):,} files, and the limit is {MOST_FILES:,}. Join them, or move "
+                    "away those that were learnt."
+                )
+            is_named = parts[0].path == source.path
+            files = [(part, short_hash(configured(part, self.model).digest())) for part in parts]
+            if self.model.settings.time and len(files) > 1:
+                files.sort(key=lambda file: self._earliest(*file))
+            for done, (part, digest) in enumerate(files):
+                self._add_file(configured(part, self.model), digest, is_named, partial(advance_part, done))
+
+    def _earliest(self, part: Source, digest: int) -> float:
+        if self.model.history.files.named(digest) and not self.manner.force:
+            return np.inf
+        times = FileReading(self.model, configured(part, self.model), 1, Known()).times()
+        return float(np.fmin.reduce(np.concatenate([[np.inf], *times])))
+
+    def _add_file(self, source: Source, digest: int, is_named: bool, advance: Advance) -> None:
+        """A forgotten file is learnt again if it `is_named`, but not because it still lies in a folder."""
+        model = self.model
+        known = model.history.files
+        same = known.named(digest)
+        held = [part for part in model.history.held if same and part.input.number == same.input]
+        if held and self.manner.force:
+            self.tally += release(model, held)
+            return
+        if self.manner.force:
+            known = Known()
+        elif held:
+            warn(f"{source.name} is held, since {held[0].reason}. Add --force to learn it.")
+            return
+        elif same and same.is_forgotten and is_named:
+            warn(f"{source.name} was forgotten, and is now learnt again.")
+            known = known.remembered()
+        elif same:
+            self._warn_of_repeat(source, same)
+            return
+        step = self.manner.batch_size or model.batch_size
+        if step == DEFAULT_BATCH_SIZE and not model.media_choices.raw:
+            source.block_rows = BACKLOG_BATCH_SIZE
+
+        reading = FileReading(model, source, step, known)
+        own = new_input(model, source.name, self.manner)
+        first_serial = model.history.next_serial
+        tally = Tally()
+        done = 0.0
+        for table, read, following in reading.tables():
+            own = own._replace(continues=reading.earlier.first_input if reading.earlier else None)
+            pace = (read - done) / max(len(table), 1)
+            on_step = partial(_advance_by, advance, done, pace)
+            tally += self._add_table(own, table, first_serial - reading.skipped, following=following, on_step=on_step)
+            done = read
+
+        hasher = reading.hasher
+        if reading.earlier and hasher.rows == reading.skipped:
+            self._warn_of_repeat(source, reading.earlier)
+            return
+        if reading.earlier:
+            self.tally.repeated += reading.skipped
+        if tally == Tally(unlabelled=tally.unlabelled):
+            warn(f"{source.name} has no labelled rows.")
+        elif not (tally.unknown_ids or tally.expired_ids):  # or else it may yet have more to give
+            first_input = own.continues or own.number
+            fingerprint = Fingerprint(digest, hasher.first_row, hasher.rows, hasher.content, own.number, first_input)
+            model.history = replace(model.history, files=model.history.files.plus(fingerprint, MOST_FILES))
+
+    @staticmethod
+    def _warn_of_repeat(source: Source, known: Fingerprint) -> None:
+        what = "forgotten" if known.is_forgotten else "already learnt"
+        warn(f"{source.name} was {what}, and is skipped. Add --force to learn it again.")
+
+    # Tables
+
+    def _add_table(self, source: Input, table: Table, first_serial: int, **manner: Any) -> Tally:
+        model = self.model
+        table = with_plain_names(model, table)
+        table = replace(table, own_labels=table.targets(model.settings.target), own_ids=row_ids(model, table))
+        self._check(table)
+        table, tally = joined(model, table, self.tracked)
+        own = self.manner._replace(**manner)
+        labels = table.targets(None)
+        if any(label is not None for label in labels) or (labels and (table.start or own.following)):
+            tally += learn_part(model, source, with_extra(table, SERIAL, first_serial + table.row_numbers), own)
+        else:
+            tally.unlabelled = len(labels)
+            model.unlabelled += len(labels)
+        self.tally += tally
+        return tally
+
+    def _check(self, table: Table) -> None:
+        model = self.model
+        settings = model.settings
+        if not model.is_fitted:
+            warn_of_odd_target(table.targets(None), table.source)
+            if not table.positional:
+                table.require([settings.id if table.own_ids is None else None, *settings.ignore])
+        elif not has_only_labels(model, table):
+            unknown = model.encoder.unknown(model.inputs(table).without([settings.time]))
+            if unknown:
+                warn(
+                    f"{table.source}: the model has no column {listing(unknown)}; it is left out. To learn from it, "
+                    f"give its type, as in --type {quote(f'{unknown[0]}=number')} (column_types in Python), to the "
+                    "next learn or to rebuild. --ignore ends this warning."
+                )
+        if settings.id and table.own_ids is None:
+            warn(f"{table.source} lacks the id column {quote(settings.id)}, so its rows are learnt without ids.")
 
     def finish(self) -> None:
         """Warn of what only the whole call shows."""
@@ -44,7 +205,8 @@ class Update:
         ):
             if count:
                 warn(f"Passed over {count:,} label{'s' * (count > 1)} {why}.")
-        if count := self.tally.restated:
+        count = self.tally.restated
+        if count:
             hint = " If they are votes, name who gave each with --source (sources in Python)."
             warn(
                 f"Restated {count:,} label{'s' * (count > 1)}: where labels for the same id differ, the latest stands."
@@ -61,5 +223,11 @@ class Update:
             "rows": model.rows,
             "steps": model.steps,
             "new_classes": model.classes.labels[self.known_classes :],
-            "events": [event for event in model.events if event["until"] > self.known_steps],
+            "events": [
+                event for event in model.events if event["until"] > self.known_steps and event not in self.known_events
+            ],
         }
+
+
+def _advance_by(advance: Advance, start: float, pace: float, rows: int) -> None:
+    advance(start + rows * pace)

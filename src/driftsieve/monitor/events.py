@@ -7,13 +7,15 @@ from typing import Literal, TypedDict
 from driftsieve.monitor.alerts import Alert
 from driftsieve.monitor.timeline import Timeline
 
-Kind = Literal["inputs", "relation", "noise", "class", "source"]
+Kind = Literal["inputs", "relation", "noise", "class", "source", "held", "released"]
 MEANINGS: dict[Kind, str] = {
     "inputs": "the inputs moved",
     "relation": "the relation to the label changed",
     "noise": "the labels got noisier",
     "class": "a new class looks like a known one",
     "source": "a source got worse",
+    "held": "a batch was held",
+    "released": "held batches were learnt after all",
 }
 DESCRIBED_ALERTS = 3
 

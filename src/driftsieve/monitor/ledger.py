@@ -1,4 +1,4 @@
-"""A bounded record of the most recent rows and files."""
+"""A bounded record of the most recent rows, as the model learnt them."""
 
 from collections import defaultdict
 from itertools import compress
@@ -15,7 +15,6 @@ from driftsieve.monitor.observer import Identities, Labelled, Observer
 
 MAX_ROWS = 50_000
 MAX_SCORES = 5_000_000
-MAX_FILES = 1000
 FILTER_BITS = 23
 
 
@@ -31,6 +30,8 @@ class Entries(NamedTuple):
     """The two hashes of `Identities`."""
     position: Array = np.zeros(0, np.int64)
     """The row's place in the stream."""
+    serial: Array = np.zeros(0, np.int64)
+    """Its number in the history."""
     step: Array = np.zeros(0, np.int64)
     width: Array = np.zeros(0, np.int32)
     """The number of features that the row was encoded with."""
@@ -43,6 +44,8 @@ class Entries(NamedTuple):
     trusted: Array = np.zeros(0, bool)
     """Whether the label was reviewed."""
     weight: Array = np.zeros(0, np.float32)
+    exposure: Array = np.zeros(0)
+    """To the draws for review so far: see `review.sheet.draw`."""
     scores: Array = np.zeros((0, 0), np.float32)
     """Scores that the row's own label had no part in, or NaN if there were none."""
 
@@ -62,12 +65,11 @@ class Ledger(Observer):
     Of older rows only the hash is kept, in a Bloom filter, `departed`.
     """
 
-    saved = shared = ("ids", "files", "departed")
+    saved = shared = ("ids", "departed")
 
     def __init__(self) -> None:
         self.entries = Entries()  # only ever replaced
         self.ids: list[str] = []
-        self.files: list[str] = []
         self.departed: Array = np.zeros(0, np.uint8)
 
     def __len__(self) -> int:
@@ -91,14 +93,14 @@ class Ledger(Observer):
         self.entries, self.ids = entries.take(label >= 0), list(compress(self.ids, label >= 0))
 
     def see_labelled(self, rows: Labelled) -> None:
-        new = _entries(rows.step, rows.batch, rows.identities)
+        new = _entries(rows.step, rows.batch, rows.identities, rows.serials)
         self._append(rows.identities.ids, new._replace(guess=rows.guesses, scores=rows.held_out))
 
-    def add_reviewed(self, step: int, batch: Batch, identities: Identities, given: Array, trusted: bool) -> None:
+    def add_reviewed(self, step: int, batch: Batch, identities: Identities, serials: Array, given: Array) -> None:
         """Rows that were first met with a reviewed label."""
         unscored = np.full((len(batch), self.entries.scores.shape[1]), np.nan)
-        new = _entries(step, batch, identities)
-        self._append(identities.ids, new._replace(given=given, trusted=np.full(len(batch), trusted), scores=unscored))
+        new = _entries(step, batch, identities, serials)
+        self._append(identities.ids, new._replace(given=given, trusted=np.ones(len(batch), bool), scores=unscored))
 
     def amend(self, entries: Array, **values: Array | bool) -> None:
         """Give these entries other values in the named columns."""
@@ -119,9 +121,6 @@ class Ledger(Observer):
         del self.ids[:excess]
         self.entries = joined.take(slice(excess, None))
 
-    def record_file(self, digest: str) -> None:
-        self.files = [*self.files, digest][-MAX_FILES:]
-
     def find(self, keys: Array) -> Array:
         """The latest entry with each key, or -1."""
         entries = np.flatnonzero(np.isin(self.entries.key, keys))
@@ -132,6 +131,10 @@ class Ledger(Observer):
         """The entry of each place in the stream, or -1."""
         entries = np.searchsorted(self.entries.position, positions)
         return np.where(np.append(self.entries.position, -1)[entries] == positions, entries, -1)
+
+    def with_serials(self, serials: Array) -> Array:
+        """The entry of each, or -1."""
+        return places_of(serials, self.entries.serial)
 
     def may_have_left(self, content: Array) -> Array:
         """True for every row that has left the ledger, and by chance for a few others: 4% after a million rows."""
@@ -161,11 +164,30 @@ class Ledger(Observer):
         return found
 
 
-def _entries(step: int, batch: Batch, rows: Identities) -> Entries:
+def places_of(wanted: Array, known: Array) -> Array:
+    """Where each wanted number is among the known ones, or -1."""
+    order = np.argsort(known)
+    places = np.append(order, -1)[np.searchsorted(known, wanted, sorter=order)]
+    return np.where(np.append(known, -1)[places] == wanted, places, -1)
+
+
+def _entries(step: int, batch: Batch, rows: Identities, serials: Array) -> Entries:
     """For rows that were neither tested nor reviewed, and without their scores."""
-    steps, widths, no_guess = (np.full(len(batch), value) for value in (step, batch.x.shape[1], -1))
-    untrusted = np.zeros(len(batch), bool)
-    return Entries(rows.content, rows.keys, batch.ids, steps, widths, batch.y, batch.y, no_guess, untrusted, batch.mass)
+    count = len(batch)
+    return Entries(
+        content=rows.content,
+        key=rows.keys,
+        position=batch.ids,
+        serial=serials,
+        step=np.full(count, step),
+        width=np.full(count, batch.x.shape[1]),
+        given=batch.y,
+        label=batch.y,
+        guess=np.full(count, -1),
+        trusted=np.zeros(count, bool),
+        weight=batch.mass,
+        exposure=np.zeros(count),
+    )
 
 
 def as_learnt(rows: Encoded, widths: Array) -> Encoded:

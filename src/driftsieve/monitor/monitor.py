@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from driftsieve.core.arrays import Array
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.core.state import State
 from driftsieve.monitor.arrivals import RECENT_ROWS, Arrivals
 from driftsieve.monitor.drift import DriftDetector
-from driftsieve.monitor.ledger import Ledger
+from driftsieve.monitor.ledger import Ledger, places_of
 from driftsieve.monitor.observer import Inputs, Labelled, Observer
-from driftsieve.monitor.pool import Pool
 from driftsieve.monitor.profile import Profile
 from driftsieve.monitor.reviews import Reviews
 from driftsieve.monitor.sources import Sources
@@ -20,12 +20,17 @@ LEAST_RECENT_ROWS = 300
 
 
 class Monitor(Observer):
-    saved = ("ledger", "drift", "suspects", "arrivals", "profile", "timeline", "pool", "drawn", "reviews", "sources")
+    saved = ("ledger", "drift", "suspects", "arrivals", "profile", "timeline", "reviews", "sources")
 
     def __init__(self) -> None:
-        self.ledger, self.drift, self.suspects, self.arrivals = Ledger(), DriftDetector(), Suspects(), Arrivals()
-        self.profile, self.timeline = Profile(), Timeline()
-        self.pool, self.drawn, self.reviews, self.sources = Pool(), Pool(), Reviews(), Sources()
+        self.ledger = Ledger()
+        self.drift = DriftDetector()
+        self.suspects = Suspects()
+        self.arrivals = Arrivals()
+        self.profile = Profile()
+        self.timeline = Timeline()
+        self.reviews = Reviews()
+        self.sources = Sources()
         self.is_table = True  # from the space, so it is not saved
 
     def grow(self, n_classes: int, space: Space) -> None:
@@ -33,7 +38,7 @@ class Monitor(Observer):
         self.is_table = space.kind == "table"
 
     def restore(self, state: State) -> None:
-        """A part that is None was not kept by the model's format, and starts afresh."""
+        """A part that is None starts afresh."""
         super().restore(state | {name: part.state() for name, part in self._parts().items() if state[name] is None})
 
     def remap_classes(self, mapping: ClassMap) -> None:
@@ -46,6 +51,18 @@ class Monitor(Observer):
     @property
     def disagreement(self) -> float:
         return self.ledger.entries.take(self.recent).disagreement
+
+    def tested(self) -> tuple[Array, Array]:
+        """The probabilities that recent rows had before they were learnt, and the labels that they were given."""
+        entries = self.ledger.at(self.arrivals.positions)
+        return self.arrivals.scores[entries >= 0], self.ledger.entries.given[entries[entries >= 0]].astype(np.int64)
+
+    def positions(self, serials: Array) -> Array:
+        """The place in the stream of each of these rows that is in the ledger or was reviewed, or -1."""
+        entries = self.ledger.entries
+        asked = self.reviews.asked
+        places = places_of(serials, np.concatenate([entries.serial, asked.serial]))
+        return np.concatenate([entries.position, asked.position, [-1]])[places]
 
     def see_inputs(self, inputs: Inputs) -> None:
         self.timeline.add(inputs.step, inputs.times)

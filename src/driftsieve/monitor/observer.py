@@ -40,6 +40,8 @@ class Labelled:
     step: int
     batch: Batch
     identities: Identities
+    serials: Array
+    """Each row's number among all that the model was given. Unlike its position, it stays when others are forgotten."""
     tested: slice
     """The rows that the model scored before it learnt them."""
     arrival: Array | None

@@ -1,5 +1,6 @@
 """The rows that were put before a reviewer, and the verdicts."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +9,28 @@ from driftsieve.core.arrays import Array, widen
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
-from driftsieve.monitor.ledger import Entries
+from driftsieve.monitor.ledger import Entries, places_of
 
-MOST_ROWS, MOST_SCORES = 20_000, 2_000_000
+MOST_ROWS = 20_000
+MOST_SCORES = 2_000_000
+MOST_TICKETS = 10_000
+TICKET = re.compile(r"t(\d{1,18})x[0-9a-f]{8}")
+
+
+def ticket(serial: int, content: int) -> str:
+    """A name for a drawn row that no spreadsheet takes for a number or a date, and that no other model's row has."""
+    return f"t{serial}x{content % 2**32:08x}"
+
+
+def serial_of(ticket: str) -> int:
+    return int(ticket[1:].partition("x")[0])
 
 
 class Asked(NamedTuple):
-    """The first four are as in the ledger, which a row may leave before its verdict comes."""
+    """The first five are as in the ledger, which a row may leave before its verdict comes."""
 
     position: Array = np.zeros(0, np.int64)
+    serial: Array = np.zeros(0, np.int64)
     given: Array = np.zeros(0, np.int32)
     guess: Array = np.zeros(0, np.int32)
     scores: Array = np.zeros((0, 0), np.float32)
@@ -32,12 +46,14 @@ class Asked(NamedTuple):
 
 
 class Reviews(Stateful):
-    saved = ("total", "draws")
+    saved = ("total", "draws", "tickets")
+    shared = ("tickets",)
 
     def __init__(self) -> None:
         self.asked = Asked()  # only ever replaced
         self.total = 0  # all rows that were ever reviewed
         self.draws = 0
+        self.tickets: dict[str, str] = {}  # of the rows that a sheet can bring back, with the id that it shows
 
     def state(self) -> State:
         return super().state() | {"asked": {name: column.copy() for name, column in self.asked._asdict().items()}}
@@ -56,8 +72,7 @@ class Reviews(Stateful):
         self.asked = own._replace(given=given, guess=guess, truth=truth, scores=mapping.shares(own.scores)).take(kept)
 
     def find(self, positions: Array) -> Array:
-        places = dict(zip(self.asked.position.tolist(), range(len(self.asked.position)), strict=True))
-        return np.array([places.get(position, -1) for position in positions.tolist()], np.int64)
+        return places_of(positions, self.asked.position)
 
     def standing(self, positions: Array) -> tuple[Array, Array]:
         """Each row's label, or -1 for a row that is not kept, and whether it is a verdict."""
@@ -67,16 +82,20 @@ class Reviews(Stateful):
     def ask(self, rows: Entries, disagreement: float) -> None:
         """They count as picked until they have chances."""
         unknown = (np.full(len(rows.given), value) for value in (np.nan, disagreement, -1))
-        new = Asked(rows.position, rows.given, rows.guess, rows.scores, *unknown)
+        new = Asked(rows.position, rows.serial, rows.given, rows.guess, rows.scores, *unknown)
         both = (np.concatenate([old, more.astype(old.dtype)]) for old, more in zip(self.asked, new, strict=True))
         self.asked = Asked(*both).take(slice(-min(MOST_ROWS, MOST_SCORES // new.scores.shape[1]), None))
 
-    def note_chances(self, positions: Array, chances: Array) -> None:
-        """After a draw, for all rows that took part in it. A row that was picked stays so."""
+    def note_draw(self, positions: Array, chances: Array) -> None:
+        """The chances of all rows that took part in it. A row that was picked stays so."""
         chance, rows = self.asked.chance.copy(), self.find(positions)
         is_drawn = np.append(~np.isnan(chance) | (self.asked.truth < 0), False)[rows]
         chance[rows[is_drawn]] = chances[is_drawn]
-        self.asked, self.draws = self.asked._replace(chance=chance), self.draws + 1
+        self.asked = self.asked._replace(chance=chance)
+        self.draws += 1
+
+    def add_tickets(self, ids: dict[str, str]) -> None:
+        self.tickets = dict([*(self.tickets | ids).items()][-MOST_TICKETS:])
 
     def answer(self, positions: Array, labels: Array) -> None:
         truth, rows = self.asked.truth.copy(), self.find(positions)

@@ -50,7 +50,7 @@ class Suspects(Observer):
         entries = (entry for entry in [*self.entries, *offered] if entry.position > departed)
         self.entries = sorted(entries, key=lambda entry: -entry.margin)[:MAX_SUSPECTS]
 
-    def describe(self, table: Table, rows: Array, first: int, media: list[Media]) -> None:
+    def describe(self, table: Table, rows: Array, first: int, media: list[Media], with_cells: bool) -> None:
         """Note where the new entries came from. The table's `rows` were learnt, from position `first` on."""
         if not any(entry.position >= first for entry in self.entries):
             return
@@ -61,12 +61,17 @@ class Suspects(Observer):
 
         def described(entry: Suspect) -> Suspect:
             row = int(rows[entry.position - first])
+            if not with_cells:
+                return entry._replace(source=source, row=int(numbers[row]))
             cells = {name: cells[row] for name, cells in columns.items() if name != pictured}
             text = ", ".join(str(cell) if media else f"{name}={cell}" for name, cell in cells.items())
             picture = thumbnail(media_items(columns[pictured][row : row + 1], table, "image")[0]) if pictured else None
             return Suspect(entry.position, entry.margin, source, int(numbers[row]), text[:PREVIEW_LENGTH], picture)
 
         self.entries = [described(entry) if entry.position >= first else entry for entry in self.entries]
+
+    def drop_cells(self) -> None:
+        self.entries = [entry._replace(preview="", thumbnail=None) for entry in self.entries]
 
     def remove(self, positions: Array) -> None:
         gone = set(positions.tolist())

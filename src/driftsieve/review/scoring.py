@@ -40,7 +40,7 @@ def score(model: Model, parts: Iterable[tuple[Table, Sequence[Any]]]) -> Score:
     true, guessed, right = np.zeros((3, size + 1), np.int64)  # the last is for unknown classes
     loss, learnt, passed_over = 0.0, 0, 0
     for table, labels in parts:
-        cells, y = model.parse(table), model.classes.find(labels, any_case=True)
+        cells, y = model.parse(table), model.classes.find(labels)
         kept = are_labelled(labels) & ~model.classes.are_retired(labels)
         kept &= ~cells.broken
         strange |= dict.fromkeys(compress(labels, kept & (y < 0)))

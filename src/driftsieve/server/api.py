@@ -9,19 +9,19 @@ from starlette.datastructures import Headers, UploadFile
 
 from driftsieve.core.errors import InputError, listing
 from driftsieve.data.table import Table, fold
-from driftsieve.model.deciding import Decider, Wishes, known_classes
+from driftsieve.model.deciding import Decider, Wishes
 from driftsieve.model.feeding import row_ids
 from driftsieve.model.late import has_only_labels
 from driftsieve.model.model import Model
-from driftsieve.review.fixes import apply_fixes
 from driftsieve.review.sheet import OWN_COLUMNS, is_sheet
 from driftsieve.server import schemas
 from driftsieve.server.guards import Access
 from driftsieve.server.limits import MAX_ROWS, json_body, parsed
 from driftsieve.server.live import LiveService
 from driftsieve.server.metrics import Metrics
-from driftsieve.server.rows import SOURCE, Posted, Row, as_table, check_complete, flat_rows
+from driftsieve.server.rows import SOURCE, Row, as_table, check_complete, flat_rows
 from driftsieve.server.work import Lanes, run_in, with_warnings
+from driftsieve.service.base import Learning
 
 SMALL_BODY = 8000
 """Up to so many bytes, a plain request on a table is answered where it arrives: a thread would add to its time."""
@@ -103,8 +103,6 @@ class Api:
             self.access.require_tracking(headers)
         with self.service.deciding(wishes, choices) as decider:
             model = decider.model
-            if isinstance(weights := choices.get("class_weight"), dict):
-                known_classes(model, weights, "class_weight")
             rows = flat_rows(model, content.get("rows")) if uploads is None else _image_rows(decider, uploads)
             table = as_table(model, rows, may_be_learnt=wishes.track)
             check_complete(model, table)
@@ -114,7 +112,7 @@ class Api:
         return {"commit": model.commit, "predictions": predictions}
 
     async def learn(self, request: Request) -> Response:
-        """One commit. The same rows are learnt once, unless they come under another Idempotency-Key header."""
+        """One commit. A request is a repeat, and is skipped, only if its Idempotency-Key header is known."""
         _refuse_query(request)
         body, key = await json_body(request), request.headers.get("idempotency-key")
         return await run_in(self.lanes.writing, with_warnings, self._learn, await self._parsed(body), key)
@@ -125,14 +123,17 @@ class Api:
 
     def _learn(self, content: Mapping[str, Any], key: str | None) -> dict[str, Any]:
         asked = _options(schemas.Learn, content)
-        with self.service.learning(files=["POST /learn"], bad_cells=asked.bad_cells) as update:
-            update.model.update_settings(asked.model_dump(include={"source", "weight"}, exclude_none=True), SOURCE)
-            if rows := flat_rows(update.model, content.get("rows")):
-                posted = Posted.of(update.model, rows, key)
-                if posted.content is not None and not has_only_labels(update.model, posted.content):
-                    check_complete(update.model, posted.content)
-                update.add_source(posted, None, asked.force, lambda share: None)
-        return update.outcome()
+
+        def table(model: Model) -> Table:
+            rows = as_table(model, flat_rows(model, content.get("rows")))
+            if not has_only_labels(model, rows):
+                check_complete(model, rows)
+            return rows
+
+        choices = asked.model_dump(include={"source", "weight"}, exclude_none=True)
+        call = Learning(force=asked.force, bad_cells=asked.bad_cells, key=key, owner=SOURCE)
+        data = [] if content.get("rows") == [] else [table]
+        return self.service.learn(data, choices, call, ["POST /learn"]).outcome()
 
     async def correct(self, request: Request) -> Response:
         """One commit. Doing it twice equals doing it once."""
@@ -142,10 +143,11 @@ class Api:
 
     def _correct(self, content: Mapping[str, Any]) -> dict[str, Any]:
         asked = _options(schemas.Correct, content)
-        with self.service.transaction(files=["POST /correct"]) as model:
-            table = _fixes(model, flat_rows(model, content.get("rows")), asked.column)
-            outcome, column = apply_fixes(model, table, None, asked.column)
-        return {**asdict(outcome), "column": column, "commit": model.commit}
+
+        def table(model: Model) -> Table:
+            return _fixes(model, flat_rows(model, content.get("rows")), asked.column)
+
+        return asdict(self.service.correct(table, column=asked.column, name="POST /correct"))
 
 
 def _fixes(model: Model, rows: Sequence[Row], column: str | None) -> Table:

@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from driftsieve.data.table import Table
 from driftsieve.model.model import Model
 from driftsieve.model.settings import Runtime
 from driftsieve.service import FolderService
+from driftsieve.store.commit import Purpose
 
 POLL_SECONDS = 0.2
 """A look costs one listing of the folder, and leaves most of the promised two seconds for loading."""
@@ -26,6 +27,8 @@ log = logging.getLogger("driftsieve")
 
 class LiveService(FolderService):
     """Readers get the model in memory. It is replaced in one assignment, by one that has loaded whole and predicts."""
+
+    commit_kind = "request"
 
     def __init__(self, path: str | os.PathLike[str], runtime: Runtime | None = None) -> None:
         super().__init__(Path(path).absolute(), runtime)
@@ -89,9 +92,9 @@ class LiveService(FolderService):
                 raise ModelError(self.problem)
             yield
 
-    def _publish(self, draft: Model, earlier: Model | None, files: Sequence[str]) -> None:
+    def _publish(self, draft: Model, earlier: Model | None, purpose: Purpose) -> None:
         with self._loading:
-            super()._publish(draft, earlier, files)
+            super()._publish(draft, earlier, purpose)
             if earlier is None or draft.commit != earlier.commit:
                 self._model, self._seen = draft, self._newest()
 

@@ -14,8 +14,7 @@ from driftsieve.data.table import fold
 from driftsieve.model.deciding import known_classes
 from driftsieve.model.model import Model
 from driftsieve.model.status import has_point_estimate
-from driftsieve.review.fixes import apply_fixes
-from driftsieve.review.sheet import OWN_COLUMNS, drawn_tickets, picture
+from driftsieve.review.sheet import OWN_COLUMNS, drawn_labels, picture
 from driftsieve.server.limits import json_body, parsed
 from driftsieve.server.live import LiveService
 from driftsieve.server.rows import SOURCE, as_table
@@ -82,7 +81,7 @@ class Reviewing:
             self.service.refresh()  # within the lock, so that the model knows of every stored round's draw
             model, held = self.service.snapshot(), len(own.rows)
             if not self.service.problem:
-                tickets = drawn_tickets(model)
+                tickets = drawn_labels(model)
                 for each in (own, *others):
                     renamed = (_renamed(model, row) for row in each.rows if row.ticket in tickets)
                     each.rows = [row for row in renamed if row.given is not None]
@@ -137,12 +136,11 @@ class Reviewing:
                 each.rows = [row for row in each.rows if row not in done]
         return self._shown(own) | {"before": before, "after": self._estimates(), "outcome": outcome}
 
-    def _correct(self, rows: Sequence[Drawn]) -> dict[str, int]:
+    def _correct(self, rows: Sequence[Drawn]) -> dict[str, Any]:
         if not rows:
             return {}
-        with self.service.transaction(files=["the review page"]) as model:
-            sheet = [{"ticket": row.ticket, "reviewed": row.reviewed} for row in rows]
-            return asdict(apply_fixes(model, as_table(model, sheet), None, None)[0])
+        sheet = [{"ticket": row.ticket, "reviewed": row.reviewed} for row in rows]
+        return asdict(self.service.correct(lambda model: as_table(model, sheet), name="the review page"))
 
     def _estimates(self) -> dict[str, Any]:
         """Where status prints a range alone, the value is left out."""

@@ -2,13 +2,8 @@
 
 import base64
 import difflib
-import hashlib
-import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +12,6 @@ import polars as pl
 from driftsieve.core.errors import InputError, listing, quote
 from driftsieve.data import images
 from driftsieve.data.cells import Marks
-from driftsieve.data.files import Source
 from driftsieve.data.json_rows import cell
 from driftsieve.data.limits import check_cells, check_width
 from driftsieve.data.table import Roles, Table, fold
@@ -120,27 +114,3 @@ def _refuse_paths(model: Model, column: str, cells: Sequence[str | None]) -> Non
                 f"{SOURCE}, row {row}: column {quote(column)} has been empty so far, and {quote(value)} could be taken "
                 "for an image's path, which the server never reads. Learn its first values with the learn command."
             )
-
-
-@dataclass
-class Posted(Source):
-    """Rows in the place of a file, so that they are learnt by the code that learns one, and likewise only once."""
-
-    content: Table | None = None
-    identity: list[Any] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, model: Model, rows: Sequence[Row], key: str | None) -> "Posted":
-        """Equal rows count as another file under another `key`."""
-        return cls(Path(), SOURCE, content=as_table(model, rows), identity=[key, rows])
-
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()
-
-    @contextmanager
-    def parts(self) -> Iterator[list[Source]]:
-        yield [self]
-
-    def _read(self, learning: bool) -> Iterator[Table]:
-        assert self.content is not None
-        yield from self.cut(self.content)

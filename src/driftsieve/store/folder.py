@@ -3,23 +3,33 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from driftsieve.core.errors import ModelError, warn
 from driftsieve.core.state import State
-from driftsieve.store.commit import DamagedError, Manifest, read_commit, read_manifest, write_commit
+from driftsieve.store import files
+from driftsieve.store.commit import (
+    Manifest,
+    Purpose,
+    read_commit,
+    read_history,
+    read_manifest,
+    used_objects,
+    write_commit,
+)
 from driftsieve.store.lineage import Lineage
+from driftsieve.store.objects import OBJECTS, DamagedError, Objects
+from driftsieve.store.retention import KEPT_COMMITS, kept_commits
 
-KEPT_COMMITS = 20
-"""By default: one a day for a fortnight, and some corrections between them."""
 LOCK_ATTEMPTS = 100
 """Each first writer that fails costs a waiting one an attempt. The bound stops a loop on a broken file system."""
-LOCK, SCRATCH = "driftsieve.lock", "driftsieve.scratch"
+LOCK = "driftsieve.lock"
+SCRATCH = "driftsieve.scratch"
 _COMMIT = re.compile(r"commit-(\d{6,})")
 
 
@@ -38,10 +48,18 @@ class Logged(TypedDict):
 
 
 class ModelFolder:
-    """The highest-numbered commit is the model. Readers take no lock, since a published commit never changes."""
+    """The highest-numbered commit is the model. Readers take no lock, since a published commit never changes.
+
+    A path that ends in `@N` names commit N of a folder, which can only be read.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
+        self.pinned: int | None = None
+        pin = re.fullmatch(r"(.+)@(\d{1,9})", os.fspath(path))
+        if pin and not self.path.exists() and ModelFolder(pin[1]).commits():
+            self.path = Path(pin[1])
+            self.pinned = int(pin[2])
 
     def _folder(self, commit: int) -> Path:
         return self.path / f"commit-{commit:06d}"
@@ -58,7 +76,7 @@ class ModelFolder:
     def log(self) -> list[Logged]:
         """Of each commit whose manifest can be read, oldest first."""
         return [
-            Logged(commit=commit, time=own.lineage.time, files=own.files, restores=own.restores)
+            Logged(commit=commit, time=own.lineage.time, files=list(own.purpose.files), restores=own.purpose.restores)
             for commit, own in self._manifests().items()
         ]
 
@@ -70,23 +88,39 @@ class ModelFolder:
         return found
 
     def read(self) -> State:
-        return self.latest()[1]
+        return self.current()[1]
 
-    def latest(self) -> tuple[Commit, State]:
+    def current(self, with_history: bool = False) -> tuple[Commit, State]:
+        """The pinned commit, or else the latest. With its history, nothing of it is left to be read later."""
         with self._explained("read"):
             while commits := self.commits():
+                number = commits[-1] if self.pinned is None else self._kept(self.pinned)
                 try:
-                    head = Commit(commits[-1], read_manifest(self._folder(commits[-1])).lineage)
-                    state = read_commit(self._folder(head.number))
+                    commit = Commit(number, read_manifest(self._folder(number)).lineage)
+                    state = read_commit(self._folder(number), with_history, eager=True)
                 except DamagedError as error:
                     if self.commits()[-1] == commits[-1]:  # or else writers have moved on and pruned it meanwhile
-                        raise ModelError(f"{self.path}: commit {commits[-1]} {error}. {self._fallback()}") from None
+                        raise self._damaged(number, error) from None
                 else:
-                    self._check_history(head)
-                    return head, state
+                    if self.pinned is None:
+                        self._check_lineage(commit)
+                    return commit, state
         raise self._absent()
 
-    def _check_history(self, head: Commit) -> None:
+    def history(self, commit: int) -> State:
+        with self._explained("read"):
+            try:
+                return read_history(self._folder(commit))
+            except DamagedError as error:
+                raise self._damaged(commit, error) from None
+
+    def _kept(self, commit: int) -> int:
+        commits = self.commits()
+        if commit not in commits:
+            raise ModelError(f"{self.path} has no commit {commit}. It keeps {', '.join(map(str, commits))}.")
+        return commit
+
+    def _check_lineage(self, head: Commit) -> None:
         """Copying one model's folder over another's leaves commits of both, and the highest may be the wrong one's."""
         foreign = {
             number: lineage
@@ -113,12 +147,15 @@ class ModelFolder:
         if not self.commits():
             raise self._absent()
 
-    def _fallback(self) -> str:
+    def _damaged(self, number: int, error: DamagedError) -> ModelError:
+        problem = f"{self.path}: commit {number} {error}."
         for commit in reversed(self.commits()):
             with suppress(DamagedError):
-                read_commit(self._folder(commit))
-                return f"The last good commit is {commit}. Go back with: driftsieve rollback MODEL --to {commit}"
-        return "No earlier commit can be read."
+                read_commit(self._folder(commit), with_history=True, eager=True)
+                return ModelError(
+                    f"{problem} The last good commit is {commit}. Go back with: driftsieve rollback MODEL --to {commit}"
+                )
+        return ModelError(f"{problem} No earlier commit can be read.")
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:
@@ -130,19 +167,16 @@ class ModelFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold off other writers, from reading the model to publishing the next. A folder made in vain is removed."""
+        if self.pinned is not None:
+            raise ModelError(
+                f"Commit {self.pinned} of {self.path} can only be read. Leave out @{self.pinned} to change the model, "
+                f"or first go back with: driftsieve rollback MODEL --to {self.pinned}"
+            )
         with self._explained("write"):
             existed = self.path.exists()
             if existed and not self._is_ours():
                 raise ModelError(f"{self.path} exists and is not a driftsieve model. Choose a new or empty folder.")
-            lock, attempts = FileLock(self.path / LOCK), 0
-            while not lock.is_locked:
-                try:
-                    self.path.mkdir(parents=True, exist_ok=True)
-                    lock.acquire()
-                except (FileNotFoundError, FileExistsError):
-                    # A first writer may have failed, and removed the folder that it made, even in the midst of mkdir.
-                    if (attempts := attempts + 1) == LOCK_ATTEMPTS:
-                        raise
+            lock = self._acquired()
         try:
             yield
         finally:
@@ -153,11 +187,28 @@ class ModelFolder:
                         self.path.rmdir()
             lock.release()
 
+    def _acquired(self) -> BaseFileLock:
+        attempts = 0
+        while True:
+            try:
+                self.path.mkdir(files.PRIVATE, parents=True, exist_ok=True)
+                lock = FileLock(self.path / LOCK, mode=files.file_mode(self.path))
+                lock.acquire()
+            except (FileNotFoundError, FileExistsError):
+                # A first writer may have failed, and removed the folder that it made, even in the midst of mkdir.
+                attempts += 1
+                if attempts == LOCK_ATTEMPTS:
+                    raise
+            else:
+                return lock
+
     def _is_ours(self) -> bool:
+        """Whether it has a commit, or nothing but what a first writer leaves if it is killed."""
         if not self.path.is_dir():
             return False
-        others = [name for name in os.listdir(self.path) if name not in (LOCK, SCRATCH) and not name.startswith(".")]
-        return not others or bool(self.commits())
+        names = {name for name in os.listdir(self.path) if not name.startswith(".")}
+        leftovers = {LOCK, SCRATCH, OBJECTS} if LOCK in names else {SCRATCH}
+        return names <= leftovers or bool(self.commits())
 
     def roll_back(self, target: int | None) -> int:
         """Publish an earlier commit's state again: by default, that from before the last change still in force."""
@@ -166,59 +217,66 @@ class ModelFolder:
             commits = self.commits()
             if target is None:
                 target = self._first_holder(commits[-1]) - 1
-                if target not in commits:
+                if target < commits[0]:
                     raise ModelError(f"{self.path} keeps no earlier state to go back to.")
-            if target not in commits:
-                raise ModelError(f"{self.path} has no commit {target}. It keeps {', '.join(map(str, commits))}.")
             try:
-                state = read_commit(self._folder(target))
+                state = read_commit(self._folder(self._kept(target)), with_history=True)
             except DamagedError as error:
-                raise ModelError(f"{self.path}: commit {target} {error}. {self._fallback()}") from None
+                raise self._damaged(target, error) from None
             # A rollback may be followed by another, so it leaves the older commits for longer.
-            self.publish(state, self._first_holder(target), keep=max(len(commits), 2 * KEPT_COMMITS))
+            self.publish(state, Purpose(restores=self._first_holder(target)), keep=max(len(commits), 2 * KEPT_COMMITS))
         return target
 
     def _first_holder(self, commit: int) -> int:
         """The commit that a rollback took this one's state from, or else the commit itself."""
         with suppress(DamagedError, OSError):
-            return read_manifest(self._folder(commit)).restores or commit
+            return read_manifest(self._folder(commit)).purpose.restores or commit
         return commit
 
-    def publish(
-        self, state: State, restores: int | None = None, files: Sequence[str] = (), keep: int | None = None
-    ) -> Commit:
-        """Write `state` beside the old commits and rename it into place. The lock must be held.
-
-        The last `keep` commits stay.
-        """
-        commits, scratch = self.commits(), self.path / SCRATCH
+    def publish(self, state: State, purpose: Purpose | None = None, keep: int | None = None) -> Commit:
+        """Write `state` beside the old commits, rename it into place, and prune. The lock must be held."""
+        scratch = self.path / SCRATCH
         with self._explained("write"):
-            number, lineage = max(commits, default=0) + 1, Lineage.after(self.lineages())
+            commit = Commit(max(self.commits(), default=0) + 1, Lineage.after(self.lineages()))
+            objects = Objects(self.path)
             try:
                 shutil.rmtree(scratch, ignore_errors=True)
-                scratch.mkdir()
-                write_commit(scratch, state, restores, lineage, files)
-                _sync(scratch)
-                scratch.rename(self._folder(number))
-                _sync(self.path)
-                for old in [*commits, number][: -(keep or KEPT_COMMITS)]:
-                    with suppress(OSError):
-                        self._folder(old).rename(scratch)  # so that no commit is ever seen half removed
-                        shutil.rmtree(scratch)
-            finally:
+                files.make_subfolder(scratch)
+                write_commit(scratch, state, purpose, commit.lineage, objects)
+                files.sync(objects.path)
+                files.sync(scratch)
+                scratch.rename(self._folder(commit.number))
+                files.sync(self.path)
+            except BaseException:
+                with suppress(OSError):
+                    self._sweep()
+                raise
+        try:
+            self.prune(keep)
+        except ModelError:
+            if purpose and purpose.kind == "erasure":  # otherwise it only costs room, until the next commit
+                raise
+        return commit
+
+    def prune(self, keep: int | None = None) -> None:
+        """Delete the commits that are no longer kept. The lock must be held."""
+        scratch = self.path / SCRATCH
+        with self._explained("remove earlier commits of"):
+            manifests = self._manifests()
+            kinds = {n: manifests[n].purpose.kind if n in manifests else "change" for n in self.commits()}
+            for number in sorted(kinds.keys() - kept_commits(kinds, keep or KEPT_COMMITS)):
                 shutil.rmtree(scratch, ignore_errors=True)
-        return Commit(number, lineage)
+                self._folder(number).rename(scratch)  # so that no commit is ever seen half removed
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """Delete what no commit uses. While a commit is damaged, what it uses is unknown, and every object stays."""
+        if (self.path / SCRATCH).exists():
+            shutil.rmtree(self.path / SCRATCH)
+        with suppress(DamagedError):
+            used = {key for commit in self.commits() for key in used_objects(self._folder(commit))}
+            Objects(self.path).keep_only(used)
 
 
 def _written(lineage: Lineage) -> str:
     return f"written {lineage.time[:19].replace('T', ' ')} UTC" if lineage.time else "of unknown date"
-
-
-def _sync(folder: Path) -> None:
-    """Make a folder's entries survive a power cut, on systems that can."""
-    with suppress(OSError):
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from driftsieve.core.errors import ModelError
+from driftsieve.store import files
 
 FILE = "tracked.sqlite"
 EXPIRED_IDS = 4
@@ -17,6 +18,7 @@ PATIENCE = 600
 """The seconds that a call waits for another that is tracking rows."""
 
 _ADDED = "SELECT coalesce(max(number), 0) FROM waiting"
+_AMONG = "id IN (SELECT value FROM json_each(?))"
 _TABLES = (
     "CREATE TABLE IF NOT EXISTS waiting (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, row TEXT)",
     "CREATE TABLE IF NOT EXISTS expired (number INTEGER PRIMARY KEY, id TEXT UNIQUE)",
@@ -31,6 +33,10 @@ class Tracked(NamedTuple):
     guess: str
     scores: dict[str, float]
     """Of the likeliest classes, by label, before any class weights."""
+
+
+def _as_list(ids: Sequence[str]) -> str:
+    return json.dumps(list(map(json.dumps, ids)))
 
 
 class TrackedRows:
@@ -50,6 +56,8 @@ class TrackedRows:
         """One transaction."""
         try:
             with nullcontext() if self.path else self._lock:
+                if self.path:
+                    files.create(self.path)
                 base = self._memory or sqlite3.connect(self.path or ":memory:", PATIENCE, check_same_thread=False)
                 self._memory = None if self.path else base
                 with closing(base) if self.path else nullcontext(), base:
@@ -84,14 +92,24 @@ class TrackedRows:
         """The rows of these ids, and those of the other ids that have expired."""
         if not self.exists:
             return {}, set()
-        among, wanted = "id IN (SELECT value FROM json_each(?))", [json.dumps(list(map(json.dumps, ids)))]
+        wanted = [_as_list(ids)]
         with self._open() as base:
             rows = [
-                Tracked(*json.loads(row)) for (row,) in base.execute(f"SELECT row FROM waiting WHERE {among}", wanted)
+                Tracked(*json.loads(row)) for (row,) in base.execute(f"SELECT row FROM waiting WHERE {_AMONG}", wanted)
             ]
-            expired = {json.loads(name) for (name,) in base.execute(f"SELECT id FROM expired WHERE {among}", wanted)}
+            expired = {json.loads(name) for (name,) in base.execute(f"SELECT id FROM expired WHERE {_AMONG}", wanted)}
         found = {row.id: row for row in rows}
         return found, expired - found.keys()
+
+    def erase(self, ids: Sequence[str]) -> None:
+        """The file is written afresh, since its free pages hold rows that were replaced or have expired."""
+        if not self.exists:
+            return
+        with self._open() as base:
+            for table in ("waiting", "expired"):
+                base.execute(f"DELETE FROM {table} WHERE {_AMONG}", [_as_list(ids)])
+            base.commit()
+            base.execute("VACUUM")
 
     def __len__(self) -> int:
         return self._number("SELECT count(*) FROM waiting")

@@ -1,7 +1,7 @@
 import pytest
 
 from driftsieve import ModelError
-from driftsieve.data.tracked import FILE, Tracked, TrackedRows
+from driftsieve.store.tracked import FILE, Tracked, TrackedRows
 
 
 def rows(numbers, guess="a"):

@@ -1,0 +1,85 @@
+"""One timestep: screen the rows, score them, learn them, and show the observers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftsieve.core.arrays import Array
+from driftsieve.core.errors import quote, warn
+from driftsieve.encoders.parsed import Cells
+from driftsieve.model.model import Model
+from driftsieve.model.predicted import Predicted
+from driftsieve.model.screening import Verdict
+from driftsieve.monitor.observer import Identities, Inputs, Labelled
+from driftsieve.monitor.twins import near_twins
+
+KEPT_MEASURES = 200
+NAMED_TWINS = 5
+
+
+class Rows(NamedTuple):
+    """All that is known of rows that are about to be learnt."""
+
+    cells: Cells
+    y: Array
+    identities: Identities
+    serials: Array
+    weights: Array
+    sources: Array | None
+    """The index of the one source that labelled each row, or -1."""
+    times: Array | None
+    predicted: Predicted | None
+
+    def take(self, rows: Array) -> "Rows":
+        return Rows._make(None if part is None else part[rows] for part in self)
+
+
+def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict:
+    """The rows are learnt unless the verdict is to hold them, or to release others first."""
+    # Screen.
+    verdict = Verdict() if model.settings.gate is False else model.screen.judge(model, rows.cells, rows.y, decided)
+    if verdict.hold or verdict.release:
+        return verdict
+    step = model.steps + 1
+    x = model.prepare(rows.cells, rows.y)
+    _announce_twins(model, rows.y)
+
+    # Score. A row that was predicted while it waited for its label is tested by that prediction.
+    tested = model.assessor.tested(model, len(x))
+    guesses = np.full(len(x), -1)
+    scores = arrival = None
+    if model.steps:
+        scores = arrival = model.scores(x[tested])
+        guesses[tested] = (scores * model.class_weights()).argmax(1)
+        if rows.predicted:
+            arrival, guesses[tested] = rows.predicted[tested].replacing(scores, guesses[tested])
+
+    # Learn.
+    batch = x.labelled(rows.y, model.driver.next_positions(len(x)), rows.weights)
+    prepared = model.assessor.before_learning(model, batch, scores, rows.identities, rows.sources)
+    left_out = model.driver.learn(x.x, prepared.labels, x.sparse, prepared.batch.weights)
+    held_out = model.assessor.held_out(prepared, left_out)
+    model.check_finite(x)
+
+    # Record.
+    model.counts = model.counts + np.bincount(rows.y, minlength=len(model.counts))
+    measures = model.driver.context.measures
+    if measures:
+        model.measures = [*model.measures, {"step": step} | measures][-KEPT_MEASURES:]
+    model.monitor.see_inputs(Inputs(step, model.readings(rows.cells, x.x), rows.times))
+    model.monitor.see_labelled(
+        Labelled(step, prepared.batch, rows.identities, rows.serials, tested, arrival, guesses, held_out)
+    )
+    model.assessor.after_learning(model)
+    return verdict
+
+
+def _announce_twins(model: Model, y: Array) -> None:
+    labels = model.classes.labels
+    new = np.unique(y[model.counts[y] == 0]).tolist()
+    twins = near_twins(labels, new, np.flatnonzero(model.counts).tolist())
+    pairs = [f"{quote(labels[own])} looks like {quote(labels[known])}" for own, known in twins.items()]
+    if pairs:
+        detail = ", ".join(pairs[:NAMED_TWINS]) + f" and {len(pairs) - NAMED_TWINS} more" * (len(pairs) > NAMED_TWINS)
+        model.monitor.drift.note(model.steps + 1, "class", detail)
+        warn(f"The new class {detail}. If that is a slip, merge the two with classes --rename, or roll back.")
