@@ -433,12 +433,13 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         """
         return self.decide(X, explain=True)
 
-    def audit(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None) -> Any:
+    def audit(self, X: Any, y: Any, *, ids: Sequence[Any] | None = None, label: Any = None) -> Any:
         """Rank labelled rows by the chance that their label is wrong. The model is not changed.
 
         The frame has `id`, `given`, `suggested`, `score` and `flagged`, most suspect first. It is a polars frame if X
         is one or pandas is not installed, and otherwise a pandas frame. Without `ids`, a row's id is its number. Each
-        row of a pandas frame or series keeps its index.
+        row of a pandas frame or series keeps its index. With a `label`, rows are ranked by the chance that they lost
+        that label, or were given it by mistake.
 
         Examples
         --------
@@ -449,7 +450,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         >>> [list(suspects[column])[0] for column in ("id", "given", "suggested")]
         [3, 2, 0]
         """
-        audit = self._fitted.audit(self._labelled(X, y, ids))
+        audit = self._fitted.audit(self._labelled(X, y, ids), label=label)
         rows = audit.rows[audit.order]
         columns = audit.columns()
         if ids is not None:  # in the types that they were given in

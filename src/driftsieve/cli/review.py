@@ -20,6 +20,9 @@ def audit(
     ] = None,
     output: opt.Output = None,
     overwrite: opt.Overwrite = False,
+    label: Annotated[
+        str | None, Option("--class", metavar="NAME", help="Seek the rows that lost this label, or got it by mistake.")
+    ] = None,
     target: Target = None,
     types: opt.Types = None,
     decimal: opt.Decimal = None,
@@ -35,11 +38,11 @@ def audit(
     choices = opt.reading(encoder, decimal, types, target=target)
     columns: dict[str, list[Any]]
     if data is None:
-        queue = queued_suspects(service.snapshot(choices))
+        queue = queued_suspects(service.snapshot(choices), label)
         columns = {name: [suspect[name] for suspect in queue] for name in _QUEUE_COLUMNS}
     else:
         with opt.open_source(data, decimal) as source:
-            judge = service.audit(source, choices)
+            judge = service.audit(source, choices, label)
         columns = judge.columns()
         if judge.passed_over:
             note(f"Passed over {count(judge.passed_over, 'row')} with no label or a broken image.")

@@ -55,7 +55,8 @@ class Monitor(Observer):
     def tested(self) -> tuple[Array, Array]:
         """The probabilities that recent rows had before they were learnt, and the labels that they were given."""
         entries = self.ledger.at(self.arrivals.positions)
-        return self.arrivals.scores[entries >= 0], self.ledger.entries.given[entries[entries >= 0]].astype(np.int64)
+        is_test = (entries >= 0) & (self.ledger.entries.guess[entries] >= 0)
+        return self.arrivals.scores[is_test], self.ledger.entries.given[entries[is_test]].astype(np.int64)
 
     def positions(self, serials: Array) -> Array:
         """The place in the stream of each of these rows that is in the ledger or was reviewed, or -1."""

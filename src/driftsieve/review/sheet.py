@@ -42,8 +42,9 @@ def draw(model: Model, count: int, seed: int | None = None) -> dict[str, list[An
         raise InputError(f"A sheet has from 1 to {MOST_TICKETS:,} rows, not {quote(count)}.")
     reviews = model.monitor.reviews
     pool = model.ledger.entries.take(_pool(model))
-    suggested, wrong = model.assessment.suspicion(pool.scores, pool.given)
-    doubt = np.sqrt(wrong * (1 - wrong)) + 1e-9
+    assessment = model.assessment
+    suggested = assessment.suspicion(pool.scores, pool.given)[0]
+    doubt = assessment.doubt(pool.scores, pool.given)
     appeal = 1 - BY_DOUBT + BY_DOUBT * doubt * len(doubt) / doubt.sum(initial=1e-9)
 
     rng = random_stream(model.settings.seed if seed is None else seed, "review", reviews.draws)

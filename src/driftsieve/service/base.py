@@ -142,9 +142,10 @@ class Service(ABC):
         with progress(f"Checking {name_of(data)}") as advance:
             return check_tables(model, tables_of(model, data, advance, labelled=False))
 
-    def audit(self, data: Data, choices: Choices | None = None) -> Audit:
+    def audit(self, data: Data, choices: Choices | None = None, label: Any = None) -> Audit:
+        """With a `label`, it ranks by the chance that a row lost that label, or was given it by mistake."""
         model = self.snapshot(choices)
-        audit = Audit(model)
+        audit = Audit(model, label)
         with progress(f"Auditing {name_of(data)}") as advance:
             for chunk in identified(model, data, advance):
                 audit.add(chunk.table, _labels(model, chunk.table), chunk.ids, row_ids(model, chunk.table))
