@@ -41,10 +41,10 @@ def test_what_is_not_surely_a_number_is_marked(text, mark):
 @given(
     st.lists(st.sampled_from(["1", "-0.5", "1.250", "1.25", "2e3", "007", "1,5", "NA", "", None, "1\n2"]), min_size=1)
 )
-def test_a_short_column_has_the_type_and_the_decimal_mark_that_a_long_one_of_the_same_cells_has(texts):
-    short, long = (pl.Series(texts * copies, dtype=pl.String) for copies in (2, cells.SHORT + 1))
-    assert cells.decimal_mark([short]) == cells.decimal_mark([long])
-    assert cells.plain_lines(short) is None or infer_kind(short) == infer_kind(long)
+def test_plain_numbers_have_the_type_and_the_decimal_mark_that_they_have_with_spaces_around(texts):
+    plain = pl.Series(texts, dtype=pl.String)
+    assert cells.decimal_mark([plain]) == cells.decimal_mark([plain + " "])
+    assert infer_kind(plain) == infer_kind(plain + " ")
 
 
 @given(

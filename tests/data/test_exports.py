@@ -91,6 +91,12 @@ def test_rows_that_quotes_join_into_one_cell_are_pointed_out():
         read()
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_sentence_with_a_comma_and_a_line_end_is_one_cell():
+    Path("rows").write_text('text,label\n"Late, again;\nsorry",low\n')
+    assert read() == [("text", "label"), ("Late, again;\nsorry", "low")]
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     ("header", "row", "names"),

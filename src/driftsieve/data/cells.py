@@ -41,8 +41,8 @@ _SHOWS = {
 }
 _PLAIN_LINES = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?|NA|NaN|nan|null)?\n)*+")
 _LINE_SHOWS_DOT = re.compile(_SHOWS["."], re.MULTILINE)
-SHORT = 1000
-"""Up to so many cells, Python's regular expressions are done before polars has planned a query."""
+MOST_JOINED = 50_000
+"""The most cells that are copied into one string."""
 _GAPS = frozenset(GAPS)
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -82,8 +82,11 @@ def _bare(text: pl.Series) -> pl.Series:
 
 
 def plain_lines(cells: pl.Series) -> str | None:
-    """A short column of strings, a cell a line, if each is a gap or a number as a program spells it."""
-    if len(cells) > SHORT:
+    """A column of strings, a cell a line, if each is a gap or a number as a program spells it.
+
+    One search of these lines takes far less than the dozens of queries that other spellings need.
+    """
+    if len(cells) > MOST_JOINED:
         return None
     texts = list(filter(None, cells.to_list()))
     lines = "\n".join([*texts, ""])
@@ -95,7 +98,7 @@ def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
     lead = 0
     for cells in columns:
         if (lines := plain_lines(cells)) is not None:
-            lead += bool(_LINE_SHOWS_DOT.search(lines))
+            lead += "." in lines and bool(_LINE_SHOWS_DOT.search(lines))
             continue
         text = _bare(strings(cells).drop_nulls())
         if len(text) and text.str.contains(r"^[-+]?[\d.,' ]+(?:[eE][-+]?\d+)?$").sum() >= 0.9 * len(text):

@@ -107,7 +107,7 @@ def _records(lines: Lines, delimiter: str, source: str, width: int = 0) -> Itera
             cells = lines.first.rstrip("\r\n").split(delimiter)
         elif isinstance(cells, csv.Error):
             raise _misquoted(f"{source}, line {line}", cells)
-        elif is_row and lines.taken > line and not has_warned and _are_rows(lines.further(), delimiter, width):
+        elif is_row and lines.taken > line and not has_warned and _swallows_rows(lines, delimiter, width):
             has_warned = True
             warn(
                 f"{source}: lines {line} to {lines.taken} look like rows, but quotes join them into one. If they are "
@@ -118,6 +118,13 @@ def _records(lines: Lines, delimiter: str, source: str, width: int = 0) -> Itera
 
 def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
     return width > 1 and all(line.count(delimiter) == width - 1 for line in lines if line.strip("\r\n"))
+
+
+def _swallows_rows(lines: Lines, delimiter: str, width: int) -> bool:
+    """A comma with a space after it is likelier part of a sentence, unless the record's last line has such too."""
+    further = lines.further()
+    is_prose = f"{delimiter} " in lines.first and f"{delimiter} " not in further[-1]
+    return not is_prose and _are_rows(further, delimiter, width)
 
 
 def _holds_plain_quotes(lines: Lines, cells: list[str] | csv.Error, delimiter: str, width: int) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from driftsieve.core.arrays import Array
-from driftsieve.data.cells import SHORT, Marks, decimal_mark
+from driftsieve.data.cells import Marks, decimal_mark
 from driftsieve.data.escaping import from_text, from_texts
 from driftsieve.data.header import SAMPLE_LINES, Record
 from driftsieve.data.reading import Request
@@ -61,7 +61,7 @@ def _tables(
         named = {from_text(name): values for name, values in zip(names, columns, strict=True) if name}
         if pl.concat(columns, rechunk=False).str.starts_with("'").any():  # one query, however wide the table is
             named = {name: from_texts(values) for name, values in named.items()}
-        marks = marks._replace(shown=marks.shown or decimal_mark(values[:SHORT] for values in named.values()))
+        marks = marks._replace(shown=marks.shown or decimal_mark(values[:1000] for values in named.values()))
         yield request.table(named, places, unit, from_text=True, marks=marks)
         columns, places = take(step)
         if not len(places):
