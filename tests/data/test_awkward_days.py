@@ -39,6 +39,13 @@ def test_every_command_takes_a_first_batch_of_one_row_one_class_or_all_classes(c
     assert cli("audit", "model", "day.csv").out == "id,given,suggested,score,flagged\n"
 
 
+def test_marks_for_a_missing_label_are_counted_and_not_learnt_unless_declared(cli):
+    rows = "".join(f"{row},{['NA', 'NULL', '?', 'EU', 'AS'][row % 5]}\n" for row in range(0, 150, 3))
+    assert "no label, in 30 of 50 rows" in learn(cli, "x,label\n" + rows).err
+    assert sorted(cli("status", "model", "--json").json["classes"]) == ["AS", "EU"]
+    assert "30 rows of 3 classes" in cli("learn", "new", "day.csv", "--target", "label", "--class", "NA").out
+
+
 def test_identifiers_copies_of_the_label_and_measurements_are_pointed_out(cli):
     day = orders(100).with_columns(code=pl.col("label").replace({"late": "7", "fine": "3"}))
     warnings = learn(cli, day.with_columns(row=pl.int_range(100) + 5001).write_csv()).err

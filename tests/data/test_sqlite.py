@@ -54,3 +54,8 @@ def test_anything_but_a_select_is_refused_and_writes_nothing(source, tmp_path, q
     with pytest.raises(InputError, match="one SELECT statement"):
         source(query=query.format(tmp_path / "copy.db")).whole()
     assert len(source().whole()) == 25 and not (tmp_path / "copy.db").exists()
+
+
+def test_a_model_learns_a_table_and_predicts_a_query(base, cli):
+    assert "Learnt 25 rows" in cli("learn", "model", "shop #1.db", "--table", "orders", "--target", "label").out
+    assert len(cli("predict", "model", "shop #1.db", "--query", "SELECT * FROM orders LIMIT 3").rows) == 3

@@ -57,17 +57,22 @@ _FILE_FLAGS = {
         Annotated[bool, Option("--no-header", help="The first line is data. Columns are x0, x1, ...")],
         False,
     ),
-    "sheet": (Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet. [default: first visible]")], None),
+    "sheet": (Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, if that is in doubt.")], None),
+    "table": (Annotated[str | None, Option(metavar="NAME", help="The table of a SQLite file.")], None),
+    "query": (Annotated[str | None, Option(metavar="SQL", help="A SELECT statement for a SQLite file.")], None),
 }
 _file_choices: ContextVar[dict[str, Any]] = ContextVar("file_choices")
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags --encoding, --no-header and --sheet, which `open_source` then follows."""
+    """Give a command the flags that say how a file is read, which `open_source` then follows."""
 
     @wraps(command)
-    def run(*, encoding: str | None, no_header: bool, sheet: str | None, **others: Any) -> None:
-        token = _file_choices.set({"encoding": encoding, "has_header": not no_header, "sheet": sheet})
+    def run(**others: Any) -> None:
+        choices = {name: others.pop(name) for name in _FILE_FLAGS}
+        choices["has_header"] = not choices.pop("no_header")
+        choices["table_name"] = choices.pop("table")
+        token = _file_choices.set(choices)
         try:
             command(**others)
         finally:

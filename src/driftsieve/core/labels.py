@@ -187,7 +187,7 @@ class Vocabulary(Stateful):
             )
         return [None if label in marks else label for label in labels]
 
-    def find(self, labels: Sequence[Any], any_case: bool = True) -> Array:
+    def find(self, labels: Sequence[Any]) -> Array:
         """Class indices, and -1 for an empty or unknown label. A label may be spelt as `extend` allows."""
         labels = _apart(labels)
         known = {label: self._index[key] for label, key in self._keys(labels).items()}
