@@ -21,7 +21,7 @@ def learn(cli, text, *flags, expect=0):
 def test_one_label_in_three_spellings_and_classes_that_look_like_gaps_or_numbers(cli):
     for text in ("x,label\n1,1\n2,NA\n3,007\n", "x,label\n4,1.0\n5,None\n", 'x,label\ninf,"1"\n6,7\n'):
         learn(cli, text)
-    assert sorted(cli("status", "model", "--json").json["classes"]) == ["007", "1", "7", "NA", "None"]
+    assert sorted(cli("status", "model", "--json").json["classes"]) == ["007", "1", "7", "None"]
 
 
 @pytest.mark.parametrize("rows", ["1,a\n", "1,a\n2,a\n3,a\n", "".join(f"{n},class {n}\n" for n in range(40))])

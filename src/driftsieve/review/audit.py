@@ -37,7 +37,7 @@ class Audit:
 
         Rows without a label or with a broken image are passed over.
         """
-        cells, y = self.model.parse(table), self.model.classes.find(labels, table.from_text)
+        cells, y = self.model.parse(table), self.model.classes.find(labels)
         judged = are_labelled(labels) & ~cells.broken
         if strange := list(dict.fromkeys(compress(labels, judged & (y < 0)))):
             warn(f"{table.source}: the model has no class {listing(strange)}, so such labels are flagged.")
