@@ -47,6 +47,7 @@ nav:
   - Guides:
       - Installing: guides/install.md
       - A daily pipeline: guides/daily.md
+      - The history: guides/history.md
       - guides/checking.md
       - guides/late-labels.md
       - guides/decisions.md
@@ -57,7 +58,6 @@ nav:
       - guides/export.md
       - MLflow: guides/mlflow.md
       - guides/experiments.md
-      - guides/upgrading.md
   - Explanation:
       - explanation/alternatives.md
       - explanation/sieve.md
@@ -78,6 +78,7 @@ nav:
       - Labels, accuracy and drift: results/monitoring.md
       - Reviews: results/reviews.md
       - Checks and explanations: results/operation.md
+      - The history: results/history.md
       - Speed: results/speed.md
       - Serving: results/serving.md
       - The CNLDD paper: results/drift.md

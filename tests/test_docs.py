@@ -19,7 +19,7 @@ from driftsieve.bench.sweep.grid import read_sweep
 from driftsieve.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 DOCSTRINGS = [
     found for name in driftsieve.__all__ for found in doctest.DocTestFinder().find(getattr(driftsieve, name), name)
 ]
@@ -44,6 +44,7 @@ def run_commands(cli, code, extra=()):
         ("tutorials/text.md", "text_encoder"),
         ("reference/python.md", None),
         ("guides/export.md", None),
+        ("guides/history.md", None),
     ],
 )
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -83,3 +84,18 @@ def test_a_refused_batch_leaves_the_model_as_it_was():
     with pytest.raises(InputError, match='row 2: column "a" holds "many"'):
         model.partial_fit(frame.assign(a=[1, 2, "many"], late=1.0), ["new", "y", "x"])
     assert same(model.learner_.state(), before)
+
+
+@pytest.mark.parametrize("call", ["decide", "explain"])
+def test_a_frame_about_the_users_rows_keeps_their_index(call):
+    frame = orders(200).drop("order").to_pandas().sample(frac=1, random_state=0).rename(index="row {}".format)
+    x = frame.drop(columns="label")
+    model = StreamClassifier().fit(x, frame["label"])
+    frame["prediction"] = getattr(model, call)(x)["prediction"]
+    assert frame["prediction"].tolist() == model.predict(x).tolist()
+
+
+def test_history_is_both_a_parameter_and_a_method():
+    model = clone(StreamClassifier(history=150)).set_params(history=120).fit(*blobs(100))
+    assert model.get_params()["history"] == 120 and "history=120" in repr(model)
+    assert list(model.partial_fit(*blobs(100, seed=1)).history()["name"]) == ["batch 2"]

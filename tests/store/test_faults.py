@@ -16,11 +16,13 @@ from driftsieve import DriftsieveError, StreamClassifier
 from driftsieve.store.folder import ModelFolder
 
 KILLER = """
-import os, select, shutil, signal, time
+import os, select, shutil, signal, sys, time
 from driftsieve.cli.app import main
 from driftsieve.store.folder import ModelFolder
 import driftsieve.service
 from support import blobs, driver
+
+wanted, command, *flags = sys.argv[1:]
 
 # Load the compiled loops once for all children. Arrays do that without starting threads, which a fork would lose.
 warm = driver("sieve")
@@ -28,15 +30,15 @@ for seed in range(2):
     warm.learn(*blobs(100, seed=seed))
     warm.method.scores(blobs(10)[0])
 
-def learn(folder, signal_number=None, delay=0.0, in_publish=False):
-    '''Fork a learn, and signal it `delay` after it starts, or starts to publish. Returns how long it took from then.'''
+def call(folder, signal_number=None, delay=0.0, in_publish=False):
+    '''Fork the command, and signal it `delay` after it starts, or starts to publish. Returns how long it took from then.'''
     reader, writer = os.pipe()
     if not (child := os.fork()):
         publish = ModelFolder.publish
         ModelFolder.publish = lambda *given, **named: os.write(writer, b".") and publish(*given, **named)
         in_publish or os.write(writer, b".")
         try:
-            main(["learn", folder, "next.csv"])
+            main([command, folder, *flags])
         finally:
             os._exit(0)
     said = select.select([reader], [], [], 60)[0]
@@ -49,34 +51,49 @@ def learn(folder, signal_number=None, delay=0.0, in_publish=False):
     os.close(reader), os.close(writer)
     return time.monotonic() - started, os.WIFSIGNALED(status)
 
-learn(shutil.copytree("before", "first"))  # not timed, as it may have loops to compile
-spans = [learn(shutil.copytree("before", f"after{stage}"), in_publish=stage)[0] for stage in (0, 1)]
+call(shutil.copytree("before", "first"))  # not timed, as it may have loops to compile
+spans = [call(shutil.copytree("before", f"after{stage}"), in_publish=stage)[0] for stage in (0, 1)]
 trial = kills = 0
-while kills < 100 or trial < 120:
+while kills < int(wanted) or trial < 1.2 * int(wanted):
     number = signal.SIGINT if trial % 6 == 5 else signal.SIGKILL
     delay = 1.2 * spans[trial % 2] * (trial * 0.618 % 1)
-    kills += learn(shutil.copytree("before", f"trial{trial}", copy_function=os.link), number, delay, trial % 2)[1]
+    kills += call(shutil.copytree("before", f"trial{trial}", copy_function=os.link), number, delay, trial % 2)[1]
     trial += 1
 """
 
 
+CHANGES = ["learn next.csv", "forget --step 4", "forget --where city=Oslo --erase", "rebuild --set random_features=8"]
+
+
 @pytest.mark.slow
-def test_a_hundred_kills_each_leave_the_model_from_before_or_after_and_the_call_can_be_repeated(cli):
+@pytest.mark.parametrize(("change", "kills"), list(zip(CHANGES, (100, 15, 25, 15), strict=True)))
+def test_each_kill_leaves_the_model_from_before_or_after_and_the_call_can_be_repeated(cli, change, kills):
+    command, *flags = change.split()
     for day in range(5):  # so that publishing also prunes
         orders(40, day).write_csv("day.csv")
-        cli("learn", "before", "day.csv", "--target", "label", "--batch-size", 40, "--set", "random_features=32")
+        cli(
+            "learn",
+            "before",
+            "day.csv",
+            *["--target", "label", "--set", "random_features=32", "--keep-commits", "5", "--batch-size", "40"],
+        )
     orders(120, 9).write_csv("next.csv")
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    subprocess.run([sys.executable, "-c", KILLER], check=True, capture_output=True, timeout=600, env=environment)
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    killer = [sys.executable, "-c", KILLER, str(kills), command, *flags]
+    subprocess.run(killer, check=True, capture_output=True, timeout=600, env=os.environ | {"PYTHONPATH": path})
     before, after = ModelFolder("before").read(), ModelFolder("after0").read()
     outcomes = []
     for folder in Path().glob("trial*"):
-        found = ModelFolder(folder).read()
+        found = ModelFolder(folder).current(with_history=True)[1]
+        del found["history"]
         outcomes.append(same(found, after))
         assert outcomes[-1] or same(found, before)
-        cli("learn", folder, "next.csv")
+        is_unfinished = "--erase" in flags and len(ModelFolder(folder).commits()) > 1
+        if command == "learn" or is_unfinished or not outcomes[-1]:
+            cli(command, folder, *flags)
         assert same(ModelFolder(folder).read(), after)
-    assert len(outcomes) >= 120 and 0 < sum(outcomes) < len(outcomes)
+        assert "--erase" not in flags or len(ModelFolder(folder).commits()) == 1
+    assert len(outcomes) >= 1.2 * kills and 0 < sum(outcomes) < len(outcomes)
 
 
 def limited(limit, value, *arguments, timeout=120):
@@ -91,11 +108,13 @@ def limited(limit, value, *arguments, timeout=120):
 
 
 @pytest.mark.slow
-def test_a_disk_that_fills_is_one_message_and_the_model_stays(cli):
-    orders(100).write_csv("day1.csv"), orders(100, 1).write_csv("day2.csv")
-    cli("learn", "model", "day1.csv", "--target", "label", "--id", "order")
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_disk_that_fills_is_one_message_and_the_model_stays(cli, change):
+    orders(200).write_csv("day.csv"), orders(100, 1).write_csv("next.csv")
+    cli("learn", "model", "day.csv", "--target", "label", "--id", "order", "--batch-size", 50)
     before = snapshot("model")
-    full = limited(resource.RLIMIT_FSIZE, 100_000, "learn", "model", "day2.csv")
+    command, *flags = change.split()
+    full = limited(resource.RLIMIT_FSIZE, 10_000, command, "model", *flags)
     assert full.returncode == 2 and full.stderr.count("\n") == 1 and "Cannot write the model" in full.stderr
     assert snapshot("model") == before
 
