@@ -83,6 +83,12 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     class_weight
         `"balanced"`, or a weight by class, to scale the probabilities by. Use it to favour rare classes. A key that is
         no class gets a warning.
+    threshold
+        By class, when to predict it: from a probability on, or so as to meet `"precision:P"`, `"recall:R"`,
+        `"share:S"` or `"f1"`. A goal is solved again as the model learns.
+    incumbent
+        The column with the labels that your present system predicts, or by class the columns with its probabilities.
+        The model starts from them. An empty cell is no opinion.
     gate
         What becomes of a batch that looks broken. By default it is held, with a warning, until later batches confirm
         it. True raises `HeldBackError`, and False learns it.
@@ -140,6 +146,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         image_size: int | None = None,
         network: Any = None,
         class_weight: str | Mapping[Any, float] | None = None,
+        threshold: Mapping[Any, float | str] | None = None,
+        incumbent: str | Mapping[Any, str] | None = None,
         gate: bool | None = None,
         time: str | None = None,
         bad_cells: str = "refuse",
@@ -161,6 +169,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         self.image_size = image_size
         self.network = network
         self.class_weight = class_weight
+        self.threshold = threshold
+        self.incumbent = incumbent
         self.gate = gate
         self.time = time
         self.bad_cells = bad_cells
@@ -198,7 +208,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         given = {_SETTING_NAMES.get(name, name): value for name, value in vars(self).items()}
         choices = {name: given[name] for name in Settings.model_fields if name in given}
         weights = self.class_weight or "none"
+        incumbent = {"": self.incumbent} if isinstance(self.incumbent, str) else self.incumbent or {}
         choices |= {
+            "threshold": {str(label): rule for label, rule in (self.threshold or {}).items()},
+            "incumbent": {str(label): column_name(name) for label, name in incumbent.items()},
             "options": dict(self.options or {})
             | ({} if self.buffer_size is None else {"buffer_size": self.buffer_size}),
             "types": {column_name(name): kind for name, kind in (self.column_types or {}).items()},
@@ -215,7 +228,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def _take_settings(self, settings: Settings) -> Self:
         """Set the parameters to these settings."""
-        values = settings.model_dump() | {"buffer_size": None, "ignore": settings.ignore or None}
+        values = settings.model_dump() | {"buffer_size": None}
+        values |= {name: values[name] or None for name in ("ignore", "threshold", "incumbent")}
         values["class_weight"] = None if settings.class_weight == "none" else settings.class_weight
         for name in self.get_params(deep=False):
             if _SETTING_NAMES.get(name, name) in values:
@@ -320,10 +334,11 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each true class, with a row for each row of X and columns in the order of `classes_`."""
-        return self._probabilities(self.learner_, X)
+        model = self.learner_
+        return self._probabilities(model, X)[:, model.classes.sorted_order()]
 
     def predict(self, X: Any) -> Array:
-        """The likeliest true class of each row. It warns if the rows look grossly unlike those learnt lately.
+        """Each row's likeliest true class, or that which `threshold` gives. It warns if the rows look grossly unusual.
 
         Examples
         --------
@@ -333,14 +348,14 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         ['cat', 'dog']
         """
         model = self.learner_  # one snapshot, since another thread may add a class meanwhile
-        return _classes(model)[self._probabilities(model, X).argmax(1)]
+        return model.classes.as_array()[model.decisions(self._probabilities(model, X))]
 
     def _probabilities(self, model: Model, X: Any) -> Array:
         bad_cells = BadCells.asked(self.bad_cells)
         scores = watched_probabilities(model, replace(self._table(X), bad_cells=bad_cells))
         if bad_cells:
             bad_cells.warn()
-        return scores[:, model.classes.sorted_order()]
+        return scores
 
     def check(self, X: Any) -> dict[str, Any]:
         """Compare unlabelled rows with those learnt lately. Returns what `driftsieve check --json` prints.
@@ -363,7 +378,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         X: Any,
         *,
         ids: Sequence[Any] | None = None,
-        threshold: Mapping[Any, float] | None = None,
+        threshold: Mapping[Any, float | str] | None = None,
         min_confidence: float = 0.0,
         proba: bool = False,
         explain: bool = False,
@@ -382,7 +397,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         ids
             An id for each row. By default it is the model's id column, or else the row's number.
         threshold
-            By class, the probability from which that class is predicted.
+            Rules for this call, in place of the parameter `threshold`.
         min_confidence
             A prediction that is less sure than this is left empty.
         proba

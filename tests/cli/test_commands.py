@@ -109,7 +109,7 @@ def test_users_text_stays_text(cli):
     Path("day.csv").write_text("id,a,label\n=1+1,1,[red]x\x1b[2J\n-5,2,@cmd\n")
     cli("learn", "model", "day.csv", "--target", "label", "--id", "id")
     assert [row["id"] for row in cli("predict", "model", "day.csv").rows] == ["'=1+1", "-5"]
-    assert "[red]x\\x1b[2J" in cli("status", "model").out
+    assert "[red]x\\x1b[2J" in cli("status", "model", "--all").out
 
 
 def test_evaluate_scores_against_the_truth_beside_a_majority_baseline(cli):

@@ -66,7 +66,7 @@ def test_commits_show_their_time_and_files_and_how_many_are_kept_is_a_setting(cl
     cli("learn", "model", "15.csv", "16.csv", "--keep-commits", 3)
     log = cli("status", "model", "--json").json["commit_log"]
     assert [commit["files"] for commit in log] == [["13.csv"], ["14.csv"], ["15.csv", "16.csv"]]
-    assert log[0]["time"] < log[1]["time"] and "15.csv, 16.csv" in cli("status", "model").out
+    assert log[0]["time"] < log[1]["time"] and "15.csv, 16.csv" in cli("status", "model", "--all").out
 
 
 def test_evaluate_with_a_delay_learns_a_change_so_many_batches_later(cli):

@@ -4,8 +4,8 @@ import pytest
 from support import orders, quick, sentences
 
 from driftsieve import InputError, StreamClassifier
-from driftsieve.model.deciding import decide
 from driftsieve.model.explaining import importance
+from driftsieve.model.thresholds import decide
 
 
 def test_a_class_with_a_threshold_is_predicted_only_from_it_on():

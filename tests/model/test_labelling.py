@@ -62,7 +62,7 @@ def test_the_source_and_weight_columns_are_no_features_and_need_not_come_again(c
     flags = "--target", "label", "--id", "order", "--source", "who", "--weight", "w", "--json"
     outcome, status = cli("learn", "model", "votes.csv", *flags).json, cli("status", "model", "--json").json
     assert (outcome["learnt"], outcome["further_votes"]) == (200, 200) and not {"who", "w"} & set(status["columns"])
-    assert "ann" in cli("status", "model").out
+    assert "ann" in cli("status", "model", "--all").out
     orders(50, 1).write_csv("next.csv")
     assert len(cli("predict", "model", "next.csv").rows) == 50
     assert 'lacks the source column "who"' in cli("learn", "model", "next.csv").err

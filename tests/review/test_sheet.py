@@ -76,7 +76,7 @@ def test_the_rest_of_a_sheet_may_follow_and_a_repeat_changes_nothing(cli, sheet)
     cli("correct", "model", "all.csv")
     assert snapshot("model") == before and status["reviewed_rows"] == 60 and status["estimates_from_reviews"]
     assert status["noise_rate"] == pytest.approx(0.2, abs=0.11)  # three standard errors
-    assert "60 reviewed rows that were drawn" in cli("status", "model").out
+    assert "60 reviewed rows that were drawn" in cli("status", "model", "--all").out
     marked = {row["id"] for row in cli("audit", "model", "day.csv").rows if row["was_reviewed"] == "true"}
     assert marked == {row["id"] for row in sheet}
 

@@ -31,7 +31,7 @@ for seed in range(2):
     warm.method.scores(blobs(10)[0])
 
 def call(folder, signal_number=None, delay=0.0, in_publish=False):
-    '''Fork the command, and signal it `delay` after it starts, or starts to publish. Returns how long it took from then.'''
+    '''Fork the command, and signal it `delay` after it starts, or starts to publish. Returns its time from then.'''
     reader, writer = os.pipe()
     if not (child := os.fork()):
         publish = ModelFolder.publish

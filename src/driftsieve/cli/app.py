@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from driftsieve import __version__
-from driftsieve.cli import bench, check, classes, experiments, history, inspect, learn, predict, review, serve
+from driftsieve.cli import bench, check, classes, experiments, history, inspect, learn, predict, review, score, serve
 from driftsieve.cli.options import reads_files
 from driftsieve.cli.terminal import note, progress_bars, write_utf8
 from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
@@ -29,7 +29,7 @@ for command in (
     inspect.status,
     review.review,
     reads_files(review.correct),
-    reads_files(review.score),
+    reads_files(score.score),
     classes.classes,
     inspect.report,
     serve.serve,

@@ -3,33 +3,42 @@
 import textwrap
 from typing import Annotated, cast
 
-from typer import Argument
+from typer import Argument, Option
 
 from driftsieve.cli import options as opt
 from driftsieve.cli.status import print_classes, print_commits, print_decisions, print_events, print_gaps, print_sources
 from driftsieve.cli.terminal import note, print_json, print_table
+from driftsieve.core.errors import printable
 from driftsieve.methods import registry
 
 
-def status(folder: opt.Readable, as_json: opt.AsJson = False) -> None:
-    """Show what a model has learnt, how noisy its labels are, and when its data changed."""
+def status(
+    folder: opt.Readable,
+    everything: Annotated[
+        bool, Option("--all", help="Add the tables: classes, sources, thresholds, events, commits.")
+    ] = False,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Say whether the model is fine and what to do next, how accurate it is, and how noisy its labels are."""
+    from driftsieve.model.overview import overview_lines
     from driftsieve.model.status import Status, headline
 
     known = opt.open_service(folder).status()
     if as_json:
         print_json(known)
         return
-    summary, tracked = (
-        cast(Status, known),
-        [("tracked rows", f"{known['tracked_rows']:,}")] * bool(known["tracked_rows"]),
-    )
-    print_table(None, [*headline(summary), *tracked, ("commits", ", ".join(map(str, known["commits"])))])
+    verdict = known["verdict"]
+    print(textwrap.fill(printable(f"{verdict['level'].upper()}: {verdict['message']}"), 100))
+    print(f"Next: {printable(verdict['next'])}\n" if verdict["next"] else "")
+    summary = cast(Status, known)
+    tracked = [("tracked rows", f"{known['tracked_rows']:,}")] if known["tracked_rows"] else []
+    commits = [("commits", ", ".join(map(str, known["commits"])))] if everything else []
+    print_table(None, [*headline(summary), *overview_lines(known), *tracked, *commits])
+    if not everything:
+        return
     print(textwrap.fill(summary["basis"], 100), end="\n\n")
-    print_classes(summary)
-    print_sources(summary)
-    print_decisions(summary)
-    print_gaps(summary)
-    print_events(summary)
+    for print_part in (print_classes, print_sources, print_decisions, print_gaps, print_events):
+        print_part(summary)
     print_commits(known["commit_log"])
     for warning in summary["warnings"]:
         note(f"warning: {warning}")

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from driftsieve.cli import options as opt
 from driftsieve.cli.terminal import count, note, print_json, print_table
-from driftsieve.core.errors import listing
+from driftsieve.core.errors import InputError, listing
 
 if TYPE_CHECKING:
     from driftsieve.model.update import Update
@@ -17,7 +17,10 @@ SHOWN_EVENTS = 5
 
 def learn(
     folder: opt.Folder,
-    data: Annotated[list[str], Argument(metavar="DATA...", help="Files or folders in time order, or -.")],
+    data: Annotated[
+        list[str] | None,
+        Argument(metavar="DATA...", help="Files or folders in time order, or -. None changes settings."),
+    ] = None,
     target: Annotated[str | None, Option(metavar="COL", help="The label column. Needed once, for a table.")] = None,
     id_column: opt.Id = None,
     time: opt.Time = None,
@@ -36,6 +39,8 @@ def learn(
     device: opt.Device = "cpu",
     ray: opt.Ray = None,
     class_weight: opt.ClassWeight = None,
+    threshold: opt.Threshold = None,
+    incumbent: opt.Incumbent = None,
     classes: Annotated[
         list[str] | None, Option("--class", metavar="NAME", help="Declare a class, such as NA. May be repeated.")
     ] = None,
@@ -71,10 +76,13 @@ def learn(
         image_size=image_size, class_weight=opt.class_weights(class_weight), gate=gate, time=time, history=history,
         track_rows=track_rows, keep_commits=keep_commits, source=source, weight=weight, review_pool=review_pool,
     )  # fmt: skip
+    choices |= opt.given(incumbent=opt.incumbent(incumbent)) | opt.thresholds(threshold)
+    if not (data or choices or classes):  # as when a script's pattern has matched no file
+        raise InputError("Name the DATA to learn, or a setting to change.")
     call = Learning(batch_size, force, bad_cells, classes or ())
     with joined(ray, device), ExitStack() as opened:
-        sources = [opened.enter_context(opt.open_source(name, decimal)) for name in data]
-        update = opt.open_service(folder, device).learn(sources, choices, call, files=data)
+        sources = [opened.enter_context(opt.open_source(name, decimal)) for name in data or ()]
+        update = opt.open_service(folder, device).learn(sources, choices, call, files=data or ())
     model = update.model
     _tell(update)
     if as_json:

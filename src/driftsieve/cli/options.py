@@ -27,6 +27,7 @@ Output = Annotated[
 File = Annotated[str, Option("-o", "--output", metavar="FILE", help="The file to write, or - for standard output.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Let -o replace a file that is no earlier output of this kind.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Target = Annotated[str | None, Option(metavar="COL", help="The label column, if it has another name.")]
 Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out. May be repeated.")]
 Types = Annotated[list[str] | None, Option("--type", metavar="COL=TYPE", help="Set a column's type. May be repeated.")]
@@ -47,6 +48,16 @@ BadCells = Annotated[
 ]
 ClassWeight = Annotated[
     list[str] | None, Option(metavar="W", help="CLASS=WEIGHT, which may be repeated, or balanced, or none.")
+]
+Threshold = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CLASS=RULE", help="Predict a class from a probability on, or by precision:P, recall:R, share:S or f1."
+    ),
+]
+Incumbent = Annotated[
+    list[str] | None,
+    Option(metavar="[CLASS=]COL", help="The present system's predicted labels, or its probabilities of a class."),
 ]
 Methods = Annotated[str, Option("--method", metavar="A,B", help="The methods to run.")]
 Noise = Annotated[str, Option(metavar="KIND:RATE", help="none, sym, pair, asym or inst with a rate, or human:COLUMN.")]
@@ -99,8 +110,21 @@ def pairs(items: Iterable[str] | None, flag: str) -> dict[str, Any]:
 
 
 def by_class(items: Iterable[str] | None, flag: str) -> dict[str, Any]:
-    """`pairs` of a class and a number, of which one item may hold several with commas between."""
-    return pairs((part for item in items or () for part in re.findall(r"(.+?=[\d.e+ -]+(?=,.*=)|.+$),?", item)), flag)
+    """`pairs` of a class and a number or a rule, of which one item may hold several with commas between."""
+    return pairs(
+        (part for item in items or () for part in re.findall(r"(.+?=(?:[a-z]+:|f)?[\d.e+ -]+(?=,.*=)|.+$),?", item)),
+        flag,
+    )
+
+
+def thresholds(items: list[str] | None) -> dict[str, Any]:
+    """The setting `threshold`, if the flag was given. `none` takes the stored rules away."""
+    return {"threshold": {} if items == ["none"] else by_class(items, "--threshold")} if items else {}
+
+
+def incumbent(items: list[str] | None) -> dict[str, str]:
+    """By class, or under "" for a column of labels."""
+    return {label.strip(): column.strip() for label, _, column in (item.rpartition("=") for item in items or ())}
 
 
 def class_weights(items: list[str] | None) -> str | dict[str, Any]:

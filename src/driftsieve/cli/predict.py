@@ -15,9 +15,7 @@ def predict(
     output: opt.Output = None,
     overwrite: opt.Overwrite = False,
     proba: Annotated[bool, Option("--proba", help="Add a column of probabilities for each class.")] = False,
-    threshold: Annotated[
-        list[str] | None, Option(metavar="CLASS=P", help="Predict a class from this probability on. May be repeated.")
-    ] = None,
+    threshold: opt.Threshold = None,
     min_confidence: Annotated[
         float, Option(metavar="P", help="Leave a less sure prediction empty, for a person to make.")
     ] = 0.0,
@@ -42,10 +40,11 @@ def predict(
 
     out = Output.checked(output, PREDICTIONS, [data], overwrite)
     asked = opt.given(
-        threshold=opt.by_class(threshold, "--threshold"), min_confidence=min_confidence, proba=proba, explain=explain,
+        min_confidence=min_confidence, proba=proba, explain=explain,
         keep=keep, track=track, bad_cells=bad_cells,
     )  # fmt: skip
     choices = opt.reading(encoder, decimal, types, id=id_column, class_weight=opt.class_weights(class_weight))
+    choices |= opt.thresholds(threshold)
     with (
         opt.open_service(folder, device).deciding(Wishes.parse(asked, "predict"), choices) as decider,
         opt.open_source(data, decimal) as source,

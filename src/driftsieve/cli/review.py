@@ -1,4 +1,4 @@
-"""`driftsieve audit`, `review`, `correct` and `score`."""
+"""`driftsieve audit`, `review` and `correct`."""
 
 from contextlib import nullcontext
 from typing import Annotated, Any
@@ -6,11 +6,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from driftsieve.cli import options as opt
-from driftsieve.cli.status import print_score
-from driftsieve.cli.terminal import count, note, print_json
+from driftsieve.cli.terminal import count, note
 
 _QUEUE_COLUMNS = ("id", "given", "suggested", "score", "flagged", "source")
-Target = Annotated[str | None, Option(metavar="COL", help="The label column, if it has another name.")]
 
 
 def audit(
@@ -23,7 +21,7 @@ def audit(
     label: Annotated[
         str | None, Option("--class", metavar="NAME", help="Seek the rows that lost this label, or got it by mistake.")
     ] = None,
-    target: Target = None,
+    target: opt.Target = None,
     types: opt.Types = None,
     decimal: opt.Decimal = None,
     encoder: opt.Encoder = None,
@@ -95,24 +93,3 @@ def correct(
         f"Replaced {count(outcome.replaced, 'label')}, confirmed {outcome.confirmed:,} and added "
         f"{count(outcome.added, 'row')}.{earlier}"
     )
-
-
-def score(
-    folder: opt.Readable,
-    data: Annotated[str, Argument(help="Rows whose labels are right, and which the model has not learnt.")],
-    target: Target = None,
-    types: opt.Types = None,
-    decimal: opt.Decimal = None,
-    encoder: opt.Encoder = None,
-    device: opt.Device = "cpu",
-    as_json: opt.AsJson = False,
-) -> None:
-    """Judge the model on labels that you trust. The model is not changed."""
-    with opt.open_source(data, decimal) as source:
-        found = opt.open_service(folder, device).score(source, opt.reading(encoder, decimal, types, target=target))
-    if found["passed_over"]:
-        note(f"Passed over {count(found['passed_over'], 'row')} with no label, a retired class or a broken image.")
-    if as_json:
-        print_json(found)
-    else:
-        print_score(found)

@@ -1,4 +1,4 @@
-"""The tables that `driftsieve status` prints below the headline, and those of `score`."""
+"""The tables that `driftsieve status` prints below the headline."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -7,22 +7,21 @@ from driftsieve.cli.terminal import print_table
 
 if TYPE_CHECKING:
     from driftsieve.model.status import Status
-    from driftsieve.review.scoring import Score
     from driftsieve.store.folder import Logged
 
 SHOWN_GAPS, SHOWN_EVENTS, SHOWN_COMMITS, SHOWN_FILES = 10, 10, 5, 3
 SHOWN_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 BAR, SHOWN_SOURCES = 20, 10
-STATUS_CLASSES, SCORE_CLASSES = 12, 30
+STATUS_CLASSES = 12
 
 
-def _section(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def print_section(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
         print()
         print_table(header, rows)
 
 
-def _print_left_out(total: int, shown: int, which: str = "more") -> None:
+def print_left_out(total: int, shown: int, which: str = "more") -> None:
     if total > shown:
         print(f"and {total - shown} {which}; --json lists all")
 
@@ -44,7 +43,7 @@ def print_classes(summary: "Status") -> None:
         for label, rows, recall, shares in list(by_class)[:STATUS_CLASSES]
     ]
     print_table(["class", "labels", "recall", *(f"given {label}" for label in classes if matrix)], rows)
-    _print_left_out(len(classes), STATUS_CLASSES)
+    print_left_out(len(classes), STATUS_CLASSES)
 
 
 def print_decisions(summary: "Status") -> None:
@@ -53,12 +52,12 @@ def print_decisions(summary: "Status") -> None:
         return
     first = curves["precision_recall"][0]
     points = [point for point in first["points"] if point["threshold"] in SHOWN_CUTS]
-    _section(
+    print_section(
         [f"threshold for {first['label']}", "precision", "recall"],
         [[point["threshold"], f"{point['precision']:.0%}", f"{point['recall']:.0%}"] for point in points],
     )
     kept = [point for point in curves["accuracy_coverage"] if point["min_confidence"] in (0, *SHOWN_CUTS[2:])]
-    _section(
+    print_section(
         ["min-confidence", "coverage", "accuracy"],
         [[point["min_confidence"], f"{point['coverage']:.0%}", f"{point['accuracy']:.0%}"] for point in kept],
     )
@@ -67,7 +66,7 @@ def print_decisions(summary: "Status") -> None:
         bar, at = ("#" * round(BAR * accuracy)).ljust(BAR + 1), round(BAR * confidence)
         return f"{bar[:at]}|{bar[at + 1 :]}"
 
-    _section(
+    print_section(
         ["confidence", "right", "rows", "reliability: a bar should end at its |"],
         [
             [f"{sure:.0%}", f"{right:.0%}", f"{band['rows']:,}", plot(sure, right)]
@@ -91,41 +90,20 @@ def print_sources(summary: "Status") -> None:
     ]
     if (more := len(rows) - 2 * SHOWN_SOURCES) > 1:
         rows[SHOWN_SOURCES:-SHOWN_SOURCES] = [[f"({more:,} more; --json lists all)", "", ""]]
-    _section(["source", "labels", "right"], rows)
-
-
-def print_score(score: "Score") -> None:
-    lines = [
-        ("rows", f"{score['rows']:,}"),
-        ("accuracy", "{:.1%} ({:.1%} to {:.1%})".format(score["accuracy"], *score["accuracy_interval"])),
-        ("balanced accuracy", f"{score['balanced_accuracy']:.1%}"),
-        ("log loss", f"{score['log_loss']:.3f}"),
-        ("majority baseline", f"{score['majority_baseline']:.1%}"),
-    ]
-    print_table(None, lines)
-    rows = [
-        [
-            own["label"],
-            f"{own['rows']:,}",
-            *("–" if x is None else f"{x:.0%}" for x in (own["recall"], own["precision"])),
-        ]
-        for own in score["classes"]
-    ]
-    _section(["class", "rows", "recall", "precision"], rows[:SCORE_CLASSES])
-    _print_left_out(len(rows), SCORE_CLASSES)
+    print_section(["source", "labels", "right"], rows)
 
 
 def print_gaps(summary: "Status") -> None:
     gaps, rows = list(summary["gaps"].items()), summary["gaps_counted_in"]
-    _section(["column", "gaps", "of rows"], [[name, f"{n:,}", f"{n / rows:.1%}"] for name, n in gaps[:SHOWN_GAPS]])
-    _print_left_out(len(gaps), SHOWN_GAPS)
+    print_section(["column", "gaps", "of rows"], [[name, f"{n:,}", f"{n / rows:.1%}"] for name, n in gaps[:SHOWN_GAPS]])
+    print_left_out(len(gaps), SHOWN_GAPS)
 
 
 def print_events(summary: "Status") -> None:
     events = summary["drift_events"][-SHOWN_EVENTS:]
     is_dated = any(event["time"] for event in events)
     rows = [[event["step"], *[event["time"] or ""] * is_dated, event["message"]] for event in events]
-    _section(["step", *["time"] * is_dated, "drift event"], rows)
+    print_section(["step", *["time"] * is_dated, "drift event"], rows)
 
 
 def print_commits(log: Sequence["Logged"]) -> None:
@@ -135,5 +113,5 @@ def print_commits(log: Sequence["Logged"]) -> None:
         return f"rollback to {commit['restores']}" if commit["restores"] else text
 
     rows = [[own["commit"], (own["time"] or "")[:19].replace("T", " "), source(own)] for own in log[-SHOWN_COMMITS:]]
-    _section(["commit", "written (UTC)", "from"], rows)
-    _print_left_out(len(log), SHOWN_COMMITS, "earlier")
+    print_section(["commit", "written (UTC)", "from"], rows)
+    print_left_out(len(log), SHOWN_COMMITS, "earlier")

@@ -27,7 +27,7 @@ def _check_class_names(model: Model) -> None:
 def write_onnx(model: Model, out: Output, with_rows: bool = False) -> list[str]:
     """Returns what the file's user should know."""
     require("onnx", "onnx", "export")
-    from driftsieve.export import table
+    from driftsieve.export import decisions, table
     from driftsieve.ops.graph import Graph
 
     graph = Graph()
@@ -36,9 +36,11 @@ def write_onnx(model: Model, out: Output, with_rows: bool = False) -> list[str]:
         _check_class_names(model)
     order = model.classes.sorted_order()
     names = [str(model.classes.labels[index]) for index in order]
-    weighted = (scores * model.class_weights()).columns(order)
-    graph.output("probabilities", (weighted / weighted.sum(1, True)).cast(np.float32), np.float32, len(names))
-    graph.output("prediction", graph("Gather", np.array(names, object), weighted("ArgMax", axis=1, keepdims=0)), object)
+    weighted = (decisions.pooled(model, scores) * model.class_weights()).columns(order)
+    probabilities = weighted / weighted.sum(1, True)
+    chosen = decisions.chosen(probabilities, model.thresholds()[order])
+    graph.output("probabilities", probabilities.cast(np.float32), np.float32, len(names))
+    graph.output("prediction", graph("Gather", np.array(names, object), chosen), object)
     encoders = {
         column.name: {"encoder": column.encoder, "size": column.size, "takes": "raw" if column.raw else "features"}
         for column in model.encoder.media

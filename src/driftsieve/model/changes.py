@@ -136,7 +136,7 @@ def _drop(model: Model, index: int, into: int | None) -> None:
     targets[index] = -1 if into is None else targets[into]
     mapping = ClassMap(targets, len(targets) - 1, model.counts)
     model.assessor.remap_classes(model, mapping)
-    for part in (model.classes, model.monitor, model.screen, model.driver):
+    for part in (model.classes, model.monitor, model.screen, model.pooling, model.driver):
         part.remap_classes(mapping)
     model.counts = mapping.summed(model.counts)
     model.assessor.fit_reviews(model)

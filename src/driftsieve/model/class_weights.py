@@ -8,6 +8,7 @@ import numpy as np
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import listing, warn
 from driftsieve.core.labels import Vocabulary
+from driftsieve.model.settings import Settings
 
 
 def class_weights(wished: str | Mapping[str, float], classes: Vocabulary, counts: Array) -> Array:
@@ -20,11 +21,14 @@ def class_weights(wished: str | Mapping[str, float], classes: Vocabulary, counts
     return weights
 
 
-def warn_of_unknown_weights(wished: str | Mapping[str, float], classes: Vocabulary) -> None:
+def warn_of_unknown_classes(settings: Settings, classes: Vocabulary) -> None:
     """It is no error, since the class may yet arrive."""
-    weighted = list(wished) if isinstance(wished, dict) else []
-    if unknown := list(compress(weighted, (classes.find(weighted) < 0) & ~classes.are_retired(weighted))):
-        warn(
-            f"class_weight names {listing(unknown)}, but the model has no such class so far. "
-            f"Its classes are {listing(classes.labels)}."
-        )
+    for setting in ("class_weight", "threshold", "incumbent"):
+        by_class = getattr(settings, setting)
+        named = list(filter(None, by_class)) if isinstance(by_class, dict) else []
+        unknown = list(compress(named, (classes.find(named) < 0) & ~classes.are_retired(named)))
+        if unknown:
+            warn(
+                f"{setting} names {listing(unknown)}, but the model has no such class so far. "
+                f"Its classes are {listing(classes.labels)}."
+            )

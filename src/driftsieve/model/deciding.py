@@ -19,6 +19,7 @@ from driftsieve.model.checking import Traffic
 from driftsieve.model.explaining import Explainer
 from driftsieve.model.late import as_tracked, tracking_limit
 from driftsieve.model.model import Model
+from driftsieve.model.thresholds import Rule, decide, solved
 from driftsieve.store.tracked import Tracked
 
 REASONS, SHOWN_LENGTH = 3, 200
@@ -29,8 +30,11 @@ Chance = Annotated[float, Field(ge=0, le=1)]
 class Wishes(Config):
     """How to decide, and what to write beside each decision."""
 
-    threshold: dict[str, Chance] = Field(default_factory=dict)
-    """A class that is named here is predicted if, and only if, its probability is at least this."""
+    threshold: dict[str, Rule] = Field(default_factory=dict)
+    """A class that is named here is predicted if, and only if, its probability is at least this.
+
+    They replace the stored rules.
+    """
     min_confidence: Chance = 0.0
     """Below this the prediction is left empty, for a person to make."""
     proba: bool = False
@@ -43,26 +47,14 @@ class Wishes(Config):
     """Or `gap`, to read a cell that cannot be read as an empty one."""
 
 
-def decide(scores: Array, thresholds: Array) -> tuple[Array, Array]:
-    """Each row's class, and whether that class may be predicted. `thresholds` is NaN for a class that has none.
-
-    Of several classes that reach their thresholds, the one furthest above wins. If none does, it is the likeliest
-    class without a threshold. If there is no such class either, the row is not decided.
-    """
-    free = np.isnan(thresholds)
-    if free.all():
-        return scores.argmax(1), np.ones(len(scores), bool)
-    merit = np.where(scores >= thresholds, 2 + scores - thresholds, np.where(free, scores, scores - 2))
-    return merit.argmax(1), merit.max(1) >= 0
-
-
 class Decider:
     """Takes an input table by table. `track` is given the rows to keep until their labels come."""
 
     def __init__(self, model: Model, wishes: Wishes, track: Callable[[Iterable[Tracked]], None] | None = None) -> None:
         self.model, self.wishes, self.track, self.traffic = model, wishes, track, Traffic(model)
-        self.order, self.thresholds = model.classes.sorted_order(), np.full(len(model.classes), np.nan)
-        self.thresholds[known_classes(model, wishes.threshold, "A threshold")] = list(wishes.threshold.values())
+        self.order = model.classes.sorted_order()
+        known_classes(model, wishes.threshold, "A threshold")
+        self.thresholds = solved(model, wishes.threshold) if wishes.threshold else model.thresholds()
         self.bad_cells = BadCells.asked(wishes.bad_cells)
         self.explainer = Explainer(model) if wishes.explain else None
         self.reasons = min(REASONS, self.explainer.tried) if self.explainer else 0

@@ -19,6 +19,7 @@ from driftsieve.model.recording import ONE_ENTRY, as_part, note_input, overflow,
 from driftsieve.model.screening import Verdict
 from driftsieve.model.settings import BACKLOG_BATCH_SIZE, DEFAULT_BATCH_SIZE
 from driftsieve.monitor.ledger import places_of
+from driftsieve.monitor.origins import Origin
 
 
 def new_input(model: Model, name: str | None, manner: Manner) -> Input:
@@ -85,6 +86,7 @@ def _learn(model: Model, source: Input, table: Table, manner: Manner) -> Tally:
         note_input(model, source, table)
         if outcome.steps:
             model.history = model.history.without_waiting()
+            model.monitor.origins.add(Origin(source.number, source.name, min(outcome.steps), max(outcome.steps)))
         if not size.plus(ONE_ENTRY).within(model.settings.history_limit):
             table = overflow(model, table, size)
         if len(table):
@@ -152,6 +154,7 @@ def hold(model: Model, source: Input, table: Table, reason: str, is_waiting: boo
                 learn_table(trial, table, Manner(len(table), source.force, Verdict(hold=reason)))
         model.screen = trial.screen
         model.monitor.drift.note(model.steps + 1, "held", f"{source.name}: {reason}")
+        model.monitor.origins.add(Origin(source.number, source.name, model.steps + 1, model.steps + 1, reason))
         note_input(model, source, table)
         if size.plus(ONE_ENTRY).within(model.settings.history_limit):
             part = as_part(model, source, table, np.zeros(len(table), np.int64))

@@ -10,7 +10,7 @@ import numpy as np
 from driftsieve.core.arrays import Array
 from driftsieve.core.labels import canonical
 from driftsieve.data.ordering import time_order
-from driftsieve.data.table import Table
+from driftsieve.data.table import Table, fold
 from driftsieve.data.values import are_labelled
 from driftsieve.encoders.leaks import warn_of_counters, warn_of_label_copies
 from driftsieve.encoders.parsed import Cells, text_hash
@@ -162,7 +162,9 @@ def _learn_rows(model: Model, table: Table, times: Array | None, manner: Manner,
         tally.changed = warn_of_changed_inputs(model, identities[new], table.source)
     if not model.is_fitted:
         warn_of_counters(cells)
-        warn_of_label_copies(cells[new], y[new])
+        expected = set(map(fold, model.settings.incumbent.values()))  # to be like the label
+        others = {name: values[new] for name, values in cells.values.items() if fold(name) not in expected}
+        warn_of_label_copies(Cells(others, len(new)), y[new])
 
     rows = Rows(
         cells=cells,

@@ -24,8 +24,10 @@ from driftsieve.methods import registry
 from driftsieve.methods.base import Context, Exported
 from driftsieve.methods.driver import Driver, configure
 from driftsieve.model.class_weights import class_weights
+from driftsieve.model.incumbent import Pooling, check_probabilities, opinions_of, own_column
 from driftsieve.model.screening import Screen
 from driftsieve.model.settings import DEFAULT_BATCH_SIZE, Runtime, Settings
+from driftsieve.model.thresholds import decide, solved
 from driftsieve.monitor.events import ListedEvent
 from driftsieve.monitor.ledger import Ledger
 from driftsieve.monitor.monitor import Monitor
@@ -57,6 +59,7 @@ class Model:
         self.monitor = Monitor()
         self.screen = Screen()
         self.assessor = Assessor()
+        self.pooling = Pooling(settings.incumbent)
         self.open_history: Callable[[], History] = History
         self.counts: Array = np.zeros(0, np.int64)  # of each label
         self.measures: list[dict[str, Any]] = []  # what the method reported on its latest timesteps
@@ -66,6 +69,7 @@ class Model:
         self.commit: int | None = None  # its number, for a model that is served from a folder
         self._body_width = 0  # the inputs of a user's network, and 0 without one
         self._driver: Driver | None = None
+        self._thresholds: Array | None = None  # kept only while the model is read-only
         self._scoring = threading.Lock()  # a network is switched between modes as it scores
 
     # What the model knows
@@ -94,7 +98,13 @@ class Model:
 
     @property
     def events(self) -> list[ListedEvent]:
-        return [event.listed(self.monitor.timeline) for event in self.monitor.drift.events]
+        monitor = self.monitor
+        return [
+            event.listed(
+                monitor.timeline, monitor.origins.names(event.step, event.until) if event.kind != "held" else ()
+            )
+            for event in monitor.drift.events
+        ]
 
     @property
     def batch_size(self) -> int | None:
@@ -122,7 +132,11 @@ class Model:
         return table if table.positional else table.without(self.settings.other_columns, but=self.encoder.columns)
 
     def parse(self, table: Table) -> Cells:
-        return self.encoder.parse(self.inputs(table), self.runtime.device)
+        cells = self.encoder.parse(self.inputs(table), self.runtime.device)
+        for label, name in self.settings.incumbent.items():
+            if label:
+                check_probabilities(cells.values[own_column(self.encoder, name).name], name, table)
+        return cells
 
     def encode(self, cells: Cells) -> Encoded:
         return self.encoder.encode_all(cells)
@@ -137,11 +151,28 @@ class Model:
             return self.driver.scores(rows)
 
     def probabilities(self, cells: Cells) -> Array:
-        """`scores`, with the class weights."""
+        """`scores`, pooled with any incumbent's, and with the class weights."""
         scores = np.empty((len(cells), len(self.classes)))
         for part in chunks(len(cells), SCORED_ROWS):
             scores[part] = self.scores(self.encode(cells[np.arange(part.start, part.stop)]))
-        return self.weighted(scores)
+        opinions = self.opinions(cells)
+        return self.weighted(scores if opinions is None else self.pooling.pooled(scores, opinions))
+
+    def opinions(self, cells: Cells) -> Array | None:
+        """The incumbent's probabilities, if there is one."""
+        columns = self.settings.incumbent
+        return opinions_of(cells, columns, self.encoder, self.classes) if columns else None
+
+    def decisions(self, probabilities: Array) -> Array:
+        """Each row's class under the thresholds. Ties go to the first in sorted order."""
+        order = self.classes.sorted_order()
+        return order[decide(probabilities[:, order], self.thresholds()[order])[0]]
+
+    def thresholds(self) -> Array:
+        """By class, and NaN for one without."""
+        thresholds = solved(self, self.settings.threshold) if self._thresholds is None else self._thresholds
+        self._thresholds = thresholds if self.read_only else None
+        return thresholds
 
     def weighted(self, scores: Array) -> Array:
         if self.settings.class_weight == "none":
@@ -170,6 +201,8 @@ class Model:
         self.settings = settings = earlier.continued(choices, owner)
         if fold(settings.time or "") != fold(earlier.time or ""):
             self.monitor.timeline = Timeline()
+        if settings.incumbent != earlier.incumbent:
+            self.pooling = Pooling(settings.incumbent)
         if not settings.history_limit.rows:
             self.monitor.suspects.drop_cells()
         if not self.encoder.kinds:
@@ -240,8 +273,9 @@ class Model:
         """A copy that can change while this model stays as it is. Large arrays are shared until they are replaced."""
         twin = copy.copy(self)
         twin.read_only = False
+        twin._thresholds = None
         twin._scoring = threading.Lock()
-        for name in ("encoder", "classes", "monitor", "screen", "assessor", "_driver"):
+        for name in ("encoder", "classes", "monitor", "screen", "pooling", "assessor", "_driver"):
             part = getattr(self, name)
             setattr(twin, name, None if part is None else part.copy())
         return twin
@@ -263,6 +297,7 @@ class Model:
             "weight_unit": self.weight_unit,
             "monitor": self.monitor.state(),
             "screen": self.screen.state(),
+            "pooling": self.pooling.state(),
         }
         if self.is_fitted:
             state |= {"assessor": self.assessor.state(self), "driver": self.driver.state()}
@@ -289,4 +324,5 @@ class Model:
         model.weight_unit = state["weight_unit"]
         model.monitor.restore(state["monitor"])
         model.screen.restore(state["screen"])
+        model.pooling.restore(state["pooling"])
         return model

@@ -4,13 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from driftsieve.core.config import Config
 from driftsieve.core.errors import InputError, quote
 from driftsieve.data.table import fold
 from driftsieve.history.history import Size
 from driftsieve.methods.driver import configure
+from driftsieve.model.thresholds import Rule
 from driftsieve.monitor.reviews import MOST_TICKETS
 
 DEFAULT_BATCH_SIZE = 1000
@@ -47,6 +48,16 @@ class Settings(Config):
     gate: bool | None = None
     """A batch that looks broken is held by default, fails the call if True, and is learnt if False."""
     class_weight: Literal["balanced", "none"] | dict[str, Annotated[float, Field(gt=0)]] = "none"
+    threshold: dict[str, Rule] = Field(default_factory=dict)
+    incumbent: dict[str, str] = Field(default_factory=dict)
+    """By class, the column with the present system's probability, or under "" the one with its predicted label."""
+
+    @model_validator(mode="after")
+    def _with_incumbent_types(self) -> "Settings":
+        if "" in self.incumbent and len(self.incumbent) > 1:
+            raise ValueError("the incumbent has either one column of labels, or columns of probabilities")
+        self.types.update({name: "number" if label else "category" for label, name in self.incumbent.items()})
+        return self
 
     @property
     def pool_rows(self) -> int:
@@ -97,7 +108,12 @@ class Settings(Config):
         ignore = [name for name in dict.fromkeys(self.ignore + asked.ignore) if fold(name) not in back]
         ignored = set(map(fold, ignore)) - {time}
         types = {name: kind for name, kind in self.types.items() if fold(name) not in newly_typed} | asked.types
-        return {"ignore": ignore, "types": {name: kind for name, kind in types.items() if fold(name) not in ignored}}
+        incumbent = asked.incumbent if "incumbent" in asked.model_fields_set else self.incumbent
+        return {
+            "ignore": ignore,
+            "types": {name: kind for name, kind in types.items() if fold(name) not in ignored},
+            "incumbent": {label: name for label, name in incumbent.items() if fold(name) not in ignored},
+        }
 
 
 class Runtime(Config):

@@ -47,16 +47,19 @@ def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict
     # Score. A row that was predicted while it waited for its label is tested by that prediction.
     tested = model.assessor.tested(model, len(x))
     guesses = np.full(len(x), -1)
+    opinions = model.opinions(rows.cells)
     scores = arrival = None
     if model.steps:
-        scores = arrival = model.scores(x[tested])
-        guesses[tested] = (scores * model.class_weights()).argmax(1)
+        scores = model.scores(x[tested])
+        arrival = scores if opinions is None else model.pooling.pooled(scores, opinions[tested])
+        guesses[tested] = (arrival * model.class_weights()).argmax(1)
         if rows.predicted:
-            arrival, guesses[tested] = rows.predicted[tested].replacing(scores, guesses[tested])
+            arrival, guesses[tested] = rows.predicted[tested].replacing(arrival, guesses[tested])
 
     # Learn.
     batch = x.labelled(rows.y, model.driver.next_positions(len(x)), rows.weights)
     prepared = model.assessor.before_learning(model, batch, scores, rows.identities, rows.sources)
+    guesses[prepared.copies.of_learnt_rows] = -1  # a guess at a copy of a learnt row is no test
     left_out = model.driver.learn(x.x, prepared.labels, x.sparse, prepared.batch.weights)
     held_out = model.assessor.held_out(prepared, left_out)
     model.check_finite(x)
@@ -71,6 +74,10 @@ def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict
         Labelled(step, prepared.batch, rows.identities, rows.serials, tested, arrival, guesses, held_out)
     )
     model.assessor.after_learning(model)
+    if opinions is not None:
+        assessment = model.assessment
+        own = assessment.suspicion.prior(held_out[tested]) if scores is None else scores
+        model.pooling.learn(batch.ids[tested], own, opinions[tested], model.ledger, assessment.noise.transition)
     return verdict
 
 

@@ -15,7 +15,7 @@ from driftsieve.data.table import Table
 from driftsieve.history.entries import Input
 from driftsieve.history.known import MOST_FILES, MOST_KEYS, Fingerprint, Known, RowHasher, short_hash
 from driftsieve.history.segments import SERIAL, with_extra
-from driftsieve.model.class_weights import warn_of_unknown_weights
+from driftsieve.model.class_weights import warn_of_unknown_classes
 from driftsieve.model.feeding import Data, configured, row_ids
 from driftsieve.model.file_order import FileReading
 from driftsieve.model.intake import learn_part, new_input, release
@@ -194,7 +194,7 @@ class Update:
 
     def finish(self) -> None:
         """Warn of what only the whole call shows."""
-        warn_of_unknown_weights(self.model.settings.class_weight, self.model.classes)
+        warn_of_unknown_classes(self.model.settings, self.model.classes)
         if self.bad_cells:
             self.bad_cells.warn()
         for count, why in (

@@ -26,6 +26,8 @@ class ListedEvent(TypedDict):
     step: int
     until: int
     time: str | None
+    inputs: list[str]
+    """The files that it lies in."""
     kind: Kind
     columns: list[str]
     alerts: list[Alert]
@@ -53,11 +55,12 @@ class Event:
         fall = "; agreement fell from {:.0%} to {:.0%}".format(*self.agreement) if self.agreement else ""
         return MEANINGS[self.kind] + columns + fall + (f": {details}" if details else "")
 
-    def listed(self, timeline: Timeline | None = None) -> ListedEvent:
+    def listed(self, timeline: Timeline | None = None, inputs: Sequence[str] = ()) -> ListedEvent:
         return ListedEvent(
             step=self.step,
             until=self.until,
             time=timeline.start(self.step) if timeline else None,
+            inputs=list(inputs),
             kind=self.kind,
             columns=list(self.columns),
             alerts=[alert.copy() for alert in self.alerts],

@@ -10,6 +10,7 @@ from driftsieve.monitor.arrivals import RECENT_ROWS, Arrivals
 from driftsieve.monitor.drift import DriftDetector
 from driftsieve.monitor.ledger import Ledger, places_of
 from driftsieve.monitor.observer import Inputs, Labelled, Observer
+from driftsieve.monitor.origins import Origins
 from driftsieve.monitor.profile import Profile
 from driftsieve.monitor.reviews import Reviews
 from driftsieve.monitor.sources import Sources
@@ -20,7 +21,7 @@ LEAST_RECENT_ROWS = 300
 
 
 class Monitor(Observer):
-    saved = ("ledger", "drift", "suspects", "arrivals", "profile", "timeline", "reviews", "sources")
+    saved = ("ledger", "drift", "suspects", "arrivals", "profile", "timeline", "origins", "reviews", "sources")
 
     def __init__(self) -> None:
         self.ledger = Ledger()
@@ -29,6 +30,7 @@ class Monitor(Observer):
         self.arrivals = Arrivals()
         self.profile = Profile()
         self.timeline = Timeline()
+        self.origins = Origins()
         self.reviews = Reviews()
         self.sources = Sources()
         self.is_table = True  # from the space, so it is not saved

@@ -20,11 +20,11 @@ from driftsieve.model.forgetting import Found, find, without
 from driftsieve.model.late import tracking_limit
 from driftsieve.model.learning import Manner
 from driftsieve.model.model import Model
+from driftsieve.model.overview import overview
 from driftsieve.model.replay import rebuilt
 from driftsieve.model.screening import Verdict
 from driftsieve.model.selection import Selection
 from driftsieve.model.settings import Runtime, Settings
-from driftsieve.model.status import summarise
 from driftsieve.model.update import Update
 from driftsieve.review import scoring
 from driftsieve.review.audit import Audit
@@ -74,6 +74,8 @@ class Service(ABC):
     runtime: Runtime
     tracked: TrackedRows
     """The rows that wait for their labels. They are no part of the model, so tracking one is no change."""
+    name = "MODEL"
+    """What the commands that it suggests call the model."""
     commit_kind: ClassVar[Kind] = "change"
 
     @property
@@ -96,6 +98,9 @@ class Service(ABC):
         if choices:
             model = model.copy()
             model.update_settings(choices)
+            for setting, owner in (("class_weight", "A class weight"), ("threshold", "A threshold")):
+                if isinstance(choices.get(setting), dict):
+                    known_classes(model, choices[setting], owner)
         model.read_only = True
         return model
 
@@ -129,9 +134,6 @@ class Service(ABC):
     def deciding(self, wishes: Wishes, choices: Choices | None = None) -> Iterator[Decider]:
         """Predicts with one `snapshot`. Rows are tracked only if the block ends without an exception."""
         model = self.snapshot(choices)
-        weights = (choices or {}).get("class_weight")
-        if isinstance(weights, dict):
-            known_classes(model, weights, "A class weight")
         with self.tracked.adding(tracking_limit(model)) if wishes.track else nullcontext() as track:
             decider = Decider(model, wishes, track)
             yield decider
@@ -158,7 +160,7 @@ class Service(ABC):
 
     def status(self) -> dict[str, Any]:
         """The object of `status --json`."""
-        return {**summarise(self.snapshot()), "tracked_rows": len(self.tracked)}
+        return overview(self.snapshot(), self.name) | {"tracked_rows": len(self.tracked)}
 
     # Commands that change the model
 
@@ -171,7 +173,9 @@ class Service(ABC):
 
         manner = Manner(call.batch_size, call.force, Verdict() if call.force else None)
         Settings.parse({"batch_size": call.batch_size}, call.owner)
-        with self.transaction(files, create=create, afresh=call.afresh) as model:
+        with self.transaction(
+            files or ["a change of settings"], create=create if data else None, afresh=call.afresh
+        ) as model:
             if model.is_fitted:
                 model.move(call.runtime or model.runtime)
                 change_settings(model, choices, call.owner)

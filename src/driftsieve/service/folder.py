@@ -26,6 +26,7 @@ from driftsieve.store.tracked import TrackedRows
 class FolderService(Service):
     def __init__(self, path: str | os.PathLike[str], runtime: Runtime | None = None) -> None:
         self.folder = ModelFolder(path)
+        self.name = str(self.folder.path)
         self.runtime = runtime or Runtime()
         self.tracked = TrackedRows(self.folder.path)
 

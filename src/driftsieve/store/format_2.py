@@ -19,7 +19,11 @@ def from_format_2(state: State) -> State:
     for part in (format_2_columns, format_2_networks, format_2_noise):
         state = part.convert(state)
     state["settings"]["gate"] = state["settings"]["gate"] or None  # False was the default, and is now a choice
+    none = np.zeros((0, 0), np.float32)
+    state["pooling"] = {"weights": np.array([0.3, 0.7]), "biases": np.zeros(0), "floor": 1e-5}
+    state["pooling"] |= {"positions": np.zeros(0, np.int64), "own": none, "theirs": none}
     monitor = state["monitor"]
+    monitor["origins"] = None
     pools = [pool for pool in (monitor.pop("drawn"), monitor.pop("pool")) if pool and len(pool["cells"])]
     _convert_ledger(monitor, pools)
     _convert_reviews(monitor, pools)
