@@ -55,6 +55,11 @@ def test_a_class_is_named_by_its_tidy_spelling_and_signs_tell_classes_apart():
         ]
 
 
+def test_a_class_is_named_by_its_commonest_spelling():
+    with pytest.warns(DriftsieveWarning):
+        assert vocabulary(["LOW", "high", "low", "low"]).labels == ["low", "high"]
+
+
 def test_classes_that_were_declared_or_stored_apart_stay_apart():
     classes = Vocabulary()
     classes.declare(["high", "High", "high."])

@@ -56,6 +56,7 @@ def test_each_way_of_saving_a_table_gives_the_same_result(cli, form):
         (b"a;label\n1,234;x\n2,345;y\n", "--decimal"),
         (b"day,label\n01/02/2024,x\n03/02/2024,y\n", "day-first or month-first"),
         (b'{"a": 1, "label": "x"}\n{"a": \n', "line 2: this is not JSON"),
+        (b'// rows\n{"a": 1, "label": "x"}\n', "line 1: this is not JSON"),
         (b"\x00\x01\x02binary", "not text"),
         (gzip.compress(CSV.encode())[:200], "cannot be read"),
         (b"PAR1 broken", "cannot be read"),

@@ -3,7 +3,7 @@
 import copy
 import datetime
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, Self
@@ -211,17 +211,23 @@ class Vocabulary(Stateful):
         A label that differs from a class only in case or in stray marks (see `tidied`) is that class. Short codes that
         stand side by side (`a` and `A`, `Aa` and `AA`) are told apart.
         """
+        labels = list(labels)
         given = self._by_key(labels)
         if given.keys() <= self._index.keys():
             return
+        counts = Counter(map(_key, _apart(labels)))
+        alike = defaultdict(list)
+        for key in given:
+            if key not in self._index:
+                alike[_folded(key)].append(key)
         spellings = _Spellings(self._index)
-        for spelt in given:
-            for key in (_tidy_key(spelt), spelt):  # so that a new class is named `high` rather than `high.`
-                if key in given and key not in self._index:
-                    twin = spellings.twin(key)
-                    if twin is None or not self._join(key, twin, twin in given):
-                        self._add(given[key], from_text)
-                    spellings.add(key)
+        for keys in alike.values():
+            # A new class takes the name that is tidy, and then the commonest.
+            for key in sorted(keys, key=lambda key: (key != _tidy_key(key), -counts[key])):
+                twin = spellings.twin(key)
+                if twin is None or not self._join(key, twin, twin in given):
+                    self._add(given[key], from_text)
+                spellings.add(key)
 
     def declare(self, labels: Iterable[Any], from_text: bool = False) -> None:
         """Add these classes as they are spelt, even if they look like others or like no label."""

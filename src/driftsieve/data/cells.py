@@ -44,6 +44,7 @@ _LINE_SHOWS_DOT = re.compile(_SHOWS["."], re.MULTILINE)
 MOST_JOINED = 50_000
 """The most cells that are copied into one string."""
 _GAPS = frozenset(GAPS)
+_LOOK_ALIKES = dict(zip("−’０１２３４５６７８９．，－＋", "-'0123456789.,-+", strict=True))
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -76,9 +77,9 @@ def strings(cells: pl.Series) -> pl.Series:
 
 
 def _bare(text: pl.Series) -> pl.Series:
-    """Without currency and percent signs, and with one spelling of spaces and of a minus."""
+    """Without currency and percent signs, and with one spelling of spaces, of digits and of a minus."""
     text = text.str.replace_all(r"\s*[\p{Sc}%]\s*", "").str.replace_all(r"[\u00a0\u202f\u2009]", " ")
-    return text.str.replace_all("−", "-").str.replace_all("’", "'").str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")
+    return text.str.replace_many(_LOOK_ALIKES).str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")
 
 
 def plain_lines(cells: pl.Series) -> str | None:

@@ -17,7 +17,8 @@ from driftsieve.data.reading import Request
 from driftsieve.data.table import Table, fold
 from driftsieve.data.typed import flat_record, without_empty_parents
 
-START = re.compile(r"[\s\[]*\{")
+START = re.compile(r"(?:(?://|/\*|#|```)[^\n]*\n)*+[\s\[]*\{")
+"""With any comment or code fence before it, so that such a file is refused as JSON, and not as CSV."""
 USUAL_COLUMNS = 40
 """What a chunk is sized for, since the keys are not known beforehand."""
 

@@ -25,7 +25,7 @@ RECENT_SECONDS = 6.3e8, 2.2e9
 LEAST_COMPACT = 19_000_101
 TRIED_CELLS = 30
 """dateutil is slow, so a column is tried as dates only if most of so many of its cells are."""
-_DATE_NAME = re.compile(r"(?i)\b(?:date|fecha|dob|dt)\b|datum\b|\w (?:at|on)$")
+_DATE_NAME = re.compile(r"(?i)\b(?:date|fecha|dob|dt)\b|datum\b|^day$|\w (?:at|on)$")
 _TIME_NAME = re.compile(r"(?i)time(?:stamp)?\b|\b(?:ts|epoch|unix|utc|created|updated|modified|when)\b")
 _IMAGE_PATH = images.SUFFIX_PATTERN + "$"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S+"  # some scripts have no spaces
