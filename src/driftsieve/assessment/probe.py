@@ -46,3 +46,9 @@ class Probe(Stateful):
 
     def shares(self, x: Array, n_classes: int) -> Array:
         return as_shares(widen(self._features(x) @ self.head, n_classes))
+
+    def left_out(self, x: Array, targets: Array) -> Array:
+        """Shares for the rows that it has learnt, each without its own targets."""
+        features = self._features(x)
+        leverage = np.einsum("ij,ji->i", features, np.linalg.solve(self.gram + np.eye(len(self.gram)), features.T))
+        return as_shares((features @ self.head - leverage[:, None] * targets) / (1 - leverage[:, None]))

@@ -1,25 +1,61 @@
 """Rating the sources of labels, and combining their votes."""
 
+import numpy as np
+
 from driftsieve.assessment.assessor import Learner
+from driftsieve.assessment.probe import Probe
 from driftsieve.core.arrays import Array, one_hot
 from driftsieve.monitor.arrivals import RECENT_ROWS
+from driftsieve.monitor.ledger import Entries
 from driftsieve.noise.estimate import assess_noise
 from driftsieve.noise.suspicion import Suspicion
-from driftsieve.noise.votes import combine
+from driftsieve.noise.votes import Votes, combine
+
+REFITS = 2
+"""A third gains nothing."""
+CONTESTED_SHARE, LEAST_ROWS = 0.2, 100
+"""With fewer rows that have several votes, the combined labels are much the same as those that the scores came from."""
 
 
 def rate_sources(model: Learner) -> tuple[Array, Array]:
     """Rate each source by its votes on the ledger's rows. Returns those entries, and their likeliest classes."""
-    store, ledger = model.monitor.sources, model.monitor.ledger.entries
-    voted, votes = store.votes(ledger.position)
+    store = model.monitor.sources
+    voted, votes = store.votes(model.monitor.ledger.entries.position)
     if not len(voted):
         return voted, voted
-    rows = ledger.take(voted)
-    # Fitted to the votes themselves: combined labels have the scores in them, and would confirm them.
-    scores, labels = rows.scores[votes.row[-RECENT_ROWS:]], votes.label[-RECENT_ROWS:]
-    prior = Suspicion.fitted(scores, labels, assess_noise(scores, labels, model.monitor.is_table)).prior(rows.scores)
-    prior[rows.trusted] = one_hot(rows.label[rows.trusted], prior.shape[1])
+    rows = model.monitor.ledger.entries.take(voted)
+    prior = _prior(rows, votes, model.monitor.is_table)
     combined = combine(votes, prior)
+    # The recorded scores were learnt from the first labels. If those were poor, they would mark a good source down.
+    refitted, x = _stored(model, rows, votes)
+    for _ in range(REFITS if len(refitted) else 0):
+        probe = Probe()
+        probe.learn(x, combined.chances[refitted], model.driver.context.space)
+        fresh = rows.take(refitted)._replace(scores=probe.left_out(x, combined.chances[refitted]))
+        prior[refitted] = _prior(fresh, votes.on(refitted), model.monitor.is_table)
+        combined = combine(votes, prior)
     for detail in store.rate(votes, combined, rows.position, rows.step):
         model.monitor.drift.note(model.driver.steps, "source", detail)
     return voted, combined.chances.argmax(1)
+
+
+def _prior(rows: Entries, votes: Votes, is_table: bool) -> Array:
+    """Calibrated on the votes themselves: combined labels have the scores in them, and would confirm them."""
+    scores = rows.scores[votes.row[-RECENT_ROWS:]]
+    labels = votes.label[-RECENT_ROWS:]
+    prior = Suspicion.fitted(scores, labels, assess_noise(scores, labels, is_table), is_table).prior(rows.scores)
+    prior[rows.trusted] = one_hot(rows.label[rows.trusted], prior.shape[1])
+    return prior
+
+
+def _stored(model: Learner, rows: Entries, votes: Votes) -> tuple[Array, Array]:
+    """Which of the rows the method stores, and their features, if enough of them have several votes."""
+    none = np.zeros(0, np.int64)
+    contested = np.bincount(votes.row) > 1
+    if not model.driver.context.space.is_vector or not contested.any():
+        return none, none
+    stored = model.driver.stored()
+    _, found, slots = np.intersect1d(rows.position, stored.ids, return_indices=True)
+    if len(found) < LEAST_ROWS or contested[found].mean() < CONTESTED_SHARE:
+        return none, none
+    return found, stored.x[slots]

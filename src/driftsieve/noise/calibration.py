@@ -8,7 +8,7 @@ import scipy
 from driftsieve.core.arrays import Array, by_class, class_chances, widen
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.state import Stateful
-from driftsieve.noise.transition import RARE, minority
+from driftsieve.noise.transition import RARE, minority, small_classes
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import Value
@@ -74,7 +74,7 @@ def fit_calibration(
     basis = _basis(by_class(shares), floor)
     likelihoods = _likelihoods(transition, labels)
     counts = np.bincount(labels, minlength=n_classes)
-    rare = np.flatnonzero((counts > 0) & (counts < 2 * RARE * len(labels)) & (n_classes <= BIASED_CLASSES))
+    rare = small_classes(labels, n_classes) if n_classes <= BIASED_CLASSES else np.zeros(0, np.int64)
     origin = np.r_[UNCALIBRATED, np.zeros(len(rare))]
     priors = np.r_[1, 1, np.full(len(rare), BIAS_PRIOR)]  # weak, for the first few rows
     total = weights.sum()

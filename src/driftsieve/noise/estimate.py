@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftsieve.core.arrays import Array
-from driftsieve.noise.transition import Noise, can_judge, estimate_noise, sureness
+from driftsieve.noise.transition import Noise, can_judge, estimate_noise, small_classes, sureness
 
 CLEAR_WIDTH = 0.12
 """The widest interval that is still worth quoting as a value: a rule of thumb."""
 FADING = 0.7
 """How much of the fall in disagreement towards the surest rows may go on beyond them."""
-SMALL_CLASS, LEAST_LABELS, MOST_SHORTFALL = 0.1, 8, 0.1
-"""A class with under this share of the labels may lose so many more of its own unseen, and hardly move the rate."""
+LEAST_LABELS, MOST_SHORTFALL = 8, 0.1
+"""A small class can lose many labels and hardly move the rate. With so many, a shortfall of this share is reported."""
 PATTERN_RATE = 0.002
 """Below this rate, T has no pattern worth scaling up."""
 
@@ -90,7 +90,8 @@ def _missable(scores: Array, labels: Array, transition: Array) -> tuple[int, ...
     """The small classes whose likeliest rows lack their label more often than T explains."""
     counts = np.bincount(labels, minlength=scores.shape[1])
     found = []
-    for label in np.flatnonzero((counts >= LEAST_LABELS) & (counts < SMALL_CLASS * len(labels))).tolist():
+    small = small_classes(labels, scores.shape[1])
+    for label in small[counts[small] >= LEAST_LABELS].tolist():
         size = max(counts[label] // 2, LEAST_LABELS)
         likeliest = np.argpartition(-scores[:, label], size - 1)[:size]
         kept = transition[label, label]

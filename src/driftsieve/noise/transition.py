@@ -15,6 +15,7 @@ from driftsieve.noise.plateaus import Curve
 MIN_ROWS, ROWS_PER_CLASS = 30, 10
 RARE = 0.05
 """With a smaller share of the labels outside the commonest class, too few rows would show symmetric noise."""
+SMALL_CLASS = 0.2
 STRAY = 0.02
 """A class with fewer labels than this share of the mean is left out of the estimate."""
 LEAST_SIGNAL = 0.3
@@ -61,6 +62,12 @@ def implied_transition(chances: Array, labels: Array) -> Array:
 def minority(labels: Array) -> int:
     """The number of rows outside the commonest class."""
     return len(labels) - int(np.bincount(labels).max())
+
+
+def small_classes(labels: Array, n_classes: int) -> Array:
+    """The classes that have labels, but under a fifth of an even share of them."""
+    counts = np.bincount(labels, minlength=n_classes)
+    return np.flatnonzero((counts > 0) & (counts < SMALL_CLASS * counts.mean()))
 
 
 def can_judge(rows: int, n_classes: int) -> bool:

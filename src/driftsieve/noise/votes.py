@@ -8,8 +8,10 @@ import scipy
 from driftsieve.core.arrays import Array
 
 ROUNDS = 25
-OWN_WEIGHT = 1 / 3
-"""In judging a vote on a row that has others. People err on the same rows, so a full weight would overrate them all."""
+LEAST_OWN_WEIGHT = 0.2
+"""Of a vote that is judged beside far stronger ones. People err on the same rows, so agreement overrates them."""
+TEMPERED = 0.2, 3.0
+"""The bounds on the prior's inverse temperature."""
 POOLED_VOTES, PATTERN_VOTES = 5.0, 20.0
 """How many votes it takes to outweigh the pooled accuracy, and then, for one class, a source's own accuracy."""
 
@@ -18,6 +20,11 @@ class Votes(NamedTuple):
     row: Array
     source: Array
     label: Array
+
+    def on(self, rows: Array) -> "Votes":
+        """Those on these sorted rows, which then count from 0."""
+        kept = np.isin(self.row, rows)
+        return Votes(np.searchsorted(rows, self.row[kept]), self.source[kept], self.label[kept])
 
 
 class Combined(NamedTuple):
@@ -55,17 +62,36 @@ def _likelihoods(votes: Votes, chances: Array) -> Array:
     return (alike.clip(0) + PATTERN_VOTES * expected) / (totals.clip(0) + PATTERN_VOTES)
 
 
+def _tempered(inverse_temperature: float, log_prior: Array, chances: Array) -> float:
+    """A Newton step towards the inverse temperature under which the prior best predicts these chances."""
+    prior = scipy.special.softmax(inverse_temperature * log_prior, axis=1)
+    mean = (prior * log_prior).sum(1)
+    slope = ((chances * log_prior).sum(1) - mean).sum()
+    curvature = ((prior * log_prior**2).sum(1) - mean**2).sum()
+    return float(np.clip(inverse_temperature + slope / (curvature + 1), *TEMPERED))
+
+
 def combine(votes: Votes, prior: Array) -> Combined:
-    """By expectation–maximisation. A row whose class is known has a `prior` of 1 for it."""
-    log_prior, each = np.log(prior + 1e-30), np.arange(len(votes.row))
+    """By expectation–maximisation. A row whose class is known has a `prior` of 1 for it.
+
+    Rows with several votes also show how far the prior is too sure or too modest.
+    """
+    log_prior = np.log(prior + 1e-30)
+    each = np.arange(len(votes.row))
+    contested = (np.bincount(votes.row, minlength=len(prior)) > 1) & (prior.max(1) < 1)
+    inverse_temperature = 1.0
     evidence = np.log(3.0) * (votes.label[:, None] == np.arange(prior.shape[1]))
     for _ in range(ROUNDS):
-        chances = scipy.special.softmax(log_prior + _sums(votes.row, evidence, len(prior)), axis=1)
+        chances = scipy.special.softmax(
+            inverse_temperature * log_prior + _sums(votes.row, evidence, len(prior)), axis=1
+        )
+        inverse_temperature = _tempered(inverse_temperature, log_prior[contested], chances[contested])
         evidence = np.log(_likelihoods(votes, chances) + 1e-9)
-    logits = log_prior + _sums(votes.row, evidence, len(prior))
-    weights = np.where(np.bincount(votes.row)[votes.row] > 1, OWN_WEIGHT, 1)[:, None], 0
-    judged = (
-        scipy.special.softmax(logits[votes.row] - (1 - weight) * evidence, axis=1)[each, votes.label]
-        for weight in weights
-    )
-    return Combined(scipy.special.softmax(logits, axis=1), *judged)
+    logits = inverse_temperature * log_prior + _sums(votes.row, evidence, len(prior))
+    strength = np.maximum(evidence[each, votes.label] - evidence.mean(1), 1e-3)
+    others = np.bincount(votes.row, strength)[votes.row] - strength
+    own_weight = ((strength / (others + 1e-9)) ** 2).clip(LEAST_OWN_WEIGHT, 1)[:, None]
+    without_own = logits[votes.row] - evidence
+    right = scipy.special.softmax(without_own + own_weight * evidence, axis=1)[each, votes.label]
+    confirmed = scipy.special.softmax(without_own, axis=1)[each, votes.label]
+    return Combined(scipy.special.softmax(logits, axis=1), right, confirmed)
