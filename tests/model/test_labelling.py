@@ -21,7 +21,7 @@ def standing(model):
 
 @pytest.mark.parametrize("together", [True, False])
 def test_votes_count_by_their_sources_noise_whether_they_come_together_or_apart(together):
-    x, y = blobs(600, spread=1.5)
+    x, y = blobs(600, spread=2.0)
     votes = [flip(y, rate, seed=seed) for seed, rate in enumerate(RATES.values())][::-1]
     model, names, ids = StreamClassifier(), list(RATES)[::-1], np.arange(600)
     if together:
@@ -29,9 +29,10 @@ def test_votes_count_by_their_sources_noise_whether_they_come_together_or_apart(
     for name, own in zip(names, votes, strict=True):
         model.partial_fit(x, own, ids=ids, sources=name)
     status = model.status()
-    assert status["rows"] == 600 and (standing(model) == y).mean() > 0.85
+    assert status["rows"] == 600 and (standing(model) == y).mean() > 0.9  # a majority gets 0.8
     assert [(own["source"], own["labels"]) for own in status["sources"]] == [(name, 600) for name in RATES]
-    assert [own["accuracy"] for own in status["sources"][1:]] == pytest.approx([0.55, 0.45], abs=0.07)
+    right = [(own == y).mean() for own in votes[::-1]]
+    assert [own["accuracy"] for own in status["sources"]] == pytest.approx(right, abs=0.05)
 
 
 def test_an_event_names_the_source_that_got_worse_and_only_that(tmp_path):
@@ -45,7 +46,7 @@ def test_an_event_names_the_source_that_got_worse_and_only_that(tmp_path):
     assert event["step"] == 5 and '"<bo>"' in event["message"] and worst["source"] == "<bo>"
     assert worst["accuracy_interval"][0] < 0.5 < worst["accuracy_interval"][1]
     model.report(tmp_path / "report.html")
-    assert "<th>&lt;bo&gt;</th>" in (tmp_path / "report.html").read_text("utf-8")
+    assert ">&lt;bo&gt;<" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_sources_are_bounded(monkeypatch):
