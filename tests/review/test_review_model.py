@@ -55,8 +55,10 @@ def test_the_audit_the_estimates_and_the_export_follow_the_review(learnt, tmp_pa
     assert taught.noise_rate_ == status["noise_rate"] == pytest.approx(wrong.mean(), abs=0.06)  # 2.5 standard errors
     assert model.noise_rate_ < status["noise_interval"][0]
     assert taught.noise_matrix_[0, 1] == pytest.approx(wrong[y == 0].mean(), abs=0.15)
-    leans = [reviewed(model, y, 200, seed).noise_matrix_[0, 1] for seed in range(8)]
-    assert np.mean(leans) == pytest.approx(wrong[y == 0].mean(), abs=0.06)
+    draws = [reviewed(model, y, 200, seed).status() for seed in range(8)]
+    assert np.mean([own["noise_matrix"][0][1] for own in draws]) == pytest.approx(wrong[y == 0].mean(), abs=0.06)
+    assert np.mean([own["noise_rate"] for own in draws]) == pytest.approx(wrong.mean(), abs=0.02)
+    assert sum(own["noise_interval"][0] < wrong.mean() < own["noise_interval"][1] for own in draws) >= 6
     assert np.allclose(taught.noise_matrix_.sum(1), 1)
     taught.export(tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
