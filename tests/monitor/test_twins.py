@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from driftsieve.monitor.gate import replacement
+from driftsieve.assessment.faults import misspelling
 from driftsieve.monitor.twins import near_twins
 
 
@@ -25,5 +25,5 @@ def test_different_classes_are_not(new, known):
 
 def test_the_gate_objects_to_a_twin_that_replaces_a_class_but_not_to_a_few_slips_or_a_new_class():
     names, past = ["ham", "spam", "spam.", "eggs"], np.arange(200) % 2
-    assert replacement(past * 2, past, names) == 'the new label "spam." has taken the place of "spam"'
-    assert replacement(np.r_[past, 2, 2], past, names) is None and replacement(past * 3, past, names) is None
+    assert misspelling(past * 2, past, names).reason == 'the new label "spam." has taken the place of "spam"'
+    assert misspelling(np.r_[past, 2, 2], past, names) is None and misspelling(past * 3, past, names) is None
