@@ -258,7 +258,7 @@ def estimates(data):
     for name, key in (("`noise_rate`", "noise"), ("`clean_accuracy`", "clean")):
         true, value, low, high = 100 * np.transpose([own[key] for own in runs])
         errors = abs(value - true)
-        (stream, skip), noise = list(product(streams, noises))[errors.argmax()]
+        (stream, _), noise = list(product(streams, noises))[errors.argmax()]
         held = f"{((low <= true) & (true <= high)).sum()} of {len(runs)}"
         rows.append([name, f"{errors.mean():.1f}", f"{errors.max():.1f} (`{stream}`, {noise})", held])
     print_rows(["Estimate", "Mean error", "Largest", "Interval holds the truth"], rows)
