@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -53,7 +54,7 @@ def _repeatable_kernels() -> ExitStack:
 
     TF32 is set by `fp32_precision` alone: the older flags, which `cudnn.flags` reads, raise once a user has set that.
     """
-    backends = torch.backends
+    backends: Any = torch.backends  # its annotations lack cudnn.conv
     settings = [
         (backends.cuda.matmul, "fp32_precision", "ieee"),
         (backends.cudnn.conv, "fp32_precision", "ieee"),

@@ -27,7 +27,8 @@ def download(repository: str, revision: str | None = None) -> Path:
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError):
         raise
     except Exception as error:  # the client's errors differ between its releases
-        raise ConnectionError(f"it is not in the cache, and the hub cannot be reached ({error}).") from None
+        reason = str(error).strip().partition("\n")[0]
+        raise ConnectionError(f"it is not in the cache, and the hub cannot be reached or refuses ({reason}).") from None
     files = {file.rfilename for file in listing.siblings or ()}
     weights = next((name for name in _WEIGHTS if name in files), None)
     if weights is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftsieve.core.state import State
 
-_OF_FORMAT_1 = {"revision": None, "prompt": None, "resample": 3, "crop": 0.0, "whites": [255, 65535]}
+_OF_FORMAT_1: State = {"revision": None, "prompt": None, "resample": 3, "crop": 0.0, "whites": [255, 65535]}
 """What format 1 did with every encoder. It stored none of these."""
 
 _SETTINGS = {
