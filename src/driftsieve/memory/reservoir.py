@@ -1,7 +1,5 @@
 """Reservoir sampling (Vitter, 1985)."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from driftsieve.core.arrays import Array
@@ -18,18 +16,11 @@ class Reservoir(Buffer):
         super().__init__(capacity)
         self.offered = 0
 
-    def offer(
-        self,
-        rows: Batch,
-        rng: np.random.Generator,
-        victim: Callable[[], int] | None = None,
-        floor: int = 0,
-        **notes: Array,
-    ) -> None:
+    def offer(self, rows: Batch, rng: np.random.Generator, floor: int = 0, **notes: Array) -> None:
         """The k-th row offered takes a free slot, or else is accepted with probability capacity / k.
 
-        It then replaces a uniform slot, or the one that `victim` picks. A class with no more than `floor` rows
-        loses none, and its rows are always accepted.
+        It then replaces a uniform slot. A class with no more than `floor` rows loses none, and its rows are always
+        accepted.
         """
         free = min(self.room, len(rows))
         if free:
@@ -38,7 +29,7 @@ class Reservoir(Buffer):
         self.offered += len(rows)
         counts = np.bincount(self.y, minlength=rows.y.max(initial=0) + 1)
         for row in free + np.flatnonzero((slots < self.capacity) | (counts[rows.y[free:]] < floor)):
-            slot = victim() if victim else slots[row - free]
+            slot = slots[row - free]
             if slot >= self.capacity and counts[rows.y[row]] >= floor:
                 continue
             if slot >= self.capacity or counts[self.y[slot]] <= floor:
