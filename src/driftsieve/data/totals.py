@@ -11,6 +11,7 @@ from driftsieve.data import cells
 from driftsieve.data.table import Table
 
 _WORD = r"(?:(?:grand|sub)[ -]?)?total[es]?|sum|summe|gesamt\w*|zwischensumme|totaal|summa|итого|合计|合計|总计"
+_STEMS = ("tota", "sum", "gesamt", "итого", "合计", "合計", "总计")
 _TOTAL = rf"(?i)^\s*(?:{_WORD})\s*(?::|\(.*\))?\s*$"
 _SUBTOTAL = rf"(?i)(?:^|\s)(?:{_WORD})(?:[\s:]|$)"
 """Such as `Oslo Total`. Only a sum bears this out."""
@@ -44,7 +45,10 @@ def without_totals(tables: Iterator[Table], label: str | None) -> Iterator[Table
 
 def _ends_in_a_total(table: Table, before: Table) -> bool:
     """A word that no earlier row has, with nothing but numbers beside it."""
-    last = pl.Series([column.item(-1) for column in table.columns.values()], dtype=pl.String)
+    texts = [column.item(-1) for column in table.columns.values()]
+    if not _may_say_total(texts):
+        return False
+    last = pl.Series(texts, dtype=pl.String)
     is_word = last.str.contains(_TOTAL).fill_null(False)
     if not is_word.any():
         return False
@@ -56,8 +60,15 @@ def _ends_in_a_total(table: Table, before: Table) -> bool:
     return is_new and ((is_bare and len(earlier) >= LEAST_ROWS) or len(table) - 1 in _sums(table, [len(table) - 1]))
 
 
+def _may_say_total(texts: list[str | None]) -> bool:
+    """Far quicker than compiling the patterns, which most tables then never need."""
+    joined = "\n".join(filter(None, texts)).lower()
+    return any(stem in joined for stem in _STEMS)
+
+
 def _subtotals(table: Table, label: str | None) -> list[int]:
     names = {*list(table.columns)[:1], *filter(None, [label and table.find(label)])}
+    names = {name for name in names if _may_say_total(table.columns[name].to_list())}
     rows = {row for name in names for row in table.columns[name].str.contains(_SUBTOTAL).arg_true()}
     return _sums(table, sorted(rows)) if 0 < len(rows) <= MOST_SUBTOTALS * len(table) + 1 else []
 

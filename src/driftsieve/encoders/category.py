@@ -21,6 +21,10 @@ SHARED_VALUE = 0.7
 _GAP_WORDS = frozenset(cells.GAPS) - {""}
 
 
+def _texts(series: pl.Series) -> list[str | None]:
+    return cells.spelt(series.fill_nan(None) if series.dtype.is_float() else series).to_list()
+
+
 def caseless(text: str) -> str:
     """Case is ignored, except in single letters."""
     return canonical(text.casefold() if len(text) > 1 else text)
@@ -42,8 +46,7 @@ class Category(Column):
     """Whether `high.` is `high`."""
 
     def fix_format(self, series: pl.Series, table: Table) -> None:
-        words = cells.spelt(series.fill_nan(None) if series.dtype.is_float() else series).drop_nulls().unique()
-        found = _GAP_WORDS.intersection(words.str.strip_chars().str.to_lowercase())
+        found = _GAP_WORDS.intersection(text.strip().lower() for text in set(_texts(series)) if text)
         self.answers = sorted(found.union(self.answers))
 
     def spelling(self, text: str) -> str:
@@ -54,7 +57,7 @@ class Category(Column):
         return caseless(tidied(text) if self.ignores_stray_marks else text.strip())
 
     def parse(self, series: pl.Series, table: Table) -> Array:
-        texts = cells.spelt(series.fill_nan(None) if series.dtype.is_float() else series).to_list()
+        texts = _texts(series)
         known = {text: self.spelling(text or "") for text in set(texts)}
         return np.fromiter(map(known.__getitem__, texts), object, len(texts))
 

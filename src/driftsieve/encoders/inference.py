@@ -67,6 +67,8 @@ def judge(series: pl.Series, name: str = "") -> Verdict:
         return Verdict("boolean")
     if _share(text.str.to_lowercase().str.contains(_IMAGE_PATH)) >= NEARLY_ALL:
         return Verdict("image")
+    if not text.str.contains(r"[\d\[]").any():
+        return Verdict(_of_words(text))
     if text.str.starts_with("[").all() and (lists := vectors.as_lists(text.head(200))).null_count() == 0:
         verdict = _of_lists(lists)
         if verdict.kind == "nested" and _are_ids(lists):

@@ -131,7 +131,7 @@ class TableEncoder(Stateful):
             if doubt:
                 reading = "left out" if kind == "identifier" else f"read as {kind}"
                 warn(
-                    f"Column {quote(name)} is {reading}, which is a close call: {doubt}. Settle it in a new model with "
+                    f"Column {quote(name)} is {reading}, which is a close call: {doubt}. Settle it with "
                     f"--type {quote(f'{name}={other}')} (column_types in Python)."
                 )
         self._add_columns(found, late=not first)
