@@ -162,3 +162,12 @@ def test_tags_are_one_padded_input(n_tags, tmp_path):
     padded = np.array([row + [""] * (4 - len(row)) for row in lists], object)
     assert np.abs(run(tmp_path / "model.onnx", {"tags": padded})[0] - model.predict_proba(frame)).max() < 1e-4
     assert b"sse 1" not in (tmp_path / "model.onnx").read_bytes()
+
+
+def test_a_dropped_column_is_no_input(tmp_path):
+    frame, labels = mixed(300, 0)
+    model = StreamClassifier(options={"neighbours": False}).fit(frame, labels)
+    model.set_params(ignore=["shop"]).partial_fit(*mixed(300, 1))
+    model.export(tmp_path / "model.onnx")
+    rest = frame.drop("shop")
+    assert np.abs(run(tmp_path / "model.onnx", feeds(rest))[0] - model.predict_proba(rest)).max() < 1e-4

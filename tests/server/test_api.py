@@ -96,14 +96,21 @@ def test_sources_weights_and_a_sheet_give_the_state_that_the_commands_give(shop,
     assert same(*(ModelFolder(folder).read()["driver"] for folder in ("twin", shop.folder)))
 
 
-def test_a_retried_request_without_ids_is_learnt_once(shop):
+def test_only_a_key_makes_a_request_a_repeat(shop):
     rows = orders(30, 3).drop("order")
+
+    def send(key, rows=rows, **options):
+        return shop.client.post("/learn", json={"rows": rows.to_dicts(), **options}, headers={"Idempotency-Key": key})
+
+    assert [shop.post("/learn", rows[:1])["learnt"] for _ in range(2)] == [1, 1]
     with ThreadPoolExecutor(3) as clients:
-        answers = list(clients.map(lambda _: shop.post("/learn", rows), range(3)))
+        answers = [answer.json() for answer in clients.map(send, "aaa")]
     assert sorted(answer["learnt"] for answer in answers) == [0, 0, 30]
     assert len({answer["commit"] for answer in answers}) == 1
-    keyed = [shop.client.post("/learn", json={"rows": rows.to_dicts()}, headers={"Idempotency-Key": k}) for k in "aab"]
-    assert [answer.json()["learnt"] for answer in keyed] == [30, 0, 30]
+    assert send("b", force=True).json()["learnt"] == 30
+    assert send("b", force=True).json()["learnt"] == 0  # a retry of a forced request is a retry too
+    for other in (send("a", rows[1:]), send("a", rows.with_columns(label=pl.lit("late"))), send("a", bad_cells="gap")):
+        assert other.status_code == 422 and "Idempotency-Key" in other.json()["detail"]
 
 
 def test_tracked_rows_are_learnt_from_ids_and_labels(shop):
@@ -148,7 +155,7 @@ def test_a_commit_of_the_command_line_is_taken_up_and_a_damaged_one_is_not(shop,
             shop.until(lambda health: health["commit"] == first + 1)
             good = shop.post("/predict", orders(5))
             shutil.copytree(shop.folder / f"commit-{first + 1:06d}", shop.folder / "copy")
-            (shop.folder / "copy" / "arrays.safetensors").write_bytes(b"torn")
+            (shop.folder / "copy" / "state").write_bytes(b"torn")
             (shop.folder / "copy").rename(shop.folder / f"commit-{first + 2:06d}")
             health = shop.until(lambda health: health["status"] == "degraded")
         finally:
@@ -250,3 +257,11 @@ def test_metrics_have_the_format_that_is_asked_for_and_no_control_characters(ser
     assert plain.headers["content-type"].startswith("text/plain") and "[2Jlate" in plain.text
     assert asked.headers["content-type"].startswith("application/openmetrics-text") and asked.text.endswith("# EOF\n")
     assert (plain.text + asked.text).replace("\n", "").isprintable()
+
+
+def test_a_named_commit_is_served_read_only(shop, serving):
+    commit = shop.get("/health")["commit"]
+    with serving("serve", f"{shop.folder}@{commit}") as server:
+        assert shop.post("/learn", orders(5, 12))["commit"] == commit + 1
+        assert "read-only" in server.post("/learn", orders(5, 13), 403)["detail"]
+        assert server.post("/predict", orders(1))["commit"] == commit

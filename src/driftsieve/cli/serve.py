@@ -56,7 +56,8 @@ def serve(
     given = tokens.read_token(token_file) if token_file else None
     with running.listen(host, port, may_be_public=bool(given)) as listener:
         service = LiveService(folder, Runtime.parse({"device": device}, "The command"))
-        with nullcontext(token_file) if token_file else tokens.own_token_file(folder, read_only) as path:
+        read_only = read_only or service.folder.pinned is not None
+        with nullcontext(token_file) if token_file else tokens.own_token_file(service.folder.path, read_only) as path:
             token = given or tokens.read_token(path)
             access = Access(token, guards_all=bool(given), read_only=read_only, hosts=[host, *(allow_host or ())])
             # A token that the user chose may open other things too, so it stays out of logs.

@@ -30,7 +30,7 @@ HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"x-frame-options", b"DENY"),
 ]
-READ_ONLY = "This server is read-only. Start it without --read-only to learn, correct, track or review."
+READ_ONLY = "This server is read-only. Start it without --read-only or @COMMIT to learn, correct, track or review."
 NO_TOKEN = (
     "Send the server's token, in the header Authorization: Bearer TOKEN. The server named its file when it started."
 )

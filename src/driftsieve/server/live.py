@@ -41,7 +41,8 @@ class LiveService(FolderService):
     def _newest(self) -> object:
         """A value that changes when a commit is published, and when the newest one is replaced, damaged or mended."""
         try:
-            files = sorted(self.folder._folder(max(self.folder.commits(), default=0)).iterdir())
+            commit = self.folder.pinned or max(self.folder.commits(), default=0)
+            files = sorted(self.folder._folder(commit).iterdir())
             return [(file, (facts := file.stat()).st_size, facts.st_ctime_ns) for file in files]
         except OSError:
             return None

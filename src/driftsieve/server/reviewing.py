@@ -27,7 +27,7 @@ ROUND_ROWS = 25
 MAX_ROUNDS = 100
 """It bounds the file of rounds, which every answer rewrites."""
 ESTIMATES = {"noise_rate": "noise_interval", "clean_accuracy": "clean_accuracy_interval"}
-DROPPED = "Left out {:,} of this round's rows: since the draw, the model was rolled back or their class was retired."
+ANSWERED_ELSEWHERE = "That row's answer was changed in another tab, and stays as it is there."
 
 Reviewer = Annotated[str, Query(pattern=r"^\w{8,64}$")]
 """A random name that the browser keeps."""
@@ -46,6 +46,9 @@ class Answer(Config):
     ticket: str
     reviewed: str | None = None
     skipped: bool = False
+    was_reviewed: str | None = None
+    was_skipped: bool = False
+    """The answer that the page showed. If the row has another by now, a second tab has given it."""
 
 
 class Reviewing:
@@ -56,7 +59,7 @@ class Reviewing:
     def add_routes(self, app: FastAPI) -> None:
         app.get("/review", include_in_schema=False)(self.page)
         app.get("/review/picture", include_in_schema=False)(self.picture)
-        for route in (self.draw, self.answer, self.save):
+        for route in (self.round, self.draw, self.answer, self.save):
             app.post(f"/review/{route.__name__}", include_in_schema=False)(route)
 
     async def page(self) -> Response:
@@ -67,26 +70,28 @@ class Reviewing:
             raise HTTPException(404, "The model keeps no picture of that row.")
         return Response(jpeg, media_type="image/jpeg")
 
+    async def round(self, reviewer: Reviewer) -> Response:
+        """The reviewer's round as it is now, which may be empty."""
+        return await run_in(self.lanes.reading, with_warnings, self._round, reviewer)
+
+    def _round(self, reviewer: str) -> dict[str, Any]:
+        with self._up_to_date(reviewer) as (own, _):
+            return self._shown(own)
+
     async def draw(self, reviewer: Reviewer) -> Response:
         """The reviewer's round, which is drawn if there is none. Only that waits for other writers."""
-        has_round = reviewer in await run_in(self.lanes.reading, self.rounds.read)
-        return await run_in(
-            self.lanes.reading if has_round else self.lanes.writing, with_warnings, self._draw, reviewer
-        )
+        rounds = await run_in(self.lanes.reading, self.rounds.read)
+        lane = self.lanes.reading if rounds.get(reviewer, Round()).rows else self.lanes.writing
+        return await run_in(lane, with_warnings, self._draw, reviewer)
 
     @contextmanager
     def _up_to_date(self, reviewer: str) -> Iterator[tuple[Round, Sequence[Round]]]:
         """The reviewer's round and the idle ones, once all rounds agree with the newest commit."""
         with self.rounds.changing(reviewer) as (own, others):
             self.service.refresh()  # within the lock, so that the model knows of every stored round's draw
-            model, held = self.service.snapshot(), len(own.rows)
             if not self.service.problem:
-                tickets = drawn_labels(model)
-                for each in (own, *others):
-                    renamed = (_renamed(model, row) for row in each.rows if row.ticket in tickets)
-                    each.rows = [row for row in renamed if row.given is not None]
-            if len(own.rows) < held:
-                warn(DROPPED.format(held - len(own.rows)))
+                _follow(self.service.snapshot(), [own, *others])
+            _tell_of_losses(own)
             yield own, [other for other in others if other.is_idle]
 
     def _draw(self, reviewer: str) -> dict[str, Any]:
@@ -96,7 +101,7 @@ class Reviewing:
                     own.rows = [row for row in other.rows if row.is_open]
                     other.rows = [row for row in other.rows if row.reviewed is not None]
         if not own.rows:
-            if len(self.rounds.read()) >= MAX_ROUNDS:
+            if sum(bool(each.rows) for each in self.rounds.read().values()) >= MAX_ROUNDS:
                 raise HTTPException(
                     409, f"{MAX_ROUNDS} rounds are under way. Save one, or wait until one is a day old."
                 )
@@ -108,7 +113,8 @@ class Reviewing:
     def _shown(self, own: Round) -> dict[str, Any]:
         model = self.service.snapshot()
         classes = [str(model.classes.labels[index]) for index in model.classes.sorted_order()]
-        return {"rows": [row.model_dump() for row in own.rows], "classes": classes, "kinds": model.encoder.kinds}
+        rows = [row.model_dump() for row in own.rows]
+        return {"rows": rows, "classes": classes, "kinds": model.encoder.kinds, "commit": model.commit}
 
     async def answer(self, reviewer: Reviewer, request: Request) -> Response:
         return await run_in(self.lanes.reading, with_warnings, self._answer, reviewer, await json_body(request))
@@ -117,11 +123,15 @@ class Reviewing:
         answer = Answer.parse(parsed(body), SOURCE)
         if answer.reviewed is not None:
             known_classes(self.service.snapshot(), [answer.reviewed], "The answer")
-        with self.rounds.changing(reviewer) as (own, _):
-            if (row := next((row for row in own.rows if row.ticket == answer.ticket), None)) is None:
-                raise HTTPException(409, "This row is no longer in your round. Reload the page.")
-            row.reviewed, row.skipped = answer.reviewed, answer.skipped and answer.reviewed is None
-        return {}
+        given = (answer.reviewed, answer.skipped and answer.reviewed is None)
+        with self._up_to_date(reviewer) as (own, _):
+            row = next((row for row in own.rows if row.ticket == answer.ticket), None)
+            if row is None:
+                raise HTTPException(409, "That row is no longer in your round, so the answer was not taken.")
+            if (row.reviewed, row.skipped) not in (given, (answer.was_reviewed, answer.was_skipped)):
+                raise HTTPException(409, ANSWERED_ELSEWHERE)
+            row.reviewed, row.skipped = given
+            return self._shown(own)
 
     async def save(self, reviewer: Reviewer) -> Response:
         return await run_in(self.lanes.writing, with_warnings, self._save, reviewer)
@@ -131,9 +141,10 @@ class Reviewing:
         with self._up_to_date(reviewer) as (own, idle):
             done = [row for each in (own, *idle) for row in each.rows if not row.is_open]
         before, outcome = self._estimates(), self._correct([row for row in done if row.reviewed is not None])
+        saved = {(row.ticket, row.reviewed) for row in done}
         with self.rounds.changing(reviewer) as (own, others):
             for each in (own, *others):
-                each.rows = [row for row in each.rows if row not in done]
+                each.rows = [row for row in each.rows if row.is_open or (row.ticket, row.reviewed) not in saved]
         return self._shown(own) | {"before": before, "after": self._estimates(), "outcome": outcome}
 
     def _correct(self, rows: Sequence[Drawn]) -> dict[str, Any]:
@@ -155,12 +166,36 @@ class Reviewing:
         return found
 
 
-def _renamed(model: Model, row: Drawn) -> Drawn:
-    """With each class under its present name. A retired one becomes None, which takes such an answer back."""
-    names = ("given", "suggested", "reviewed")
-    found = model.classes.find([getattr(row, name) for name in names]).tolist()
-    labels = [None if index < 0 else str(model.classes.labels[index]) for index in found]
-    return row.model_copy(update=dict(zip(names, labels, strict=True)))
+def _follow(model: Model, rounds: Sequence[Round]) -> None:
+    """Give the rows their present labels, and drop those that the model can no longer take back.
+
+    An answer follows its class to a new name, and is taken back if that class is retired.
+    """
+    labels = drawn_labels(model)
+    for each in rounds:
+        known = [row for row in each.rows if labels.get(row.ticket, (None, None))[0] is not None]
+        answers = model.classes.find([row.reviewed for row in known]).tolist()
+        rows = []
+        for row, answer in zip(known, answers, strict=True):
+            given, suggested = labels[row.ticket]
+            now = {
+                "given": given,
+                "suggested": suggested,
+                "reviewed": None if answer < 0 else model.classes.labels[answer],
+            }
+            rows.append(row.model_copy(update={name: None if own is None else str(own) for name, own in now.items()}))
+        each.keep(rows)
+
+
+def _tell_of_losses(own: Round) -> None:
+    if own.dropped_rows:
+        warn(
+            f"Left out {own.dropped_rows:,} of this round's rows: since the draw, the model has stopped keeping them, "
+            "was rolled back, or has retired their class."
+        )
+    if own.dropped_answers:
+        warn(f"{own.dropped_answers:,} of your unsaved answers no longer fit the model, and cannot be saved.")
+    own.dropped_rows = own.dropped_answers = 0
 
 
 def _drawn(sheet: dict[str, list[Any]], model: Model) -> list[Drawn]:
@@ -171,5 +206,5 @@ def _drawn(sheet: dict[str, list[Any]], model: Model) -> list[Drawn]:
             name: None if cell is None else str(cell) for name, cell in zip(sheet, values, strict=True)
         }
         cells = {inputs.get(name, name): cell for name, cell in row.items() if name not in OWN_COLUMNS}
-        rows.append(_renamed(model, Drawn(cells=cells, **{name: row[name] for name in OWN_COLUMNS})))
+        rows.append(Drawn(cells=cells, **{name: row[name] for name in OWN_COLUMNS}))
     return rows

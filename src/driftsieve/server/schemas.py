@@ -40,7 +40,7 @@ class Learn(Rows):
     weight: str | None = None
     """The column of row weights. The model remembers it."""
     force: bool = False
-    """Learn rows that were learnt before, or that the gate holds back."""
+    """Learn rows that were learnt before, or that would be held."""
     bad_cells: Literal["refuse", "gap"] = "refuse"
 
 
@@ -79,6 +79,7 @@ class Learnt(Answer, extra="allow"):
     """The object of learn --json."""
 
     learnt: int
+    held: int
     new_classes: list[Any]
     events: list[dict[str, Any]]
 
@@ -88,6 +89,7 @@ class Corrected(Answer, extra="allow"):
     confirmed: int
     added: int
     unchanged: int
+    too_old: int
 
 
 class Health(BaseModel):

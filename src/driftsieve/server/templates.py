@@ -17,7 +17,8 @@ _TEMPLATES = Environment(loader=PackageLoader(__package__, "pages"), autoescape=
 @cache
 def _script(name: str) -> tuple[str, str]:
     """A script, and the part of a content security policy that lets it run and call this server."""
-    script = files(__package__).joinpath("pages", f"{name}.js").read_text("utf-8")
+    parts = [name] if name == "login" else ["bar", name]
+    script = "\n".join(files(__package__).joinpath("pages", f"{part}.js").read_text("utf-8") for part in parts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return script, f"connect-src 'self'; script-src 'sha256-{digest}'"
 

@@ -1,17 +1,33 @@
 // Users' text only ever reaches the page through `append` and `textContent`, which never read it as markup.
 const LISTED_CLASSES = 10; // one for each digit key; with more there is a search box
-const MATCHES = 6;
 const LONG_CELL = 60;
+const SEEING_MS = 300; // a double tap is quicker than this, and nobody judges a row in it
+const DIGIT_KEYS = [..."1234567890"];
 
 const $ = (id) => document.getElementById(id);
-const settings = document.querySelector("main").dataset;
-const randomName = () => [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n.toString(36)).join("_");
-const reviewer = (localStorage.driftsieveReviewer ??= randomName());
+const main = document.querySelector("main");
+const settings = main.dataset;
+const reviewer = reviewerName();
 
-let round = { rows: [], classes: [], kinds: {} };
+let round = { rows: [], classes: [], kinds: {}, commit: null };
+let keys = new Map(); // from a digit to its class
 let view = "waiting";
 let match = 0; // the class among the search's results that Enter picks
-let pending = Promise.resolve();
+let isWorking = false;
+let question = ""; // what is on screen, to tell when that changes
+let unseen = null; // a timer that runs while the screen is too new to have been read
+
+// Where the browser allows no storage, the name lasts as long as the tab.
+function reviewerName() {
+  const random = [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n.toString(36)).join("_");
+  try {
+    if (!localStorage.getItem("driftsieveReviewer")) localStorage.setItem("driftsieveReviewer", random);
+    return localStorage.getItem("driftsieveReviewer");
+  } catch {
+    if (!history.state) history.replaceState(random, "");
+    return history.state;
+  }
+}
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -24,35 +40,62 @@ const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const isOpen = (row) => row.reviewed === null && !row.skipped;
 const current = () => round.rows.find(isOpen);
 const last = () => round.rows.findLast((row) => !isOpen(row));
+const hasManyClasses = () => round.classes.length > LISTED_CLASSES;
 const stateOf = (row) => (isOpen(row) ? "open" : row.skipped ? "skipped" : row.reviewed === row.given ? "kept" : "changed");
 
 // Talking to the server
 
+// The server may have acted on a request whose reply did not arrive.
+class NoReply extends Error {
+  message = "The server does not answer. Your earlier answers are safe: try again once it is back.";
+}
+
+// Every reply holds the round as it now is.
 async function call(action, body = {}) {
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const answer = await fetch(`review/${action}?reviewer=${reviewer}`, request).catch(() => {
-    throw new Error("The server does not answer. Your earlier answers are safe: try again once it is back.");
-  });
+  const answer = await fetch(`review/${action}?reviewer=${reviewer}`, request).catch(() => null);
+  const content = await answer?.json().catch(() => null);
+  if (!content) throw new NoReply();
   if (answer.status === 401) location.reload();
-  const content = await answer.json().catch(() => ({ detail: `The server failed, with status ${answer.status}.` }));
   if (!answer.ok) throw new Error(content.detail);
-  notify(content.warnings.join("\n"));
+  if (action !== "draw" || content.rows.length) content.warnings.forEach(notify); // an empty draw has its own view
+  if (String(content.classes) !== String(round.classes)) {
+    if (round.classes.length) notify("The model's classes have changed. Look at them, and at their keys, before you go on.");
+    keys = assignedKeys(content.classes);
+  }
+  round = content;
   return content;
 }
 
+// Notices stay until the reviewer's next action.
 function notify(text) {
-  Object.assign($("notice"), { textContent: text, hidden: !text });
+  const lines = new Set([...$("notice").textContent.split("\n"), text].filter(Boolean));
+  Object.assign($("notice"), { textContent: [...lines].join("\n"), hidden: false });
 }
 
-// Actions run in turn, and the page moves on only once the server has stored an answer.
-const inTurn = (action) => (...values) => {
-  pending = pending.then(() => action(...values)).catch((error) => notify(error.message));
+const isBusy = () => isWorking || unseen !== null;
+const showIfBusy = () => main.setAttribute("aria-busy", isBusy());
+
+async function work(task) {
+  isWorking = true;
+  showIfBusy();
+  await task().catch((error) => notify(error.message));
+  isWorking = false;
+  showIfBusy();
+}
+
+// An action is meant for what was on screen. So one that comes while that is changing is dropped, and never queued.
+const onScreen = (action) => (...values) => {
+  if (isBusy()) return;
+  Object.assign($("notice"), { textContent: "", hidden: true });
+  work(() => action(...values));
 };
 
 async function draw() {
   show("waiting");
   try {
-    round = await call("draw");
+    await call("round"); // it tells of lost answers, even if no rows can be drawn
+    if (!round.rows.length) await call("draw");
     showRound();
   } catch (error) {
     $("reason").textContent = error.message;
@@ -60,56 +103,78 @@ async function draw() {
   }
 }
 
+async function refresh() {
+  await call("round");
+  if (round.rows.length) showRound();
+  else await draw();
+}
+
 async function record(row, reviewed, skipped = false) {
-  await call("answer", { ticket: row.ticket, reviewed, skipped });
-  Object.assign(row, { reviewed, skipped });
+  const typed = $("search").value;
+  try {
+    await call("answer", { ticket: row.ticket, reviewed, skipped, was_reviewed: row.reviewed, was_skipped: row.skipped });
+  } catch (error) {
+    notify(error.message);
+    return error instanceof NoReply || refresh();
+  }
+  if ($("search").value === typed) endSearch(); // or else the search for the next row has begun
   showRound();
 }
 
 async function save() {
-  if (!last() || $("progress").hidden) return;
+  const sent = new Set(round.rows.filter((row) => !isOpen(row)).map((row) => row.ticket));
   show("waiting");
   try {
-    showSaved((round = await call("save")));
+    showSaved(await call("save"));
   } catch (error) {
+    const isKnown = !(error instanceof NoReply);
+    const now = isKnown ? null : await call("round").catch(() => null);
+    if (now && !now.warnings.length && !now.rows.some((row) => sent.has(row.ticket))) return showSaved(now);
     showRound();
-    notify(`Nothing was saved. ${error.message}`);
+    notify(isKnown ? `Nothing was saved. ${error.message}` : "No reply came, so the answers may or may not be saved. Save again: none counts twice.");
   }
 }
 
-const answerInTurn = inTurn((choose) => view === "work" && record(current(), choose(current())));
-function answer(choose) {
-  $("search").blur();
-  answerInTurn(choose);
-}
-
+const isInRound = () => view === "work" || view === "finished";
+const pick = onScreen(async (label) => view === "work" && record(current(), label));
 const actions = {
-  accept: () => answer((row) => row.suggested ?? row.given),
-  keep: () => answer((row) => row.given),
-  skip: inTurn(() => view === "work" && record(current(), null, true)),
-  undo: inTurn(() => !$("progress").hidden && last() && record(last(), null)),
-  save: inTurn(save),
-  draw: inTurn(draw),
+  accept: () => view === "work" && pick(current().suggested ?? current().given),
+  keep: () => view === "work" && pick(current().given),
+  skip: onScreen(async () => view === "work" && record(current(), null, true)),
+  undo: onScreen(async () => isInRound() && last() && record(last(), null)),
+  save: onScreen(async () => isInRound() && last() && save()),
+  draw: onScreen(draw),
 };
 
 // Drawing the page
 
-// A search may begin before the last answer is stored. Were it ended then, its next letters would be taken for keys.
-const isSearching = () => document.activeElement === $("search");
+function endSearch() {
+  $("search").value = "";
+  $("search").blur();
+}
 
 function show(name) {
   view = name;
   for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.id !== name;
-  $("progress").hidden = name !== "work" && name !== "finished";
-  if (name !== "work" || !isSearching()) $(name).focus({ preventScroll: true });
+  $("progress").hidden = !isInRound();
+  const row = name === "work" ? current() : {};
+  const asked = JSON.stringify([name, row.ticket, row.given, row.suggested, round.classes]);
+  if (asked === question) return;
+  question = asked;
+  if (name === "work") showRow(row);
+  if (name !== "work" || document.activeElement !== $("search")) $(name).focus({ preventScroll: true });
+  scrollTo(0, 0);
+  clearTimeout(unseen);
+  unseen = setTimeout(() => {
+    unseen = null;
+    showIfBusy();
+  }, SEEING_MS);
+  showIfBusy();
 }
 
 function showRound() {
   const { rows } = round;
-  if (!rows.length) {
-    notify(""); // the draw's warning says no more than this view
-    return show("empty");
-  }
+  if (!rows.length) return show("empty");
   const row = current();
   const [kept, changed, skipped] = ["kept", "changed", "skipped"].map((state) => rows.filter((own) => stateOf(own) === state).length);
   $("place").textContent = row ? `Row ${rows.indexOf(row) + 1} of ${rows.length}` : `All ${count(rows.length, "row")} done`;
@@ -118,12 +183,8 @@ function showRound() {
   Object.assign($("steps"), { ariaValueNow: kept + changed + skipped, ariaValueMax: rows.length });
   $("save").firstChild.textContent = kept + changed ? `Save (${kept + changed})` : "Save";
   $("save").disabled = $("undo").disabled = !last();
-  if (row) {
-    showRow(row);
-    showChoices(row);
-  }
+  main.classList.toggle("many", hasManyClasses());
   show(row ? "work" : "finished");
-  scrollTo(0, 0);
 }
 
 function showRow(row) {
@@ -142,6 +203,8 @@ function showRow(row) {
     }
   }
   $("row").replaceChildren(...parts, list);
+  $("row").scrollTop = 0;
+  showChoices(row);
 }
 
 // A long name may break after an underscore or a dot.
@@ -169,20 +232,22 @@ function showChoices(row) {
   $("suggested").textContent = suggested;
   $("given").textContent = row.given;
   $("keep").hidden = suggested === row.given;
-  Object.assign($("search"), {
-    value: isSearching() ? $("search").value : "",
-    hidden: round.classes.length <= LISTED_CLASSES,
-    placeholder: `Search ${round.classes.length.toLocaleString("en")} classes ( / )`,
-  });
+  $("search").hidden = !hasManyClasses();
+  $("search").placeholder = `Type to search ${round.classes.length.toLocaleString("en")} classes`;
   showClasses(0);
 }
 
-// A class that is itself a digit has that key.
-function keyed() {
-  const { classes } = round;
+// A class that is itself a digit has that key. Any other keeps the key that it had, unless a digit now needs it.
+function assignedKeys(classes) {
   if (classes.length > LISTED_CLASSES) return new Map();
-  const areDigits = classes.every((label) => /^\d$/.test(label));
-  return new Map(classes.map((label, at) => [areDigits ? label : String((at + 1) % 10), label]));
+  const assigned = new Map(classes.filter((label) => DIGIT_KEYS.includes(label)).map((label) => [label, label]));
+  for (const [key, label] of keys) {
+    if (classes.includes(label) && !assigned.has(key)) assigned.set(key, label);
+  }
+  for (const label of classes) {
+    if (![...assigned.values()].includes(label)) assigned.set(DIGIT_KEYS.find((key) => !assigned.has(key)), label);
+  }
+  return assigned;
 }
 
 // An exact match comes first, and then the classes that start with the text.
@@ -197,23 +262,39 @@ function matches() {
 
 function showClasses(marked) {
   const button = (label, key) =>
-    element("button", { onclick: () => answer(() => label) }, key && key !== label ? element("kbd", {}, key) : "", element("bdi", {}, label));
-  let buttons = [...keyed()].map(([key, label]) => button(label, key));
-  const areDigits = buttons.length && [...keyed()].every(([key, label]) => key === label);
+    element("button", { onclick: () => pick(label) }, key && key !== label ? element("kbd", {}, key) : "", element("bdi", {}, label));
+  const areDigits = round.classes.every((label) => keys.get(label) === label);
   document.querySelector("[for=search]").textContent = areDigits ? "Or press its digit" : "Or pick a class";
-  $("classes").className = areDigits ? "digits" : buttons.length ? "" : "found";
-  if (!buttons.length) {
-    const found = matches();
-    buttons = found.slice(0, MATCHES).map((label) => button(label));
-    match = Math.max(Math.min(marked, buttons.length - 1), 0);
-    if ($("search").value.trim() && buttons.length) buttons[match].ariaCurrent = "true";
-    const rest = found.length ? `and ${found.length - MATCHES} more` : "No class matches.";
-    if (!found.length || found.length > MATCHES) buttons.push(element("p", { className: "gap" }, rest));
-  }
+  $("classes").className = areDigits ? "digits" : hasManyClasses() ? "found" : "";
+  if (!hasManyClasses()) return $("classes").replaceChildren(...[...keys].map(([key, label]) => button(label, key)));
+  const buttons = matches().map((label) => button(label));
+  if (!buttons.length) return $("classes").replaceChildren(element("p", { className: "gap" }, "No class matches."));
   $("classes").replaceChildren(...buttons);
+  match = Math.max(Math.min(marked, buttons.length - 1), 0);
+  $("classes").scrollTop = 0;
+  if ($("search").value.trim()) {
+    buttons[match].setAttribute("aria-current", "true");
+    buttons[match].scrollIntoView({ block: "nearest" });
+  }
+}
+
+function describe(outcome) {
+  if (!outcome) return "The server's reply was lost, but your answers are saved.";
+  if (!("replaced" in outcome)) return "There was no answer to save, so the model is as it was.";
+  const sentences = [`You replaced ${count(outcome.replaced, "label")} and confirmed ${outcome.confirmed}.`];
+  if (outcome.too_old) sentences.push(`${count(outcome.too_old, "row")} had become too old to be relabelled. Those answers count for the estimates alone.`);
+  if (outcome.unchanged) sentences.push(`${count(outcome.unchanged, "answer")} had been saved before.`);
+  return sentences.join(" ");
 }
 
 function showSaved({ outcome, before, after }) {
+  $("outcome").textContent = describe(outcome);
+  $("moves").hidden = $("basis").hidden = !after;
+  if (after) showMoves(before, after);
+  show("saved");
+}
+
+function showMoves(before, after) {
   const cell = (estimate) => {
     if (!estimate) return element("td", { className: "gap" }, "not known yet");
     const [low, high] = estimate.ends;
@@ -225,13 +306,9 @@ function showSaved({ outcome, before, after }) {
   };
   const line = (title, name) => element("tr", {}, element("th", {}, title), cell(before[name]), cell(after[name]));
   $("moves").tBodies[0].replaceChildren(line("Wrong labels", "noise_rate"), line("The model's accuracy", "clean_accuracy"));
-  $("outcome").textContent = "replaced" in outcome
-    ? `You replaced ${count(outcome.replaced, "label")} and confirmed ${outcome.confirmed}.`
-    : "There was no answer to save, so the model is as it was.";
   $("basis").textContent = after.estimates_from_reviews
     ? after.basis.replace(" (driftsieve review)", "")
     : `${count(after.reviewed_rows, "reviewed row")} so far: too few for the estimates to rest on. Review some more.`;
-  show("saved");
 }
 
 // Keys and buttons
@@ -245,27 +322,41 @@ $("search").oninput = () => showClasses(0);
 $("search").onkeydown = (event) => {
   const label = $("search").value.trim() ? matches()[match] : undefined;
   if (event.isComposing) return;
-  if (event.key === "Enter" && label !== undefined && !event.repeat) answer(() => label);
+  if (event.key === "Enter" && label !== undefined && !event.repeat) pick(label);
   else if (event.key === "Escape") {
-    $("search").blur();
-    showRound();
+    endSearch();
+    showClasses(0);
   } else if (event.key === "ArrowDown" || event.key === "ArrowUp") showClasses(match + (event.key === "ArrowUp" ? -1 : 1));
   else return;
   event.preventDefault();
 };
 
+// With many classes, letters are for typing a name, and a shortcut needs Alt.
+const LETTERS = { a: "accept", g: "keep", s: "skip", u: "undo", w: "save" };
+
 document.onkeydown = (event) => {
   const key = event.key.toLowerCase();
-  const isForTarget = event.target.matches("input") || (key === "enter" && event.target.matches("button, a"));
-  if (isForTarget || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  const label = keyed().get(key);
-  const action = { a: "accept", g: "keep", s: "skip", u: "undo", backspace: "undo", w: "save" }[key];
-  if (key === "enter") $(view).querySelector(".primary")?.click();
-  else if (key === "/" && !$("search").hidden) $("search").focus();
-  else if (label !== undefined) answer(() => label);
-  else if (action) actions[action]();
+  if (event.ctrlKey || event.metaKey || event.repeat) return;
+  if (event.altKey) {
+    const letter = key in LETTERS ? key : event.code.replace("Key", "").toLowerCase(); // on a Mac, Alt changes the key
+    if (!hasManyClasses() || !(letter in LETTERS)) return;
+    actions[LETTERS[letter]]();
+  } else if (event.target.matches("input") || ([" ", "enter"].includes(key) && event.target.matches("button, a"))) return;
+  else if (key === "enter") $(view).querySelector(".primary")?.click();
+  else if (key === "backspace") actions.undo();
+  else if (hasManyClasses()) {
+    if (view === "work" && (/^\S$/u.test(key) || key === "dead" || key === "process")) $("search").focus();
+    if (key !== "/") return; // the letter goes on to the search box
+  } else if (keys.has(key)) pick(keys.get(key));
+  else if (key in LETTERS) actions[LETTERS[key]]();
   else return;
   event.preventDefault();
 };
 
-if (!("readOnly" in settings)) actions.draw();
+// Another tab may have answered, and the model may have learnt.
+const catchUp = () => isInRound() && !isWorking && !document.hidden && work(refresh);
+if (!("readOnly" in settings)) {
+  actions.draw();
+  document.addEventListener("visibilitychange", catchUp);
+  watchHealth((health) => health && health.commit !== round.commit && catchUp());
+}
