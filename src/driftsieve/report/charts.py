@@ -22,7 +22,7 @@ DATED_BY_DAY = 5 * 86_400
 BOUND_TERMS = ("buffer_loss", "new_loss", "discrepancy", "covering_radius")
 
 
-def _axes(width: float = 4.4) -> Axes:
+def new_axes(width: float = 4.4) -> Axes:
     """So narrow that a phone shows its text at about the size that it is drawn in."""
     axes = Figure(figsize=(width, 2.9), layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
@@ -38,7 +38,7 @@ def _step_axes(timeline: Timeline) -> Axes:
         return "\n".join([f"{step:.0f}", *(time[:16].split("T")[:parts] if time else ())])
 
     is_brief = len(timeline.spans) and np.ptp(timeline.spans[:, 1]) < DATED_BY_DAY
-    axes, parts = _axes(), 2 if is_brief else 1
+    axes, parts = new_axes(), 2 if is_brief else 1
     axes.xaxis.set_major_locator(MaxNLocator(3 if len(timeline.spans) else "auto", integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(label))
     axes.tick_params(axis="x", labelsize=9)
@@ -47,14 +47,14 @@ def _step_axes(timeline: Timeline) -> Axes:
 
 
 def _share_axes(across: str, up: str) -> Axes:
-    axes = _axes(3.7)
+    axes = new_axes(3.7)
     axes.set(xlabel=across, ylabel=up, xlim=(0, 1.04), ylim=(0, 1.06))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
     return axes
 
 
-def _encoded(axes: Axes) -> str:
+def encoded(axes: Axes) -> str:
     figure = axes.get_figure(root=True)
     assert figure is not None
     if axes.get_legend_handles_labels()[0]:
@@ -91,7 +91,7 @@ def over_time(
             )
     axes.set_ylim(0, 1.02 if others else min(max(high.max() * 1.2, 0.1), 1.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    return _encoded(axes)
+    return encoded(axes)
 
 
 def _mark_cuts(axes: Axes, points: list[tuple[float, float, float]]) -> None:
@@ -110,14 +110,14 @@ def precision_recall(curves: Curves) -> str:
         points = curve["points"]
         axes.plot([p["recall"] for p in points], [p["precision"] for p in points], ".-", color=colour, markersize=2)
     _mark_cuts(axes, [(point["threshold"], point["recall"], point["precision"]) for point in classes[0]["points"]])
-    return _encoded(axes)
+    return encoded(axes)
 
 
 def accuracy_coverage(curves: Curves) -> str:
     axes, points = _share_axes("coverage", "accuracy"), curves["accuracy_coverage"]
     axes.plot([point["coverage"] for point in points], [point["accuracy"] for point in points], ".-", markersize=2)
     _mark_cuts(axes, [(point["min_confidence"], point["coverage"], point["accuracy"]) for point in points[::-1]])
-    return _encoded(axes)
+    return encoded(axes)
 
 
 def reliability(curves: Curves) -> str:
@@ -127,7 +127,7 @@ def reliability(curves: Curves) -> str:
     axes.plot([0, 1], [0, 1], ":", color="#555")
     axes.plot(sure, right, color=CLASS_COLOURS[0], linewidth=1)
     axes.scatter(sure, right, 6 + 120 * rows / rows.max(), CLASS_COLOURS[0])
-    return _encoded(axes)
+    return encoded(axes)
 
 
 def bound_terms(measures: list[dict[str, Any]], timeline: Timeline) -> str:
@@ -135,7 +135,7 @@ def bound_terms(measures: list[dict[str, Any]], timeline: Timeline) -> str:
     for term in BOUND_TERMS:
         values = [step.get(term, np.nan) for step in measures]
         axes.plot([step["step"] for step in measures], values, ".-", label=term.replace("_", " "))
-    return _encoded(axes)
+    return encoded(axes)
 
 
 def cluster_weights(measures: list[dict[str, Any]], timeline: Timeline) -> str:
@@ -148,4 +148,4 @@ def cluster_weights(measures: list[dict[str, Any]], timeline: Timeline) -> str:
     for rank, below in enumerate((masses.cumsum(1) - masses).T):
         axes.bar(steps, masses[:, rank], bottom=below, label=f"cluster {rank + 1}")
     axes.set_ylabel("weight")
-    return _encoded(axes)
+    return encoded(axes)
