@@ -128,7 +128,7 @@ def folder(data):
 
 
 def growth(data):
-    """The folder with its 20 commits, as batches of 1,000 rows go on coming. The last 20 before each count are saved."""
+    """The folder with its 20 commits, as batches of 1,000 rows go on coming. The 20 before each count are saved."""
     counts = (250, 500, 1000, 1500, 2000)
     model = StreamClassifier()
     sizes = []

@@ -45,7 +45,7 @@ def test_an_empty_cell_is_no_opinion_and_the_export_agrees(form, tmp_path):
     model = fitted(form, 1, 3)
     x, y = day(99, 1, 1000)
     x = x.select("seen", "new", pl.when(pl.int_range(1000) % 2 == 0).then(form))
-    assert model.score(x[1::2], y[1::2]) > 0.62
+    assert model.score(x[1::2], y[1::2]) > fitted(None, 1, 3).score(x[1::2], y[1::2]) - 0.03
     model.export(tmp_path / "model.onnx", with_rows=True)
     inputs = {name: x[name].fill_null("" if name == "guess" else np.nan).to_numpy() for name in x.columns}
     exported = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(["probabilities"], inputs)[0]
@@ -66,7 +66,7 @@ def test_a_running_model_takes_up_an_incumbent_compares_itself_and_drops_it(cli)
     cli("learn", "model", "1.csv", "2.csv", "--incumbent", "late=chance")
     shadow = cli("status", "model", "--json").json["incumbent"]
     assert shadow["rows"] == 3000 and shadow["difference"]["accuracy"]["low"] > 0
-    assert shadow["incumbent"]["accuracy"] == pytest.approx(
+    assert shadow["rival"]["accuracy"] == pytest.approx(
         np.mean([((x["chance"] > 0.5) == (y == "late")).mean() for x, y in (day(seed, 2.5, 1500) for seed in (1, 2))])
     )
     assert "ahead" in cli("status", "model").out

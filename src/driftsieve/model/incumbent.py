@@ -1,7 +1,8 @@
 """The system that the user runs today, as one more opinion on each row.
 
-Its columns are inputs like any others, so the method learns where it errs. A method's first batches are too few to
-learn that it can mostly be trusted, though, so the two are also pooled:
+Its columns are inputs like any others, so the method learns where it errs. They are hidden for some rows, so that it
+also learns to do without them. A method's first batches are too few to learn that the incumbent can mostly be trusted,
+though, so the two are also pooled:
 
     P(class k) ∝ exp(a·log method_k + b·log incumbent_k + c_k)
 
@@ -34,6 +35,8 @@ HALF_LIFE = 2000.0
 FLOOR = 1e-5
 LABEL_FLOOR = 0.1
 """Added before the logarithm. A bare label says nothing of how sure it is, so it starts as odds of eleven to one."""
+HIDDEN_SHARE = 0.3
+"""Of the learnt rows. Without any, the method leans on the incumbent so much that an empty cell leaves it guessing."""
 START = (0.3, 0.7)
 """a and b before any row has been tested. An incumbent has seen more rows than a new model."""
 PRIOR_WEIGHT = 5.0
@@ -67,8 +70,8 @@ def check_probabilities(values: Array, name: str, table: Table) -> None:
     if is_bad.any():
         row = int(is_bad.argmax())
         raise InputError(
-            f"{table.where(row)}: the incumbent's column {quote(name)} holds {quote(table.column(name)[row])}, which is "
-            "no probability. Give a number from 0 to 1, or leave the cell empty."
+            f"{table.where(row)}: the incumbent's column {quote(name)} holds {quote(table.column(name)[row])}, "
+            "which is no probability. Give a number from 0 to 1, or leave the cell empty."
         )
 
 
@@ -107,6 +110,15 @@ def opinions_of(cells: Cells, columns: Mapping[str, str], encoder: TableEncoder,
     spellings = class_spellings(column, classes)
     found = np.array([spellings.get(value, -1) for value in cells.values[column.name].tolist()], np.int64)
     return np.where(found[:, None] >= 0, one_hot(found, len(classes)), np.nan)
+
+
+def partly_hidden(cells: Cells, columns: Mapping[str, str], encoder: TableEncoder, rng: np.random.Generator) -> Cells:
+    hidden = rng.random(len(cells)) < HIDDEN_SHARE
+    values = dict(cells.values)
+    for label, name in columns.items():
+        name = own_column(encoder, name).name
+        values[name] = np.where(hidden, np.nan if label else "", values[name])
+    return Cells(values, len(cells))
 
 
 class Pooling(Stateful):
@@ -154,6 +166,11 @@ class Pooling(Stateful):
             likelihood = np.where(rows.trusted[:, None], one_hot(rows.label, n_classes), transition.T[rows.label])
             weights = rows.weight * 0.5 ** ((rows.position.max() - rows.position) / HALF_LIFE)
             self._fit(self._logs(self.own, self.theirs)[:, entries >= 0], likelihood + 1e-4, weights)
+
+    def discount(self) -> None:
+        """After a fit to held-out scores. Those flatter the method, which has seen each row's neighbours in time."""
+        self.weights = self.weights * [0.5, 1]
+        self.biases = np.zeros(0)
 
     def _fit(self, logs: Array, likelihood: Array, weights: Array) -> None:
         """`likelihood` is the chance of each row's label under each true class."""

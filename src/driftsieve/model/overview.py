@@ -3,14 +3,38 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from driftsieve.core.arrays import widen
 from driftsieve.model.model import Model
 from driftsieve.model.status import summarise
 from driftsieve.model.verdict import verdict
+from driftsieve.ops.comparison import NAMES, Comparison, Predictions, compare, written
 
 
 def overview(model: Model, folder: str = "MODEL") -> dict[str, Any]:
     summary = summarise(model)
-    return {"verdict": verdict(model, summary, folder), **summary, "thresholds": _thresholds(model)}
+    own = {"thresholds": _thresholds(model), "incumbent": _against_incumbent(model)}
+    return {"verdict": verdict(model, summary, folder), **summary, **own}
+
+
+def _against_incumbent(model: Model) -> Comparison | None:
+    """On the recent rows that both predicted before their labels were learnt, against the labels that stand."""
+    arrivals = model.monitor.arrivals
+    pooling = model.pooling
+    positions, ours, theirs = np.intersect1d(arrivals.positions, pooling.positions, return_indices=True)
+    entries = model.ledger.at(positions)
+    is_test = (entries >= 0) & (model.ledger.entries.guess[entries] >= 0)
+    if not is_test.any():
+        return None
+    probabilities = model.weighted(arrivals.scores[ours[is_test]])
+    opinions = widen(pooling.theirs[theirs[is_test]], len(model.classes))
+    return compare(
+        Predictions(probabilities, model.decisions(probabilities)),
+        Predictions.likeliest(opinions),
+        model.ledger.entries.label[entries[is_test]].astype(np.int64),
+        names=("the model", "the incumbent"),
+    )
 
 
 def _thresholds(model: Model) -> list[dict[str, Any]]:
@@ -26,10 +50,14 @@ def _thresholds(model: Model) -> list[dict[str, Any]]:
 
 def overview_lines(known: Mapping[str, Any]) -> list[tuple[str, str]]:
     """In words, to follow the headline."""
-    return [
-        (
-            f"threshold for {own['label']}",
-            f"{own['threshold']:.3g}" + f" ({own['rule']})" * isinstance(own["rule"], str),
-        )
-        for own in known["thresholds"]
-    ]
+    lines = []
+    for own in known["thresholds"]:
+        goal = f" ({own['rule']})" if isinstance(own["rule"], str) else ""
+        lines.append((f"threshold for {own['label']}", f"{own['threshold']:.3g}{goal}"))
+    shadow = known["incumbent"]
+    if shadow:
+        for measure in filter(shadow["difference"].get, ("accuracy", "auroc", "pr_auc")):
+            ours, theirs = (written(measure, shadow[side][measure]) for side in ("model", "rival"))
+            lines.append((f"{NAMES[measure]} on given labels", f"{ours}, and the incumbent {theirs}"))
+        lines.append(("incumbent", shadow["sentence"]))
+    return lines

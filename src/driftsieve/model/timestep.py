@@ -6,7 +6,9 @@ import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import quote, warn
+from driftsieve.core.random import random_stream
 from driftsieve.encoders.parsed import Cells
+from driftsieve.model.incumbent import partly_hidden
 from driftsieve.model.model import Model
 from driftsieve.model.predicted import Predicted
 from driftsieve.model.screening import Verdict
@@ -41,17 +43,22 @@ def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict
     if verdict.hold or verdict.release:
         return verdict
     step = model.steps + 1
-    x = model.prepare(rows.cells, rows.y)
+    opinions = model.opinions(rows.cells)
+    shown = rows.cells
+    if opinions is not None:
+        rng = random_stream(model.settings.seed, "incumbent", step)
+        shown = partly_hidden(shown, model.settings.incumbent, model.encoder, rng)
+    x = model.prepare(shown, rows.y)
     _announce_twins(model, rows.y)
 
     # Score. A row that was predicted while it waited for its label is tested by that prediction.
     tested = model.assessor.tested(model, len(x))
     guesses = np.full(len(x), -1)
-    opinions = model.opinions(rows.cells)
     scores = arrival = None
     if model.steps:
-        scores = model.scores(x[tested])
-        arrival = scores if opinions is None else model.pooling.pooled(scores, opinions[tested])
+        scores = arrival = model.scores((x if opinions is None else model.encode(rows.cells))[tested])
+        if opinions is not None:
+            arrival = model.pooling.pooled(scores, opinions[tested])
         guesses[tested] = (arrival * model.class_weights()).argmax(1)
         if rows.predicted:
             arrival, guesses[tested] = rows.predicted[tested].replacing(arrival, guesses[tested])
@@ -78,6 +85,8 @@ def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict
         assessment = model.assessment
         own = assessment.suspicion.prior(held_out[tested]) if scores is None else scores
         model.pooling.learn(batch.ids[tested], own, opinions[tested], model.ledger, assessment.noise.transition)
+        if scores is None:
+            model.pooling.discount()
     return verdict
 
 

@@ -45,14 +45,14 @@ class Update:
         self.known_events = self.model.events
         self.known_classes = len(self.model.classes)
 
-    def add(self, data: Data, key: str | None = None) -> None:
+    def add(self, data: Data, key: str | None = None, options: str = "") -> None:
         """Rows in memory are always new, unless their `key` is known."""
         if isinstance(data, Source):
             with progress(f"Learning {data.name}") as advance:
                 self._add_source(replace(data, bad_cells=self.bad_cells), advance)
             return
         table = replace(data if isinstance(data, Table) else data(self.model), bad_cells=self.bad_cells)
-        fingerprint = None if key is None else self._fingerprint(table, key)
+        fingerprint = None if key is None else self._fingerprint(table, key, options)
         if fingerprint and self._is_repeat(fingerprint):
             self.tally.repeated += len(table)
             return
@@ -62,18 +62,18 @@ class Update:
             self.model.history = replace(history, keys=history.keys.plus(fingerprint, MOST_KEYS))
 
     @staticmethod
-    def _fingerprint(table: Table, key: str) -> Fingerprint:
+    def _fingerprint(table: Table, key: str, options: str) -> Fingerprint:
         hasher = RowHasher()
         hasher.add(table)
-        return Fingerprint(short_hash(key), rows=hasher.rows, content=hasher.content)
+        return Fingerprint(short_hash(key), rows=hasher.rows, content=short_hash(f"{hasher.content} {options}"))
 
     def _is_repeat(self, fingerprint: Fingerprint) -> bool:
         earlier = self.model.history.keys.named(fingerprint.name)
         if earlier and earlier != fingerprint:
-            raise KeyReusedError("This Idempotency-Key was used before with other rows. Give each request its own key.")
-        if earlier and not self.manner.force:
+            raise KeyReusedError("This Idempotency-Key came before with another body. Give each request its own key.")
+        if earlier:
             warn("The request with this Idempotency-Key was already learnt, and is skipped.")
-        return bool(earlier) and not self.manner.force
+        return earlier is not None
 
     # Files
 

@@ -47,7 +47,7 @@ class Learning(NamedTuple):
     classes: Sequence[Any] = ()
     """To declare first."""
     key: str | None = None
-    """For rows in memory: the same key and rows are learnt once."""
+    """For rows in memory: the same key, rows and options are learnt once, even with `force`."""
     afresh: bool = False
     """Whether a new model replaces the present one."""
     target: str | None = None
@@ -182,7 +182,7 @@ class Service(ABC):
             update = Update(model, self.tracked, manner, BadCells.asked(call.bad_cells))
             change_classes(model, "declare", call.classes, from_text=any(isinstance(own, Source) for own in data))
             for own in data:
-                update.add(own)
+                update.add(own, call.key, repr((dict(choices), call.force, call.bad_cells)))
             if not model.is_fitted:
                 raise InputError(
                     f"Found 0 sample(s) to start a model from: {name_of(data[0])} has no labelled rows that can be "
