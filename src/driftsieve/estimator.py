@@ -201,6 +201,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             self.gate = self.gate or self.learner_.settings.gate  # a migration may have changed it
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. `history` is among them, although the attribute of that name is the method."""
         return super().get_params(deep) | {"history": vars(self)["history"]}
 
     def _choices(self, creating: bool = False) -> dict[str, Any]:

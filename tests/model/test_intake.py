@@ -112,3 +112,9 @@ def test_a_class_that_only_a_held_batch_has_is_none_of_the_models():
         x, y = day(seed)
         model.partial_fit(x, np.array(["fine", name])[y])
     assert model.classes_.tolist() == ["fine", "late"] and model.status()["rows"] == 1200
+
+
+def test_a_held_batch_that_is_forgotten_leaves_no_event(monkeypatch):
+    monkeypatch.setattr("driftsieve.history.history.CHECKPOINT_ROWS", 300)
+    model = stream([0, 0, 0, 1, 0]).forget(inputs=4)
+    assert model.drift_events_ == [] and list(model.history()["state"])[3:] == ["forgotten", "learnt"]

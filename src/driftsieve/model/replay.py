@@ -32,8 +32,8 @@ def replayed(model: Model, entries: Sequence[Entry], changed: int) -> Model:
     first = entries[changed]
     if isinstance(first, Part):  # how an input's first rows are cut into timesteps depends on how many follow
         own = (place for place, entry in enumerate(entries) if isinstance(entry, Part) and entry.input == first.input)
-        changed = max(next(own), model.history.base)
-    start = max(place for place in range(changed + 1) if isinstance(entries[place], Checkpoint))
+        changed = max(next(own), model.history.base + 1)
+    start = max(place for place in range(changed) if isinstance(entries[place], Checkpoint))
     fresh = _restored(model, entries[start])
     fresh.history = replace(model.history, entries=tuple(entries[: start + 1]))
     _Replay(fresh).run(entries[start + 1 :])
