@@ -209,10 +209,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         given = {_SETTING_NAMES.get(name, name): value for name, value in vars(self).items()}
         choices = {name: given[name] for name in Settings.model_fields if name in given}
         weights = self.class_weight or "none"
-        incumbent = {"": self.incumbent} if isinstance(self.incumbent, str) else self.incumbent or {}
         choices |= {
-            "threshold": {str(label): rule for label, rule in (self.threshold or {}).items()},
-            "incumbent": {str(label): column_name(name) for label, name in incumbent.items()},
+            "threshold": _rules(self.threshold),
+            "incumbent": _incumbent_columns(self.incumbent),
             "options": dict(self.options or {})
             | ({} if self.buffer_size is None else {"buffer_size": self.buffer_size}),
             "types": {column_name(name): kind for name, kind in (self.column_types or {}).items()},
@@ -358,6 +357,44 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             bad_cells.warn()
         return scores
 
+    def compare(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        against: "StreamClassifier | None" = None,
+        incumbent: str | Mapping[Any, str] | None = None,
+        threshold: Mapping[Any, float | str] | None = None,
+    ) -> dict[str, Any]:
+        """Judge the model on trusted labels, in time order. Returns what `driftsieve score --json` prints.
+
+        Parameters
+        ----------
+        X, y
+            Rows that the model has not learnt, and their true labels.
+        against
+            Another model to compare with. `difference` then has a 95% interval for each measure.
+        incumbent
+            Columns of X to compare with instead, as in the parameter `incumbent`, which is the default.
+        threshold
+            Rules for this call, in place of the parameter `threshold`.
+
+        Examples
+        --------
+        >>> model = StreamClassifier().fit({"kg": range(0, 200, 2)}, [kg > 80 for kg in range(0, 200, 2)])
+        >>> later = [{"kg": kg, "old": kg > 160} for kg in [n * 74 % 200 + 1 for n in range(100)]]
+        >>> model.compare(later, [row["kg"] > 80 for row in later], incumbent="old")["comparison"]["outcome"]
+        'ahead'
+        """
+        bad_cells = BadCells.asked(self.bad_cells)
+        table = replace(self._labelled(X, y, None), bad_cells=bad_cells)
+        choices = {} if threshold is None else {"threshold": _rules(threshold)}
+        rival = None if against is None else against._fitted
+        score = self._fitted.score(table, choices, rival, _incumbent_columns(incumbent))
+        if bad_cells:
+            bad_cells.warn()
+        return dict(score)
+
     def check(self, X: Any) -> dict[str, Any]:
         """Compare unlabelled rows with those learnt lately. Returns what `driftsieve check --json` prints.
 
@@ -420,7 +457,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         9
         """
         wishes = {
-            "threshold": {str(label): least for label, least in (threshold or {}).items()},
+            "threshold": _rules(threshold),
             "keep": _names(keep),
             "min_confidence": min_confidence,
             "proba": proba,
@@ -687,6 +724,15 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
 def _classes(model: Model) -> Array:
     return model.classes.as_array()[model.classes.sorted_order()]
+
+
+def _rules(threshold: Mapping[Any, float | str] | None) -> dict[str, float | str]:
+    return {str(label): rule for label, rule in (threshold or {}).items()}
+
+
+def _incumbent_columns(incumbent: str | Mapping[Any, str] | None) -> dict[str, str]:
+    columns = {"": incumbent} if isinstance(incumbent, str) else incumbent or {}
+    return {str(label): column_name(name) for label, name in columns.items()}
 
 
 def _several(values: Any) -> list[Any]:

@@ -9,6 +9,7 @@ and the interval is d ± t * sqrt(variance), with Student's t for B - 1 degrees 
 `benchmarks/intervals.py` measures how often it covers the truth.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
@@ -45,7 +46,8 @@ class Predictions:
 
     @classmethod
     def likeliest(cls, probabilities: Array) -> "Predictions":
-        return cls(probabilities, probabilities.argmax(1))
+        """A row of zeros, as for a label that is no class, names the class -1."""
+        return cls(probabilities, np.where(probabilities.any(1), probabilities.argmax(1), -1))
 
     def __getitem__(self, rows: Array | slice) -> "Predictions":
         return Predictions(self.probabilities[rows], self.decisions[rows])
@@ -112,6 +114,33 @@ def compare(
     )
 
 
+def averaged(comparisons: Sequence[Comparison], names: tuple[str, str]) -> Comparison:
+    """Over several seeds on the same rows. Seeds bring no new rows, so they widen an interval and never narrow it."""
+    first = comparisons[0]
+    difference = {}
+    for name in first["difference"]:
+        each = [own["difference"][name] for own in comparisons if name in own["difference"]]
+        values = np.array([own["value"] for own in each])
+        over_rows = np.mean([own["high"] - own["low"] for own in each]) / 2
+        over_seeds = STUDENT_95 * values.std() / np.sqrt(max(len(values) - 1, 1))
+        difference[name] = _around(values.mean(), np.hypot(over_rows, over_seeds))
+    measure = first["measure"]
+    return Comparison(
+        rows=first["rows"],
+        model=_mean_measures([own["model"] for own in comparisons]),
+        rival=_mean_measures([own["rival"] for own in comparisons]),
+        difference=difference,
+        measure=measure,
+        outcome=outcome(measure, difference[measure]),
+        sentence=_sentence(difference, measure, first["rows"], names),
+    )
+
+
+def _mean_measures(found: Sequence[dict[str, float | None]]) -> dict[str, float | None]:
+    known = {name: [value for own in found if (value := own[name]) is not None] for name in NAMES}
+    return {name: float(np.mean(values)) if values else None for name, values in known.items()}
+
+
 def outcome(measure: str, difference: Difference) -> Outcome:
     if difference["low"] <= 0 <= difference["high"]:
         return "close"
@@ -121,7 +150,7 @@ def outcome(measure: str, difference: Difference) -> Outcome:
 
 def written(measure: str, value: float | None) -> str:
     if value is None:
-        return "-"
+        return "–"
     return f"{value:.1%}" if measure.endswith("accuracy") else f"{value:.3f}"
 
 
@@ -205,12 +234,14 @@ def _steps(labels: Array) -> dict[str, float]:
 
 
 def _interval(differences: Array, step: float) -> Difference:
-    value = float(differences[0])
     if np.isnan(differences).any():  # all positive rows are in one block, which tells nothing of other times
-        return Difference(value=value, low=-1.0, high=1.0)
+        return _around(differences[0], 1.0)
     variance = (BLOCKS - 1) * differences[1:].var()
-    margin = STUDENT_95 * float(np.sqrt(variance + step**2))
-    return Difference(value=value, low=value - margin, high=value + margin)
+    return _around(differences[0], STUDENT_95 * np.sqrt(variance + step**2))
+
+
+def _around(value: float, margin: float) -> Difference:
+    return Difference(value=float(value), low=float(value - margin), high=float(value + margin))
 
 
 def _deciding_measure(difference: dict[str, Difference], labels: Array) -> str:

@@ -26,9 +26,9 @@ from driftsieve.model.screening import Verdict
 from driftsieve.model.selection import Selection
 from driftsieve.model.settings import Runtime, Settings
 from driftsieve.model.update import Update
-from driftsieve.review import scoring
 from driftsieve.review.audit import Audit
 from driftsieve.review.fixes import apply_fixes
+from driftsieve.review.scoring import Score, Scoring
 from driftsieve.review.sheet import draw
 from driftsieve.store.commit import Kind, Purpose
 from driftsieve.store.tracked import TrackedRows
@@ -153,10 +153,31 @@ class Service(ABC):
                 audit.add(chunk.table, _labels(model, chunk.table), chunk.ids, row_ids(model, chunk.table))
         return audit
 
-    def score(self, data: Data, choices: Choices | None = None) -> scoring.Score:
+    def score(
+        self,
+        data: Data,
+        choices: Choices | None = None,
+        against: "Service | None" = None,
+        incumbent: Mapping[str, str] | None = None,
+    ) -> Score:
+        """The rival is another model, or else the `incumbent`'s columns by class, or else the model's own incumbent."""
+        if against and incumbent:
+            raise InputError("A score compares with one rival at a time. Give either another model or an incumbent.")
         model = self.snapshot(choices)
+        if against:
+            rival = against.snapshot(_reading_choices(against.snapshot(), choices or {}))
+            names = ("the model", "its rival") if self.name == against.name else (self.name, against.name)
+            scoring = Scoring(model, rival, names)
+            columns = list(rival.encoder.kinds)
+        else:
+            incumbent = Settings.parse({"incumbent": incumbent or model.settings.incumbent}, "score").incumbent
+            scoring = Scoring(model, incumbent, ("the model", "the incumbent"))
+            columns = list(incumbent.values())
+        data = replace(data, wanted=[*data.wanted, *columns]) if isinstance(data, Source) else data
         with progress(f"Scoring {name_of(data)}") as advance:
-            return scoring.score(model, ((table, _labels(model, table)) for table in tables_of(model, data, advance)))
+            for table in tables_of(model, data, advance):
+                scoring.add(table, _labels(model, table))
+        return scoring.result()
 
     def status(self) -> dict[str, Any]:
         """The object of `status --json`."""
@@ -248,6 +269,13 @@ def forgotten(model: Model, found: Found) -> Replayed:
 
 def _labels(model: Model, table: Table) -> list[Any]:
     return model.classes.stated(table.targets(model.settings.target), table.source)
+
+
+def _reading_choices(model: Model, choices: Choices) -> Choices:
+    """Those of another model's choices that say how this one's columns are spelt in the input."""
+    known = set(map(fold, model.encoder.kinds))
+    types = {name: kind for name, kind in choices.get("types", {}).items() if fold(name) in known}
+    return {name: value for name, value in (("types", types), ("decimal", choices.get("decimal"))) if value}
 
 
 def _whole(model: Model, fixes: Data) -> Table:
