@@ -36,9 +36,8 @@ def test_a_column_never_stands_in_for_another_that_differs_only_in_case():
     model = StreamClassifier().fit(frame, frame["temp"] > 0)
     with pytest.raises(InputError, match='lacks the column "temp"'):
         model.predict(frame.drop("temp"))
-    with pytest.warns(DriftsieveWarning, match='lacks "temp"'):
-        lacking = model.predict_proba([{"Temp": 2.0, "wind": 0.0}])
-    assert np.array_equal(lacking, model.predict_proba([{"Temp": 2.0, "temp": None, "wind": 0.0}]))
+    with pytest.raises(InputError, match='lacks "temp"'):
+        model.predict([{"Temp": 2.0, "wind": 0.0}])
     assert np.array_equal(model.predict_proba(frame.rename({"wind": "WIND"})), model.predict_proba(frame))
 
 

@@ -57,7 +57,7 @@ def test_predictions_and_their_options_are_those_of_the_command(shop, cli):
     assert {own["prediction"] for own in answer["predictions"]} == {"fine", "late", None}
 
 
-def test_learning_and_correcting_give_the_state_that_the_commands_give(shop, cli):
+def test_learning_and_correcting_give_the_state_that_the_commands_give(shop, cli, monkeypatch):
     shutil.copytree(shop.folder, "twin")
     (rows := orders(200, 2)).write_csv("day.csv")
     learnt, expected = shop.post("/learn", rows), cli("learn", "twin", "day.csv", "--json").json
@@ -69,8 +69,8 @@ def test_learning_and_correcting_give_the_state_that_the_commands_give(shop, cli
     assert same(*(ModelFolder(folder).read()["driver"] for folder in ("twin", shop.folder)))
     again = shop.post("/correct", fixes)
     assert again["unchanged"] == 5 and again["commit"] == corrected["commit"] == learnt["commit"] + 1
-    status, expected = shop.get("/status"), cli("status", shop.folder, "--json").json
-    assert status == expected | {"commit": corrected["commit"]}
+    monkeypatch.chdir(shop.folder.parent)
+    assert shop.get("/status") == cli("status", "model", "--json").json | {"commit": corrected["commit"]}
 
 
 def test_sources_weights_and_a_sheet_give_the_state_that_the_commands_give(shop, cli):
@@ -111,6 +111,44 @@ def test_only_a_key_makes_a_request_a_repeat(shop):
     assert send("b", force=True).json()["learnt"] == 0  # a retry of a forced request is a retry too
     for other in (send("a", rows[1:]), send("a", rows.with_columns(label=pl.lit("late"))), send("a", bad_cells="gap")):
         assert other.status_code == 422 and "Idempotency-Key" in other.json()["detail"]
+
+
+def test_a_key_outlasts_a_restart_and_other_commits(serving, copy_of_orders, cli):
+    request = {"json": {"rows": orders(30, 3).drop("order").to_dicts()}, "headers": {"Idempotency-Key": "order-17"}}
+    with serving("serve", folder := copy_of_orders()) as server:
+        assert server.client.post("/learn", **request).json()["learnt"] == 30
+        server.stop()
+        cli("review", folder, "-n", 1)
+        server.start()
+        again = server.client.post("/learn", **request).json()
+    assert again["learnt"] == 0 and "Idempotency-Key" in again["warnings"][0]
+
+
+def test_a_refused_request_does_not_use_up_its_key(shop):
+    rows, key = orders(5, 14).drop("order").to_dicts(), {"Idempotency-Key": "mended"}
+    assert shop.client.post("/learn", json={"rows": [rows[0] | {"amount": "lots"}]}, headers=key).status_code == 422
+    assert shop.client.post("/learn", json={"rows": rows}, headers=key).json()["learnt"] == 5
+
+
+def test_a_stored_threshold_is_followed_unless_the_request_has_its_own_rule(serving, copy_of_orders, cli):
+    (rows := orders(200, 1).drop("label")).write_csv("new.csv")
+    cli("learn", folder := copy_of_orders(), "--threshold", "late=share:0.9")
+    late = []
+    with serving("serve", folder) as server:
+        for rule, flag in [(None, None), ("none", "none"), ({"late": "share:0.05"}, "late=share:0.05")]:
+            answer = server.post("/predict", rows, threshold=rule)
+            assert_equal(answer, cli("predict", folder, "new.csv", "--proba", *["--threshold", flag] * bool(flag)))
+            late.append([own["prediction"] for own in answer["predictions"]].count("late"))
+        assert "recall:R" in server.post("/predict", rows, 422, threshold={"late": "best"})["detail"]
+    assert late[0] > 160 > late[1] > 30 > late[2]
+
+
+def test_the_status_that_anyone_may_read_does_not_say_where_the_model_is(serving, learn):
+    frame = orders(600).with_columns(pl.col("label").shuffle(0))
+    with serving("serve", folder := learn(frame, "--batch-size", 200)) as server:
+        answer = server.stranger.get("/status")
+    assert answer.json()["verdict"]["next"].startswith("driftsieve review model ")
+    assert str(folder) not in answer.text
 
 
 def test_tracked_rows_are_learnt_from_ids_and_labels(shop):

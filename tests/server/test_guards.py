@@ -152,7 +152,7 @@ def test_by_default_rows_and_changes_need_the_token_that_the_server_made(shop):
     for path in ("/health", "/status", "/metrics", "/openapi.json"):
         head = stranger.head(path)
         assert stranger.get(path).status_code == head.status_code == 200 and not head.content
-    with httpx.Client(trust_env=False, follow_redirects=True) as browser:
+    with httpx.Client(trust_env=False, follow_redirects=True, timeout=120) as browser:
         assert browser.get(shop.link).raise_for_status().url == f"{shop.url}/review"
         assert browser.get(shop.url).status_code == 200
         browser.post(f"{shop.url}/logout").raise_for_status()

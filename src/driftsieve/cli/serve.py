@@ -32,7 +32,7 @@ def _announce(url: str, token_file: Path, token: str | None) -> str:
 
 
 def serve(
-    folder: opt.Folder,
+    folder: opt.Readable,
     host: Annotated[
         str, Option(metavar="H", help="The address to listen on. Any but loopback needs --token-file.")
     ] = HOST,

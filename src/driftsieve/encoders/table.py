@@ -280,8 +280,11 @@ class TableEncoder(Stateful):
 
     def _refuse_misspelt(self, lacking: list[str], table: Table) -> None:
         """A key that is misspelt would otherwise be read as a gap, and give a confident wrong answer."""
-        for other in self.unknown(table)[:MOST_COMPARED]:
-            for name in difflib.get_close_matches(other, lacking, n=1, cutoff=MISSPELT):
+        unknown = set(self.unknown(table)[:MOST_COMPARED])
+        by_case = {fold(name): [name] for name in lacking}
+        for other in table.columns:
+            alike = difflib.get_close_matches(other, lacking, n=1, cutoff=MISSPELT) if other in unknown else []
+            for name in by_case.get(fold(other), alike):
                 raise InputError(
                     f"{table.source} lacks {quote(name)}, which every learnt row had, and has {quote(other)}. "
                     f"Rename it, or give {quote(name)} as null if it is empty."

@@ -93,6 +93,8 @@ class Api:
             return PLAIN, {}
         asked = _options(schemas.Predict, content).model_dump(exclude={"rows"}, exclude_none=True)
         choices: dict[str, Any] = {name: asked.pop(name) for name in ("id", "class_weight") if name in asked}
+        if asked.get("threshold") == "none":
+            choices["threshold"] = asked["threshold"] = {}
         return Wishes.parse(asked | {"proba": True}, SOURCE), choices
 
     def _predict(

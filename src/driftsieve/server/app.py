@@ -25,8 +25,10 @@ STATUSES = {DriftsieveError: 422, HeldBackError: 409, ModelError: 503, OSError: 
 class Overview:
     """The routes that tell of the model as a whole."""
 
-    def __init__(self, service: LiveService, metrics: Metrics, lanes: Lanes, title: str) -> None:
-        self.service, self.figures, self.lanes, self.title = service, metrics, lanes, title
+    def __init__(self, service: LiveService, metrics: Metrics, lanes: Lanes) -> None:
+        self.service = service
+        self.figures = metrics
+        self.lanes = lanes
         self._report: tuple[object, bytes] = None, b""  # with the model that it shows
 
     def add_routes(self, app: FastAPI) -> None:
@@ -55,8 +57,9 @@ class Overview:
         return HTMLResponse(await run_in(self.lanes.summing_up, self._drawn))
 
     def _drawn(self) -> bytes:
-        if (model := self.service.snapshot()) is not self._report[0]:
-            self._report = model, live_report(model, self.title)
+        model = self.service.snapshot()
+        if model is not self._report[0]:
+            self._report = model, live_report(model, self.service.name)
         return self._report[1]
 
 
@@ -71,13 +74,13 @@ def _describe_security(description: dict[str, Any], access: Access) -> None:
             route["security"] = [{"token": []}, {}] if access.is_open(path) else [{"token": []}]
 
 
-def create_app(service: LiveService, access: Access, title: str, pixels: Pixels | None = None) -> ASGIApp:
+def create_app(service: LiveService, access: Access, pixels: Pixels | None = None) -> ASGIApp:
     # FastAPI's own documentation pages are off, since they load scripts from other hosts.
     app = FastAPI(title="driftsieve", docs_url=None, redoc_url=None, redirect_slashes=False)
     metrics, lanes = Metrics(service), Lanes()
     Api(service, metrics, lanes, access).add_routes(app)
-    Overview(service, metrics, lanes, title).add_routes(app)
-    Reviewing(service, lanes, title, access.read_only, pixels).add_routes(app)
+    Overview(service, metrics, lanes).add_routes(app)
+    Reviewing(service, lanes, access.read_only, pixels).add_routes(app)
     for kind, status in STATUSES.items():
         app.add_exception_handler(kind, partial(_refuse, status))
 

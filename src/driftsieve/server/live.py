@@ -32,6 +32,7 @@ class LiveService(FolderService):
 
     def __init__(self, path: str | os.PathLike[str], runtime: Runtime | None = None) -> None:
         super().__init__(Path(path).absolute(), runtime)
+        self.name = self.folder.path.resolve().name  # anyone may ask for the status, which must not show a path
         self.problem: str | None = None  # why the newest commit is not the one in use
         self._loading = threading.Lock()
         self._statuses = WeakKeyDictionary[Model, dict[str, Any]]()

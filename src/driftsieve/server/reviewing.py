@@ -52,9 +52,11 @@ class Answer(Config):
 
 
 class Reviewing:
-    def __init__(self, service: LiveService, lanes: Lanes, title: str, read_only: bool, pixels: Pixels | None) -> None:
-        self.service, self.lanes, self.rounds = service, lanes, Rounds(service.folder.path)
-        self.values = {"title": title, "read_only": read_only, "pixels": pixels}
+    def __init__(self, service: LiveService, lanes: Lanes, read_only: bool, pixels: Pixels | None) -> None:
+        self.service = service
+        self.lanes = lanes
+        self.rounds = Rounds(service.folder.path)
+        self.values = {"title": service.name, "read_only": read_only, "pixels": pixels}
 
     def add_routes(self, app: FastAPI) -> None:
         app.get("/review", include_in_schema=False)(self.page)

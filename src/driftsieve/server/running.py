@@ -60,7 +60,7 @@ def serve(
     with suppress(KeyboardInterrupt), service.watching():
         access = replace(access, is_public=not address.is_loopback)
         config = uvicorn.Config(
-            create_app(service, access, service.folder.path.resolve().name, pixels),
+            create_app(service, access, pixels),
             lifespan="off", ws="none", log_level="warning", access_log=False, proxy_headers=False, server_header=False,
             timeout_keep_alive=KEEP_ALIVE_SECONDS, timeout_graceful_shutdown=GRACE_SECONDS,
         )  # fmt: skip

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from driftsieve.core.config import Config
 from driftsieve.model.deciding import Chance
+from driftsieve.model.thresholds import Rule
 from driftsieve.server.limits import MAX_ROWS
 
 
@@ -17,8 +18,8 @@ class Rows(Config):
 class Predict(Rows):
     """The options are those of the predict command."""
 
-    threshold: dict[str, Chance] = Field(default_factory=dict)
-    """A class that is named here is predicted if, and only if, its probability is at least this."""
+    threshold: dict[str, Rule] | Literal["none"] | None = None
+    """By class, a probability or a goal such as "recall:0.8", in place of the stored rules. "none" uses no rule."""
     min_confidence: Chance = 0.0
     """Below this the prediction is null, for a person to make."""
     class_weight: Literal["balanced", "none"] | dict[str, float] | None = None
