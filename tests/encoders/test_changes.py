@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from driftsieve import DriftsieveWarning, InputError, StreamClassifier
+from driftsieve import InputError, StreamClassifier
 from driftsieve.data.frames import as_table
 from driftsieve.data.joining import joined
 from driftsieve.encoders.media import MediaChoices
