@@ -1,9 +1,10 @@
 """What is gained by reading an input as it was meant: the figures of files.md and limits.md in docs/reference.
 
-python benchmarks/encoders.py [pooling numbers long_line] --data DIR
+python benchmarks/encoders.py [pooling long_line wide] --data DIR
 """
 
 import gzip
+import resource
 import subprocess
 import sys
 import tempfile
@@ -22,15 +23,6 @@ from driftsieve.nn.inference import in_pytorch
 
 ENCODERS = {"microsoft/swin-tiny-patch4-window7-224": (500, 300), "google/siglip-base-patch16-224": (150, 150)}
 """The images learnt and tested: few, so that one core encodes them in minutes."""
-SPELLINGS = {
-    "`1234`": lambda row, value: f"{value}",
-    "`1234 EUR`": lambda row, value: f"{value} EUR",
-    "`USD 1234`": lambda row, value: f"USD {value}",
-    "`1234kg`": lambda row, value: f"{value}kg",
-    "One cell is `07`": lambda row, value: "07" if row == 9 else f"{value}",
-    "Every seventh cell is `unknown`": lambda row, value: f"{value}" if row % 7 else "unknown",
-    "Every seventh cell is empty": lambda row, value: f"{value}" if row % 7 else "",
-}
 WITH_PEAK = """
 from driftsieve.cli.app import main
 try:
@@ -64,16 +56,6 @@ def _first_patch_and_pooled(name, files):
     return np.concatenate(first), np.concatenate(pooled)
 
 
-def numbers(data):
-    """1,000 rows are learnt and 1,000 predicted. The label says whether the only column is above its middle."""
-    values, rows = np.random.default_rng(0).integers(1, 9001, (2, 1000)), []
-    for name, spell in SPELLINGS.items():
-        learnt, tested = (pl.DataFrame({"amount": list(map(spell, range(1000), part))}) for part in values)
-        model = StreamClassifier().fit(learnt, values[0] > 4500)
-        rows.append([name, model.status()["columns"]["amount"], f"{model.score(tested, values[1] > 4500):.1%}"])
-    print_rows(["Cells", "Type", "Accuracy"], rows)
-
-
 def long_line(data):
     """The peak memory of `learn` on a gzip of 1 MB that holds one line of 1 GB, beside a file with no rows."""
     lines = {
@@ -93,5 +75,19 @@ def long_line(data):
     print_rows(["File", "Exit status", "Peak memory"], rows)
 
 
+def wide(data):
+    """The processor time of the whole command `learn` on 19,999 columns and 50 rows, with its loops compiled."""
+    x = np.random.default_rng(0).normal(size=(50, 19_998)).round(3)
+    frame = pl.DataFrame(x).with_columns(label=x[:, 0] > 0)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, rows in {"narrow": frame[:, -5:], "wide": frame}.items():
+            rows.write_csv(Path(folder, f"{name}.csv"))
+            command = [sys.executable, "-m", "driftsieve", "learn", name, f"{name}.csv", "--target", "label"]
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            subprocess.run(command, cwd=folder, capture_output=True, check=True)
+            seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    print_rows(["Columns", "Rows", "Seconds"], [[f"{frame.width:,}", str(len(frame)), f"{seconds:.1f}"]])
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, pooling, numbers, long_line)
+    run_parts(__doc__, pooling, long_line, wide)

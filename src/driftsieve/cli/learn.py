@@ -1,5 +1,6 @@
 """`driftsieve learn`."""
 
+from collections import Counter
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from driftsieve.model.update import Update
 
 SHOWN_EVENTS = 5
+SHOWN_COLUMNS = 300
+"""Nobody reads more, and laying out 20,000 lines takes longer than learning from them."""
 
 
 def learn(
@@ -95,15 +98,25 @@ def learn(
         )
 
 
+def _tell_types(types: dict[str, str]) -> None:
+    if len(types) <= SHOWN_COLUMNS:
+        print_table(("column", "type"), types.items(), stderr=True)
+        return
+    counts = Counter(types.values()).most_common()
+    print_table(("type", "columns"), [(kind, f"{number:,}") for kind, number in counts], stderr=True)
+    note("status --json lists each column's type.")
+
+
 def _tell(update: "Update") -> None:
-    outcome, total = update.outcome(), update.tally
+    outcome = update.outcome()
+    total = update.tally
     if not update.known_steps:
-        print_table(("column", "type"), update.model.encoder.describe().items(), stderr=True)
-    elif new := outcome["new_classes"]:
+        _tell_types(update.model.encoder.describe())
+    elif outcome["new_classes"]:
+        new = outcome["new_classes"]
         note(f"New class{'es' * (len(new) > 1)}: {listing(new)}.")
-    for event in [event for event in outcome["events"] if event["kind"] != "held"][
-        -SHOWN_EVENTS:
-    ]:  # those were warned of
+    events = [event for event in outcome["events"] if event["kind"] != "held"]  # those were warned of
+    for event in events[-SHOWN_EVENTS:]:
         start = "Step" if event["step"] > update.known_steps else "Since step"
         time = f" ({event['time']})" if event["time"] else ""
         note(f"{start} {event['step']}{time}: {event['message']}.")

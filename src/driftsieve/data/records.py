@@ -46,17 +46,19 @@ def _tables(
             columns, places = frame.get_columns(), last + 1 + np.arange(len(frame))
         else:
             chunk = list(islice(records, count))
-            by_column = zip(*(row for _, row in chunk), strict=True) if chunk else [()] * len(names)
+            by_column = zip(*(row for _, row in chunk), strict=True)
             columns = [pl.Series("", values, pl.String) for values in by_column]
             places = np.array([line for line, _ in chunk], np.int64)
         last = int(places.max(initial=last))
         return columns, places
 
     columns, places = take(min(step, SAMPLE_LINES))  # the header was sought among these
+    columns = columns or [pl.Series("", [], pl.String) for _ in names]
     if len(places) < step:
         more, later = take(step - len(places))
-        columns = [head.append(tail) for head, tail in zip(columns, more, strict=True)]
-        places = np.concatenate([places, later])
+        if len(later):
+            columns = [head.append(tail) for head, tail in zip(columns, more, strict=True)]
+            places = np.concatenate([places, later])
     while True:
         named = {from_text(name): values for name, values in zip(names, columns, strict=True) if name}
         if pl.concat(columns, rechunk=False).str.starts_with("'").any():  # one query, however wide the table is

@@ -46,13 +46,15 @@ def _is_copy(values: Array, labels: Array, minority: int) -> bool:
     """A copy has about one value a class, and each value nearly always has the same label."""
     if values.dtype.names:
         return False
-    distinct, codes = np.unique(values, return_inverse=True)
-    return len(distinct) <= min(labels.max() + 2, len(labels) // 5) and _errors(codes, labels) <= SLIPS * minority
+    if len(np.unique(values)) > min(labels.max() + 2, len(labels) // 5):
+        return False
+    return _errors(np.unique(values, return_inverse=True)[1], labels) <= SLIPS * minority
 
 
 def _is_filled_by_class(is_empty: Array, labels: Array) -> bool:
     """As a column is that is filled in only once the outcome is known."""
-    minority = min(is_empty.sum(), (~is_empty).sum())
+    n_empty = np.count_nonzero(is_empty)
+    minority = min(n_empty, len(is_empty) - n_empty)
     if minority < LEAST_MINORITY or len(np.unique(labels)) > len(labels) // 5:
         return False
     return _errors(labels, is_empty.astype(np.int64)) <= GAP_SLIPS * minority

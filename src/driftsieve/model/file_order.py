@@ -106,7 +106,7 @@ class FileReading:
 
     def _longest_known(self, first: Table) -> Fingerprint | None:
         """The file is read once more only if a known one has the same first row."""
-        first_row = first_row_hash(first)
+        first_row = first_row_hash(first) if len(self.known.table) else 0
         candidates = self.known.starting_with(first_row) if first_row else []
         found = None
         hasher = RowHasher()

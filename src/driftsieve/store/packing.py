@@ -18,6 +18,8 @@ LEVEL = 1
 SHARED_BYTES = 2**16
 """A larger array gets a file of its own, which commits share for as long as it stays the same."""
 _TREE = "tree"
+_PLAIN = {str, int, float, bool, type(None)}
+"""Most of a wide table's state is of these types, and is passed on without a call."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +61,10 @@ def unpack(content: bytes, shelf: Shelf | None = None) -> Any:
 def _split(node: Any, arrays: dict[str, Array], shelf: Shelf | None) -> Any:
     """Move the arrays out of a tree. Every dict is wrapped, so no user's text can pass for a reference to one."""
     if isinstance(node, dict):
-        return {"dict": {key: _split(value, arrays, shelf) for key, value in node.items()}}
+        items = {key: item if type(item) in _PLAIN else _split(item, arrays, shelf) for key, item in node.items()}
+        return {"dict": items}
     if isinstance(node, list | tuple):
-        return [item if isinstance(item, str) else _split(item, arrays, shelf) for item in node]
+        return [item if type(item) in _PLAIN else _split(item, arrays, shelf) for item in node]
     if isinstance(node, Blob):
         if shelf is None:
             return {"bytes": _split(np.frombuffer(node.read(), np.uint8), arrays, None)}
@@ -86,12 +89,12 @@ def _is_symmetric(array: Array) -> bool:
 def join(node: Any, arrays: dict[str, Array], shelf: Shelf | None = None) -> Any:
     """The tree that an outline and its arrays stand for."""
     if isinstance(node, list):
-        return [item if isinstance(item, str) else join(item, arrays, shelf) for item in node]
+        return [item if type(item) in _PLAIN else join(item, arrays, shelf) for item in node]
     if not isinstance(node, dict):
         return node
     match node:
         case {"dict": items}:
-            return {key: join(value, arrays, shelf) for key, value in items.items()}
+            return {key: item if type(item) in _PLAIN else join(item, arrays, shelf) for key, item in items.items()}
         case {"array": name}:
             return arrays[name]
         case {"triangle": name}:
