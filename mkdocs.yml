@@ -9,6 +9,8 @@ theme:
   features: [navigation.sections, navigation.footer, content.code.copy]
 
 extra_css: [style.css]
+hooks: [docs/flags.py]
+exclude_docs: "*.py*"
 
 validation:
   omitted_files: warn
@@ -67,6 +69,7 @@ nav:
   - Reference:
       - reference/glossary.md
       - reference/commands.md
+      - reference/flags.md
       - reference/python.md
       - reference/api.md
       - reference/files.md

@@ -1,4 +1,4 @@
-"""`cnldd` with and without the filtered cover on the five table streams, and its steadiness over seeds.
+"""`cnldd` with and without the filtered cover on the five table streams.
 
 python benchmarks/cnldd_tables.py --data DIR
 """
@@ -40,10 +40,5 @@ def cover(data):
     print_rows(header, [[*line[:2], *(f"{value:.1f}" for value in line[2:])] for line in lines])
 
 
-def seeds(data):
-    figures = [f"{play(data, 'insects_gradual', 'sym:0.2', seed)[0]:.1f}" for seed in range(10)]
-    print_rows(["Seed", *map(str, range(10))], [["`insects_gradual`, sym:0.2", *figures]])
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, cover, seeds)
+    run_parts(__doc__, cover)
