@@ -18,6 +18,7 @@ from common import print_rows, run_parts
 
 from driftsieve.bench.corruption import NoiseSpec, instance_distributions
 from driftsieve.bench.plans import make_plans
+from driftsieve.bench.published import Published
 from driftsieve.bench.results import append_result, figure, read_results
 from driftsieve.bench.runner import play
 from driftsieve.bench.scenarios import StreamConfig, load_scenario
@@ -130,7 +131,7 @@ def result_of(plan, truth, data):
         if plan.method == "cnldd":
             method = diagnosed(stream, true_likelihoods(scenario, stream, plan.seed), truth)
             stack.enter_context(patch.object(registry, "load", lambda _: method))
-        result = asdict(plan) | play(plan, scenario, stream, "cpu") | {"key": key, "truth": truth}
+        result = asdict(plan) | play(Published(plan, scenario, stream, "cpu")) | {"key": key, "truth": truth}
     wrong = stream.observed[stream.observed != stream.truth]
     result["commonest_wrong_label"] = float(np.bincount(wrong).max() / len(wrong)) if len(wrong) else None
     append_result(RESULTS, result)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import METHODS, blobs, driver, quick, same
 
-from driftsieve.bench import metrics, runner
+from driftsieve.bench import metrics, published, runner
 from driftsieve.bench.corruption import NoiseSpec
 from driftsieve.bench.gallery import stream_figure
 from driftsieve.bench.plans import PRESETS, make_plans
@@ -16,6 +16,10 @@ from driftsieve.methods.driver import Driver
 
 SMALL = {"stream.train_rows": 150, "stream.test_rows": 50, "stream.batch_size": 100, "stream.image_size": 12}
 SMALL_FLAGS = [part for name, value in SMALL.items() for part in ("--set", f"{name}={value}")]
+
+
+def play(plan, scenario, stream):
+    return runner.play(published.Published(plan, scenario, stream, "cpu"))
 
 
 def test_forgetting_is_the_mean_drop_from_the_best_earlier_accuracy():
@@ -39,13 +43,13 @@ def scenario(data, image_encoder):
 @pytest.mark.parametrize("method", METHODS)
 def test_scrambling_the_truth_and_the_test_set_changes_no_methods_state(method, scenario, monkeypatch):
     drivers = []
-    monkeypatch.setattr(runner, "Driver", lambda *arguments: drivers.append(Driver(*arguments)) or drivers[-1])
+    monkeypatch.setattr(published, "Driver", lambda *arguments: drivers.append(Driver(*arguments)) or drivers[-1])
     (plan,) = make_plans("digits-p1", "frozen", [method], "sym:0.4", [0], quick(method))
     stream = scenario.stream(NoiseSpec.parse("sym:0.4"), 0)
     scrambled = dataclasses.replace(
         stream, truth=stream.truth[::-1], test_x=-stream.test_x, test_truth=0 * stream.test_truth
     )
-    results = [runner.play(plan, scenario, each, "cpu") for each in (stream, scrambled)]
+    results = [play(plan, scenario, each) for each in (stream, scrambled)]
     assert same(drivers[0].state(), drivers[1].state())
     assert results[0]["history"] != results[1]["history"]
 
@@ -84,7 +88,7 @@ def test_tasks_are_cut_by_the_noisy_label_and_aer_keeps_a_purer_buffer_than_er(d
         purity[method] = np.mean([run["purity"] for run in runs])
         assert len(runs[0]["stage_accuracy"]) == len(runs[0]["history"]) == 5
     assert purity["aer"] > purity["er"] + 0.03
-    loaded = runner.load_scenario("seq-cifar10", data, StreamConfig(**plans[0].stream), "cpu")
+    loaded = published.load_scenario("seq-cifar10", data, StreamConfig(**plans[0].stream), "cpu")
     stream = loaded.stream(NoiseSpec.parse("sym:0.4"), 0)
     second = slice(*stream.stages[:2])
     assert set(stream.observed[second]) == {2, 3} and len(set(stream.truth[second])) == 10
@@ -104,15 +108,15 @@ def test_a_run_whose_scores_are_not_finite_fails(scenario):
     stream = scenario.stream(NoiseSpec.parse("none"), 0)
     stream.x[0] = np.nan
     with pytest.raises(DriftsieveError, match="not finite"):
-        runner.play(plan, scenario, stream, "cpu")
+        play(plan, scenario, stream)
 
 
 def test_cnlls_purity_leaves_out_its_noisy_store(scenario, monkeypatch):
     drivers = []
-    monkeypatch.setattr(runner, "Driver", lambda *arguments: drivers.append(Driver(*arguments)) or drivers[-1])
+    monkeypatch.setattr(published, "Driver", lambda *arguments: drivers.append(Driver(*arguments)) or drivers[-1])
     (plan,) = make_plans("digits-p1", "frozen", ["cnll"], "sym:0.4", [0], quick("cnll"))
     stream = scenario.stream(NoiseSpec.parse("sym:0.4"), 0)
-    result, method = runner.play(plan, scenario, stream, "cpu"), drivers[0].method
+    result, method = play(plan, scenario, stream), drivers[0].method
     assert len(method.noisy) and sum(result["buffer_rows"]) == len(method.buffer)
     assert result["purity"] == np.mean(method.buffer.y == stream.truth[method.buffer.ids])
 
@@ -137,10 +141,10 @@ def test_presets_run_the_published_algorithms(preset):
 def test_a_task_method_has_a_row_for_every_class_and_predicts_only_those_so_far():
     scenario = SimpleNamespace(data=SimpleNamespace(classes=list("abcdef"), classes_per_task=2))
     run = driver("aer", 6)
-    runner.announce_classes(run.context, scenario, np.array([0, 1, 3]), run.method.config)
+    published.announce_classes(run.context, scenario, np.array([0, 1, 3]), run.method.config)
     assert (run.context.n_classes, run.context.future_classes) == (6, 2)
     run.method.net.module.head.bias.data[5] = 100
-    assert runner.predictions(run, blobs(20)[0]).max() < 4
+    assert published.predictions(run, blobs(20)[0]).max() < 4
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from scipy.ndimage import rotate
 from sklearn.datasets import load_digits
 
 from driftsieve.bench.corruption import symmetric
-from driftsieve.bench.evaluate import Trial
+from driftsieve.bench.trial import Trial
 from driftsieve.data.frames import from_array
 from driftsieve.service import FolderService
 from driftsieve.service.base import Learning
@@ -33,9 +33,9 @@ def turning_digits(seed: int) -> Trial:
         rotate(digits.images[row], angle, reshape=False, order=1) for row, angle in zip(order, angles, strict=True)
     ]
     truth = digits.target[order]
-    return Trial(
-        from_array(np.reshape(images, (len(order), -1))), symmetric(truth, 10, NOISE_RATE, rng), truth, BATCH_SIZE
-    )
+    inputs = from_array(np.reshape(images, (len(order), -1)))
+    n_classes = len(digits.target_names)
+    return Trial(inputs, symmetric(truth, n_classes, NOISE_RATE, rng), truth, n_classes, BATCH_SIZE)
 
 
 def learn_digits(trial: Trial, folder: Path) -> None:

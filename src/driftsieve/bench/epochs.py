@@ -13,7 +13,7 @@ import torch
 from driftsieve.bench import metrics
 from driftsieve.bench.corruption import NoiseSpec
 from driftsieve.bench.plans import Plan
-from driftsieve.bench.runner import announce_classes, predictions
+from driftsieve.bench.published import announce_classes, predictions
 from driftsieve.bench.scenarios import StreamConfig, load_scenario
 from driftsieve.core.batch import Batch
 from driftsieve.core.state import State

@@ -9,12 +9,17 @@ from importlib import resources
 from typing import Any
 
 from driftsieve.bench.corruption import NoiseSpec
+from driftsieve.bench.learners import learner_options
+from driftsieve.bench.own_code import offer_method
 from driftsieve.bench.scenarios import LOADERS, StreamConfig
+from driftsieve.bench.trial import TableScenario
 from driftsieve.core.errors import InputError, alternatives, quote
 from driftsieve.methods import registry
 from driftsieve.methods.driver import configure, share_options
 
 PRESETS = ("frozen", "cpu", "whole", "paper")
+OWN_TABLE = "table"
+"""In place of a preset, for a user's table. Methods have their default options there."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,10 @@ class Plan:
     seed: int
     stream: dict[str, Any]
     options: dict[str, Any]
+
+    @property
+    def is_table(self) -> bool:
+        return self.preset == OWN_TABLE
 
     @property
     def key(self) -> str:
@@ -63,15 +72,35 @@ def _preset_options(sections: list[Mapping[str, Any]], method: str, chosen: Mapp
     return options
 
 
+def _split(sets: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The stream's options, and the methods'."""
+    of_stream = {name.removeprefix("stream."): value for name, value in sets.items() if name.startswith("stream.")}
+    return of_stream, {name: value for name, value in sets.items() if not name.startswith("stream.")}
+
+
+def table_plans(
+    name: str, table: Mapping[str, Any], method: str, noise: str, seeds: Sequence[int], sets: Mapping[str, Any]
+) -> list[Plan]:
+    """`table` holds the fields of a `TableScenario`."""
+    of_stream, of_methods = _split(sets)
+    scenario = TableScenario.parse({**table, **of_stream}, f"The table {name}")
+    stream = scenario.model_dump() | {"digest": scenario.source().digest()}
+    options = learner_options([method], of_methods)[method]
+    return [Plan(name, OWN_TABLE, method, str(NoiseSpec.parse(noise)), seed, stream, options) for seed in seeds]
+
+
 def make_plans(
     scenario: str, preset: str, methods: Sequence[str], noise: str, seeds: Sequence[int], sets: Mapping[str, Any]
 ) -> list[Plan]:
     spec = NoiseSpec.parse(noise)
     sections = _sections(preset, scenario, str(spec))
+    of_stream, of_methods = _split(sets)
     stream = {name: value for section in sections for name, value in section.get("stream", {}).items()}
-    stream |= {name.removeprefix("stream."): value for name, value in sets.items() if name.startswith("stream.")}
-    stream = StreamConfig.parse(stream, "The stream").model_dump()
-    chosen = share_options(methods, {name: value for name, value in sets.items() if not name.startswith("stream.")})
+    stream = StreamConfig.parse(stream | of_stream, "The stream").model_dump()
+    for method in methods:
+        if not offer_method(method):
+            raise InputError(f"{method} is no driftsieve Method, so it runs only on a table. Give it to evaluate.")
+    chosen = share_options(methods, of_methods)
     plans = []
     for method in methods:
         options = _preset_options(sections, method, chosen[method])

@@ -8,10 +8,11 @@ from statistics import mean, stdev
 from typing import Any
 
 from driftsieve.bench.plans import Plan
+from driftsieve.bench.runner import run
 
 SHARES = ("accuracy", "best_of_last_five", "forgetting", "purity")
-STAGE_SHARES = ("stage_mean", "during_last_stage")
-SMALL = ("ratio_right", "ratio_wrong", "weight_shift", "step_seconds", "epoch_seconds")
+OTHER_SHARES = ("stage_mean", "during_last_stage", "balanced_accuracy", "auroc", "pr_auc")
+SMALL = ("log_loss", "ratio_right", "ratio_wrong", "weight_shift", "step_seconds", "epoch_seconds")
 """The measures that are given to two decimals."""
 
 
@@ -35,8 +36,6 @@ def append_result(path: Path, result: dict[str, Any]) -> None:
 
 def run_all(plans: Sequence[Plan], data: Path, device: str, path: Path | None) -> Iterator[dict[str, Any]]:
     """Each plan's result: from the file at `path` if it is there, and otherwise run and added to it."""
-    from driftsieve.bench.runner import run
-
     known = read_results(path) if path else {}
     for plan in plans:
         result = known.get(plan.key)
@@ -50,7 +49,7 @@ def run_all(plans: Sequence[Plan], data: Path, device: str, path: Path | None) -
 def measured(run: dict[str, Any], measure: str) -> Any:
     """A field of a result, or None. `STAGE_ms` is that stage's mean time in a timestep."""
     if measure.endswith("_ms"):
-        seconds = run["stage_seconds"].get(measure.removesuffix("_ms"))
+        seconds = run.get("stage_seconds", {}).get(measure.removesuffix("_ms"))
         return None if seconds is None else 1000 * seconds
     return run.get(measure)
 
@@ -62,6 +61,6 @@ def figure(runs: Sequence[dict[str, Any]], measure: str) -> str:
         return "–"
     if isinstance(values[0], list):
         return " / ".join(f"{mean(part):.0f}" for part in zip(*values, strict=False))
-    if measure not in (*SHARES, *STAGE_SHARES):
+    if measure not in (*SHARES, *OTHER_SHARES):
         return f"{mean(values):.{2 if measure in SMALL else 0}f}"
     return f"{100 * mean(values):.1f}" + (f" ± {100 * stdev(values):.1f}" if len(values) > 1 else "")

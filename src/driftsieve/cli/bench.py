@@ -80,7 +80,6 @@ def sweep(
     device: opt.Device = "cpu",
 ) -> None:
     """Make the runs of a grid that are not yet finished, and write its tables and plots. Status 1 if any run fails."""
-    require_torch("The command sweep")
     from driftsieve.bench.results import read_results
     from driftsieve.bench.sweep import engine, grid, tables
     from driftsieve.model.settings import Runtime
@@ -91,6 +90,10 @@ def sweep(
     overrides["options"] = opt.method_options(sets)
     asked = grid.read_sweep(file, {name: value for name, value in overrides.items() if value})
     data = data or (file.parent / asked.header.data if asked.header.data else None)
+    if all(plan.is_table for plan in asked.plans):
+        data = file.parent
+    else:
+        require_torch("A published scenario")
     if data is None or (ray in (None, "local") and not data.is_dir()):
         raise InputError(f"{data or 'The sweep'} has no data. Give the folder of the data sets with --data.")
     folder, plans = out or Path("results", file.stem), asked.plans

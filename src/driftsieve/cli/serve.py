@@ -12,7 +12,7 @@ from driftsieve.cli.terminal import note
 from driftsieve.core.extras import require
 
 if TYPE_CHECKING:
-    from driftsieve.bench.evaluate import Trial
+    from driftsieve.bench.trial import Trial
 
 Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="The port to serve on. 0 takes a free one.")]
 HOST, PORT = "127.0.0.1", 8000

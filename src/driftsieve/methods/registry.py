@@ -47,6 +47,13 @@ _ENTRIES = [
 ]
 _OWN = {entry.name: replace(entry, location=f"driftsieve.methods.{entry.location}") for entry in _ENTRIES}
 
+_added: dict[str, "type[Method]"] = {}
+
+
+def add(name: str, method: "type[Method]") -> None:
+    """For this process, and only on the user's word. A name in a stored model must never cause an import."""
+    _added[name] = method
+
 
 def entries() -> dict[str, Entry]:
     """Our methods, and those that other packages offer as entry points. Theirs cannot replace ours."""
@@ -67,6 +74,8 @@ def find(name: str) -> Entry:
 
 
 def load(name: str) -> "type[Method]":
+    if name in _added:
+        return _added[name]
     module, _, attribute = find(name).location.partition(":")
     try:
         return getattr(import_module(module), attribute)

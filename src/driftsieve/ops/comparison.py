@@ -54,7 +54,7 @@ class Predictions:
 
     @property
     def has_opinion(self) -> Array:
-        return ~np.isnan(self.probabilities).any(1)
+        return ~np.isnan(self.probabilities.sum(1))
 
     @property
     def are_labels(self) -> bool:

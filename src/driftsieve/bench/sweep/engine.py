@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from threadpoolctl import threadpool_limits
 
+from driftsieve.bench.learners import needs_torch
 from driftsieve.bench.plans import Plan
 from driftsieve.bench.results import append_result, read_results
+from driftsieve.bench.runner import run
 from driftsieve.cluster import joined
 from driftsieve.core.errors import DriftsieveError, InputError
 from driftsieve.core.progress import progress
@@ -23,12 +26,10 @@ Call = tuple[Plan, Path, str, int]
 
 def _run(plan: Plan, data: Path, device: str, threads: int) -> dict[str, Any]:
     """With a fixed number of threads, sums are taken in one order, and a result is the same on any engine."""
-    import torch
-    from threadpoolctl import threadpool_limits
+    if not plan.is_table or needs_torch(plan.method):
+        import torch
 
-    from driftsieve.bench.runner import run
-
-    torch.set_num_threads(threads)
+        torch.set_num_threads(threads)
     with threadpool_limits(threads):
         return run(plan, data, device)
 

@@ -10,12 +10,13 @@ from typing import Any, Literal
 from pydantic import Field
 
 from driftsieve.bench.corruption import NoiseSpec
-from driftsieve.bench.plans import Plan, make_plans
+from driftsieve.bench.plans import Plan, make_plans, table_plans
 from driftsieve.core.config import Config
 from driftsieve.core.errors import InputError, quote
 
 Measure = Literal[
     "accuracy", "best_of_last_five", "stage_mean", "during_last_stage", "forgetting",
+    "balanced_accuracy", "log_loss", "auroc", "pr_auc",
     "purity", "buffer_rows", "ratio_right", "ratio_wrong", "weight_shift",
     "seconds", "cpu_seconds", "step_seconds", "epoch_seconds", "peak_memory_mb",
     "features_ms", "noise_ms", "density_ms", "clusters_ms", "discrepancy_ms", "network_ms", "weights_ms", "buffer_ms",
@@ -38,6 +39,8 @@ class Header(Config):
     title: str = ""
     data: str | None = None
     """The folder of the data sets, from the sweep file's own."""
+    tables: dict[str, dict[str, Any]] = Field({})
+    """The user's own, each with the fields of a `TableScenario`. Their names can be scenarios."""
     threads: int = Field(1, ge=1)
     """Threads a run."""
     score: Measure = "accuracy"
@@ -93,7 +96,7 @@ def _flat(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if not (nested and name == "stream")} | nested
 
 
-def _cells(grid: Grid, position: int) -> Iterator[Cell]:
+def _cells(grid: Grid, position: int, tables: Mapping[str, dict[str, Any]]) -> Iterator[Cell]:
     options = _flat(grid.options)
     axes = {name: values for name, values in options.items() if isinstance(values, list)}
     seeds = range(grid.seeds) if isinstance(grid.seeds, int) else list(dict.fromkeys(grid.seeds))
@@ -105,7 +108,22 @@ def _cells(grid: Grid, position: int) -> Iterator[Cell]:
             raise InputError(f"Write a method as its name and then KEY=VALUE options, not as {quote(entry)}.")
         chosen = dict(zip(axes, point, strict=True))
         sets = options | chosen | dict(option.split("=", 1) for option in own)
-        yield Cell(position, entry, chosen, make_plans(scenario, grid.preset, [method], noise, seeds, sets))
+        if scenario in tables:
+            plans = table_plans(scenario, tables[scenario], method, noise, seeds, sets)
+        else:
+            plans = make_plans(scenario, grid.preset, [method], noise, seeds, sets)
+        yield Cell(position, entry, chosen, plans)
+
+
+def _located(tables: Mapping[str, dict[str, Any]], sweep: Path) -> dict[str, dict[str, Any]]:
+    """A table's file is named from the sweep file's folder, and a worker may start in another."""
+    located = {}
+    for name, table in tables.items():
+        file = sweep.parent / str(table.get("file", ""))
+        if "file" not in table or not file.exists():
+            raise InputError(f'{sweep}: the table {quote(name)} needs a file that exists, as in file = "rows.csv".')
+        located[name] = table | {"file": str(file.resolve())}
+    return located
 
 
 def _published(header: Header, noises: list[str]) -> dict[tuple[str, str, str], float]:
@@ -131,10 +149,11 @@ def read_sweep(path: Path, overrides: Mapping[str, Any]) -> Sweep:
     parts = values.pop("grid", [{}])
     if not parts or not isinstance(parts, list) or not all(isinstance(part, dict) for part in parts):
         raise InputError(f"{path}: start each grid with a line [[grid]].")
+    tables = _located(header.tables, path)
     cells: list[Cell] = []
     for position, part in enumerate(parts):
         grid = Grid.parse(values | part | {name: overrides[name] for name in overrides if name != "options"}, str(path))
         inherited = _flat(values["options"]) if isinstance(values.get("options"), dict) else {}
         options = inherited | _flat(grid.options) | overrides.get("options", {})
-        cells += _cells(grid.model_copy(update={"options": options}), position)
+        cells += _cells(grid.model_copy(update={"options": options}), position, tables)
     return Sweep(header, cells, _published(header, values.get("noise", ["none"])))

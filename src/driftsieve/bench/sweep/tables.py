@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from driftsieve.bench.plans import OWN_TABLE
 from driftsieve.bench.results import figure
 from driftsieve.bench.sweep.grid import Cell, Sweep
 from driftsieve.core.errors import printable
@@ -49,8 +50,10 @@ def tables(sweep: Sweep, results: Results) -> Iterator[Table]:
             last = runs_of(row[noises[-1]], results) if noises[-1] in row else []
             details = (figure(last, name) for name in sweep.header.details)
             lines.append([label, *(_entry(row.get(noise), sweep, results) for noise in noises), *details])
-        notes = {run["note"] for row in rows.values() for cell in row.values() for run in runs_of(cell, results)}
-        caption = f"{sweep.header.title or 'Accuracy'}: {scenario}, preset {preset}. Percent, as mean ± deviation"
+        notes = {run.get("note") for row in rows.values() for cell in row.values() for run in runs_of(cell, results)}
+        title = sweep.header.title or sweep.header.score.replace("_", " ").capitalize()
+        setting = "test-then-train" if preset == OWN_TABLE else f"preset {preset}"
+        caption = f"{title}: {scenario}, {setting}. Percent, as mean ± deviation"
         caption += " over seeds" + ("; published figures in brackets. " if sweep.published else ". ")
         header = ["Method", *noises, *(name.replace("_", " ") for name in sweep.header.details)]
         yield Table((caption + " ".join(sorted(filter(None, notes)))).strip(), header, lines)
