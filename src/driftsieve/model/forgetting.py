@@ -116,7 +116,9 @@ def _filtered(model: Model, entry: Part | Change, selection: Selection, numbers:
         return [replace(entry, blob=write_segment(kept))]
     found.rows += count
     found.names[entry.input.name] = None
-    note = Part(entry.input, count, "forgotten", times=entry.times if count == entry.rows else (None, None))
+    note = Part(entry.input, count, "forgotten")
+    if count == entry.rows:
+        note = replace(note, times=entry.times, tested=entry.tested, agreed=entry.agreed)
     if entry.state == "learnt":
         return [replace(entry, blob=write_segment(kept)), note]
     if count == entry.rows:

@@ -7,8 +7,10 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from driftsieve.core.errors import HeldBackError, listing, quietly, warn
+from driftsieve.core.arrays import Array
+from driftsieve.core.errors import DriftsieveError, HeldBackError, listing, quietly, warn
 from driftsieve.data.table import Table
+from driftsieve.data.values import are_labelled
 from driftsieve.history.entries import Change, Input, Part
 from driftsieve.history.history import Size, rows_of
 from driftsieve.history.segments import concatenated, count_cells, serials
@@ -18,8 +20,10 @@ from driftsieve.model.model import Model
 from driftsieve.model.recording import ONE_ENTRY, as_part, note_input, overflow, recording
 from driftsieve.model.screening import Verdict
 from driftsieve.model.settings import BACKLOG_BATCH_SIZE, DEFAULT_BATCH_SIZE
+from driftsieve.model.timing import has_times, times_of
 from driftsieve.monitor.ledger import places_of
 from driftsieve.monitor.origins import Origin
+from driftsieve.monitor.timeline import span
 
 
 def new_input(model: Model, name: str | None, manner: Manner) -> Input:
@@ -153,12 +157,28 @@ def hold(model: Model, source: Input, table: Table, reason: str, is_waiting: boo
             with quietly(), suppress(Interruption):
                 learn_table(trial, table, Manner(len(table), source.force, Verdict(hold=reason)))
         model.screen = trial.screen
-        model.monitor.drift.note(model.steps + 1, "held", f"{source.name}: {reason}")
+        timeline = model.monitor.timeline
+        start, end = span(times_of(model, table) if timeline.is_date is not None and has_times(model, table) else None)
+        detail = f"{source.name}: {reason}"
+        model.monitor.drift.note(model.steps + 1, "held", detail, start=start, end=end, held_input=source.name)
         model.monitor.origins.add(Origin(source.number, source.name, model.steps + 1, model.steps + 1, reason))
         note_input(model, source, table)
         if size.plus(ONE_ENTRY).within(model.settings.history_limit):
             part = as_part(model, source, table, np.zeros(len(table), np.int64))
+            agreed = _agreed(model, table)
+            part = replace(part, times=(timeline.spelt(start), timeline.spelt(end)))
+            part = replace(part, tested=len(agreed), agreed=int(agreed.sum()))
             entries.append(replace(part, state="held", reason=reason, is_waiting=is_waiting))
+
+
+def _agreed(model: Model, table: Table) -> Array:
+    """Whether each label of a held batch is the model's prediction. In a replay the model may be unable to make one."""
+    if model.is_fitted:
+        with quietly(), suppress(DriftsieveError):
+            labels = model.classes.stated(table.targets(None), table.source)
+            guesses = model.probabilities(model.parse(table)).argmax(1)
+            return (guesses == model.classes.find(labels))[are_labelled(labels)]
+    return np.zeros(0, bool)
 
 
 def _warn_of_hold(model: Model, batch: Table, reason: str) -> None:

@@ -99,12 +99,7 @@ class Model:
     @property
     def events(self) -> list[ListedEvent]:
         monitor = self.monitor
-        return [
-            event.listed(
-                monitor.timeline, monitor.origins.names(event.step, event.until) if event.kind != "held" else ()
-            )
-            for event in monitor.drift.events
-        ]
+        return [event.listed(monitor.timeline, monitor.origins) for event in monitor.drift.events]
 
     @property
     def batch_size(self) -> int | None:

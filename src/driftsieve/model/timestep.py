@@ -76,9 +76,10 @@ def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict
     measures = model.driver.context.measures
     if measures:
         model.measures = [*model.measures, {"step": step} | measures][-KEPT_MEASURES:]
-    model.monitor.see_inputs(Inputs(step, model.readings(rows.cells, x.x), rows.times))
+    inputs = Inputs(step, model.readings(rows.cells, x.x), rows.times)
+    model.monitor.see_inputs(inputs)
     model.monitor.see_labelled(
-        Labelled(step, prepared.batch, rows.identities, rows.serials, tested, arrival, guesses, held_out)
+        Labelled(step, prepared.batch, rows.identities, rows.serials, tested, arrival, guesses, held_out, inputs)
     )
     model.assessor.after_learning(model)
     if opinions is not None:

@@ -31,6 +31,8 @@ value has been), and the shares of the `FOLLOWED` commonest values."""
 FOLLOWED = 12
 LEAST_RARITY, LEAST_MIX = 0.04, 0.08
 """The least changes that count, as a log and as an angle: a share that goes from 50% to 58%."""
+LEAST_NAMED = 0.02
+"""Whole percents might not show a smaller move of a value's share."""
 KNOWN_VALUES, KNOWN_IN_A_COLUMN = 100_000, (64, 10_000)
 """The most values that are remembered, of all columns together, and the bounds for one. The rarest go first."""
 
@@ -137,14 +139,18 @@ class CategoryProfile(Stateful):
                 text = f"{share(now[UNSEEN, 0]):.0%} of cells hold unseen values ({new}), was {share(usual):.0%}"
                 yield alert(name, "unseen", text, worst)
             elif worst > 1:
-                yield alert(name, "mix", self._mix_change(column, past, count), worst)
+                yield alert(name, "mix", self._mix_change(column, past, count, own[RARITY] > 1), worst)
 
-    def _mix_change(self, column: int, past: Movement, count: Counter[str]) -> str:
+    def _mix_change(self, column: int, past: Movement, count: Counter[str], are_rarer: bool) -> str:
         before = {value: self.seen[column].get(value, 0) / self.totals[column] for value in _commonest(count)}
         before |= dict(zip(self.followed[column], map(share, past.usual(column, MIX)), strict=False))
         cells = count.total()
         value = max(before, key=lambda value: abs(count[value] / cells - before[value]))
-        return f"{quote(value)} is {count[value] / cells:.0%} of cells, was {before[value]:.0%}"
+        is_slight = abs(count[value] / cells - before[value]) < LEAST_NAMED
+        if is_slight and are_rarer:
+            return "values that used to be rare have become commoner"
+        form = ".1%" if is_slight else ".0%"
+        return f"{quote(value)} is {count[value] / cells:{form}} of cells, was {before[value]:{form}}"
 
     def add(self, block: Block) -> None:
         n = len(block.counts)

@@ -1,19 +1,17 @@
 """Drift events: the inputs moved, their relation to the label changed, or the labels got noisier."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import scipy
 
-from driftsieve.core.arrays import Array, one_hot, row_max
-from driftsieve.core.random import random_stream
-from driftsieve.core.state import State
-from driftsieve.memory.sums import RidgeSums
+from driftsieve.core.arrays import Array
+from driftsieve.core.state import State, Stateful
+from driftsieve.monitor import falls
 from driftsieve.monitor.alerts import Alert
 from driftsieve.monitor.events import Event, Kind
-from driftsieve.monitor.observer import Labelled, Observer
+from driftsieve.monitor.observer import Labelled
 from driftsieve.monitor.readings import sketch
 from driftsieve.monitor.tracker import Change, Tracker
 
@@ -21,36 +19,13 @@ MAX_EVENTS = 200
 FALSE_ALARMS = 2e-5
 """The chance of a false alarm in one comparison."""
 LEAST_DROP = 0.04
-OPEN_BLOCKS = 3
+REACH, OPEN_BLOCKS = 8, 3
+"""A fall is sought in so many latest blocks, and its cause in so many after it."""
 SHOWN_COLUMNS, KEPT_ALERTS = 10, 30
-NOISY_LOSS, LASTING_LOSS = 0.25, 0.18
-"""The share of their agreement that the surest rows must lose to show noise: in one block, or over several."""
 WORSE = 2.0
 """An alert that follows its like is a new event if it is so many times as severe."""
-
-
-def refitted_guesses(x: Array, scores: Array, labels: Array) -> Array:
-    """Leave-one-out guesses of a small model of these rows alone, which may build on the old model's scores."""
-    inputs = (x - x.mean(0)) / (np.sqrt(x.var(0).sum()) + 1e-9)
-    rng = random_stream(0, "refit")
-    hidden = np.maximum(inputs @ rng.normal(size=(x.shape[1], 128)) + rng.normal(0, 0.5, 128), 0) / 6
-    features = np.hstack([np.ones((len(x), 1)), inputs[:, :512], hidden, one_hot(scores.argmax(1), scores.shape[1])])
-    sums, ids = RidgeSums(np.inf), np.zeros(len(x))
-    sums.resize(scores.shape[1], features.shape[1], 0)
-    sums.add(features, labels, ids)
-    factor = sums.factor(1.0)
-    return sums.leave_one_out(factor, features @ factor.solve(sums.noisy), features, labels, ids).argmax(1)
-
-
-def _sure_agreement(means: Array) -> float:
-    """Agreement with each row weighted by its sureness, whose mean is a third."""
-    return float(1 + 3 * means[1])
-
-
-def _shows_noise(sure: Sequence[float]) -> bool:
-    """A hard spell, or a shift in the mix of classes, spares the surest rows or soon passes. Noise does neither."""
-    losses = 1 - np.array(sure[1:]) / max(sure[0], 1e-9)
-    return bool(losses.mean() > (NOISY_LOSS if len(losses) == 1 else LASTING_LOSS))
+LEARNABLE, RECOVERED = 0.4, 0.75
+"""The share of a fall that learning must win back to show a new relation, and that ends the fall. Rules of thumb."""
 
 
 def _repeats(alert: Alert, event: Event) -> bool:
@@ -60,20 +35,29 @@ def _repeats(alert: Alert, event: Event) -> bool:
     return any(topic(old) == topic(alert) and alert["severity"] <= WORSE * old["severity"] for old in event.alerts)
 
 
-class DriftDetector(Observer):
+def _is_won_back(gain: float, share: float, fall: tuple[float, float], rows: int) -> bool:
+    """Whether a gain in agreement on so many rows is that share of the fall, and is no matter of chance."""
+    before, low = fall
+    error = np.sqrt(2 * max(low * (1 - low), 0.05) / rows)
+    return bool(gain > max(share * (before - low), 3 * error))
+
+
+class DriftDetector(Stateful):
     """Turns alerts on the inputs into events, and tracks the model's agreement with labels that it has not yet learnt.
 
     When agreement falls and the inputs stay, either cause is possible. A new relation can be learnt and noise
-    cannot, so the event is noise only if the surest rows have suffered too, and neither a refitted model nor the model
-    itself a little later wins back a clear part of the fall. Further falls within three blocks belong to it.
+    cannot, so the event is noise only if the surest rows have suffered too, a refitted model does not win back a clear
+    part of the fall, and the model itself does not do so little by little. Agreement that is back at once shows that
+    the labels were mended, so the cause then stands. Further falls within three blocks belong to the event.
     """
 
-    saved = ("agreement", "open_for")
+    saved = ("agreement", "open_for", "block_ends")
 
     def __init__(self) -> None:
-        self.agreement = Tracker(reach=8)
+        self.agreement = Tracker(REACH)
         self.events: tuple[Event, ...] = ()
         self.open_for = {"inputs": 0, "labels": 0}
+        self.block_ends: list[int] = []  # the steps that completed the latest blocks of tested rows
 
     def state(self) -> State:
         return super().state() | {"events": [asdict(event) for event in self.events]}
@@ -82,78 +66,157 @@ class DriftDetector(Observer):
         super().restore(state)
         self.events = tuple(Event(**event) for event in state["events"])
 
+    def note(self, step: int, kind: Kind, detail: str, **more: Any) -> None:
+        self._open(Event(step, step, kind, detail=detail, **more))
+
+    # The inputs
+
     def see_alerts(self, step: int, alerts: list[Alert]) -> None:
         """What was unusual about the inputs of a block. What only goes on from the last block is no new event."""
-        goes_on, self.open_for["inputs"] = self.open_for["inputs"] == OPEN_BLOCKS, max(self.open_for["inputs"] - 1, 0)
-        if not alerts:
-            return
-        self.open_for["inputs"] = OPEN_BLOCKS
+        goes_on = self.open_for["inputs"] == OPEN_BLOCKS
+        self.open_for["inputs"] = OPEN_BLOCKS if alerts else max(self.open_for["inputs"] - 1, 0)
         last = max((event.until for event in self.events if event.alerts), default=0)
         for at, event in enumerate(self.events if goes_on else ()):
-            if event.until == last and len(news := [a for a in alerts if not _repeats(a, event)]) < len(alerts):
+            news = [alert for alert in alerts if not _repeats(alert, event)]
+            if event.until == last and len(news) < len(alerts):
                 alerts = news
-                self._amend(at, until=step)
-        if not alerts:
-            return
-        # A fall in agreement may be noticed a block before the move that caused it.
-        fall = self._last_fall if self.open_for["labels"] == OPEN_BLOCKS else None
-        at = fall if fall is not None and self._is_unexplained(fall, step) else self._open(step)
-        columns = list(dict.fromkeys(str(alert["column"]) for alert in alerts))[:SHOWN_COLUMNS]
-        self._amend(at, kind="inputs", until=step, columns=columns, alerts=alerts[:KEPT_ALERTS], sure=())
+                self._amend(at, until=step, end=None)
+        if alerts:
+            self._blame(self._open(Event(step, step)), alerts)
 
-    def note(self, step: int, kind: Kind, detail: str) -> None:
-        self._amend(self._open(step), kind=kind, detail=detail)
-
-    def see_labelled(self, rows: Labelled) -> None:
-        if rows.arrival is None:
-            return
-        scores, labels = rows.arrival, rows.batch.y[rows.tested]
-        agreed = scores.argmax(1) == labels
-        # Noise hits the rows that the model is sure of as much as any, and among them it stands out sooner.
-        sureness = ((row_max(scores).argsort(kind="stable").argsort() + 0.5) / len(labels)) ** 2
-        changes = self.agreement.add(np.column_stack([agreed, sureness * (agreed - 1.0)]))
-        if changes is None:
-            return
-        was_open, self.open_for["labels"] = self.open_for["labels"], max(self.open_for["labels"] - 1, 0)
-        block = self.agreement.recent[-1]
-        falls = (change for change in changes if change.z.min() < scipy.special.ndtri(FALSE_ALARMS))
-        fall = next((change for change in falls if change.before[0] - change.after[0] > LEAST_DROP), None)
-        if fall:
-            self._note_fall(rows.step, fall, was_open > 0)
+    def explain(self, alerts: list[Alert]) -> None:
+        """Alerts on just the rows in which agreement fell. Among the other rows of their block they went unnoticed."""
         at = self._last_fall
-        if (fall or was_open) and at is not None and (event := self.events[at]).sure and event.agreement:
-            refitted = refitted_guesses(sketch(rows.batch.x[rows.tested]), scores, labels) == labels
-            before, low = event.agreement
-            regained = max(refitted.mean() - agreed.mean(), agreed.mean() - low)
-            error = np.sqrt(2 * max(low * (1 - low), 0.05) / len(labels))
-            if regained > max(0.4 * (before - low), 3 * error):
-                self._amend(at, kind="relation", sure=())
-            else:
-                sure = (*event.sure, _sure_agreement(block[1] / block[0]))
-                self._amend(at, kind="noise" if _shows_noise(sure) else "relation", sure=sure[:KEPT_ALERTS])
+        if alerts and at is not None and not self.events[at].alerts:
+            self._blame(at, alerts)
 
-    def _note_fall(self, step: int, fall: Change, was_open: bool) -> None:
-        at = self._last_fall if was_open else None
+    def _blame(self, at: int, alerts: list[Alert]) -> None:
+        columns = list(dict.fromkeys(str(alert["column"]) for alert in alerts))[:SHOWN_COLUMNS]
+        self._amend(at, kind="inputs", columns=columns, alerts=alerts[:KEPT_ALERTS], sure=())
+
+    # Agreement
+
+    def see_agreement(self, rows: Labelled, periods: Array | None) -> Array | None:
+        """`periods` holds each tested row's day. If a new fall lies in only some of them, this marks their rows."""
+        if rows.arrival is None:
+            return None
+        agreed = rows.arrival.argmax(1) == rows.batch.y[rows.tested]
+        changes = self.agreement.add(np.column_stack([agreed, falls.sure_misses(rows.arrival, agreed)]))
+        if changes is None:
+            return None
+        self.block_ends = [*self.block_ends, rows.step][-REACH:]
+        size, sums = self.agreement.recent[-1][:2]
+        block = sums / size
+        was_open = self.open_for["labels"]
+        self.open_for["labels"] = max(was_open - 1, 0)
+        is_new = self._note_fall(rows.step, changes, was_open > 0)
+        at = self._last_fall
+        if at is None or self.events[at].has_recovered:
+            return None
+        is_falling = self.open_for["labels"] == OPEN_BLOCKS
+        affected = np.ones(len(agreed), bool)
+        if periods is not None and (is_falling or was_open):
+            affected = falls.worst_periods(periods, agreed)
+            if not affected.all():
+                block = np.array([agreed[affected].mean(), falls.sure_misses(rows.arrival, agreed)[affected].mean()])
+        if not is_falling and self._is_back(at, block[0], size[0]):
+            self._note_recovery(at)
+            return None
+        is_narrowed = not affected.all()
+        if periods is not None and is_narrowed and is_new:
+            self._narrow_start(at, rows.step, periods[affected], block[0])
+        if is_falling or was_open:
+            self._judge_cause(at, rows, affected, block[1])
+        if periods is not None and is_narrowed:
+            self._narrow_end(at, rows.step, periods[affected].max(), agreed[periods > periods[affected].max()])
+        if was_open == OPEN_BLOCKS and not is_new:
+            self._join_later_move(at, rows.step)
+        return affected if is_new and is_narrowed else None
+
+    def _note_fall(self, step: int, changes: list[Change], was_open: bool) -> bool:
+        """Whether a fall begins. Each change compares one block more than the last with those before them."""
+        limit = scipy.special.ndtri(FALSE_ALARMS)
+        is_fall = [own.z.min() < limit and own.before[0] - own.after[0] > LEAST_DROP for own in changes]
+        if not any(is_fall):
+            return False
+        fall = changes[is_fall.index(True)]
+        first = self.block_ends[-1 - is_fall.index(True) :][0]
+        at = self._last_fall
+        is_new = at is None or not was_open or self.events[at].has_recovered
+        if at is None or is_new:
+            at = self._recent_move(step)
         if at is None:
-            moves = [at for at, event in enumerate(self.events) if event.kind == "inputs"]
-            if self.open_for["inputs"] and moves and step - self.events[moves[-1]].step < OPEN_BLOCKS:
-                at = moves[-1]
-            else:
-                self._amend(at := self._open(step), sure=(_sure_agreement(fall.before),))
-        before, after = self.events[at].agreement or (float(fall.before[0]), 1.0)
-        self._amend(at, until=step, agreement=(before, min(after, float(fall.after[0]))))
+            at = self._open(Event(first, step, sure=(falls.sure_agreement(fall.before[1]),)))
+        before, low = self.events[at].agreement or (float(fall.before[0]), 1.0)
+        self._amend(at, until=step, end=None, agreement=(before, min(low, float(fall.after[0]))))
         self.open_for["labels"] = OPEN_BLOCKS
         self.agreement.restart()
+        return is_new
+
+    def _recent_move(self, step: int) -> int | None:
+        """The event of the inputs that would explain a fall in this step."""
+        moves = (at for at, event in enumerate(self.events) if event.kind == "inputs" and not event.has_recovered)
+        at = max(moves, default=None)
+        return at if at is not None and self.open_for["inputs"] and step - self.events[at].step < OPEN_BLOCKS else None
+
+    def _join_later_move(self, at: int, step: int) -> None:
+        """A fall that lasts may have been noticed a block before the move that caused it."""
+        move = self.events[-1]
+        event = self.events[at]
+        if move.kind == "inputs" and move.step == step and not (event.alerts or event.has_recovered):
+            self.events = self.events[:-1]
+            self._amend(at, until=step, end=None)
+            self._blame(at, list(move.alerts))
+
+    def _is_back(self, at: int, agreement: float, rows: int) -> bool:
+        fall = self.events[at].agreement
+        return fall is not None and _is_won_back(agreement - fall[1], RECOVERED, fall, rows)
+
+    def _note_recovery(self, at: int) -> None:
+        """Noise lasted until the block before. After any other cause, the model itself may have needed that long."""
+        event = self.events[at]
+        last_low = self.block_ends[-2:][0]
+        if event.kind == "noise" and last_low > event.until:
+            self._amend(at, until=last_low, end=None)
+        self._amend(at, has_recovered=True, sure=())
+
+    def _judge_cause(self, at: int, rows: Labelled, affected: Array, mean_miss: float) -> None:
+        event = self.events[at]
+        if not (event.sure and event.agreement and rows.arrival is not None):
+            return
+        scores = rows.arrival[affected]
+        labels = rows.batch.y[rows.tested][affected]
+        agreement = (scores.argmax(1) == labels).mean()
+        refitted = falls.refitted_guesses(sketch(rows.batch.x[rows.tested][affected]), scores, labels) == labels
+        gain = max(refitted.mean() - agreement, agreement - event.agreement[1])
+        if _is_won_back(gain, LEARNABLE, event.agreement, len(labels)):
+            self._amend(at, kind="relation", sure=())
+        else:
+            sure = (*event.sure, falls.sure_agreement(mean_miss))
+            self._amend(at, kind="noise" if falls.shows_noise(sure) else "relation", sure=sure[:KEPT_ALERTS])
+
+    def _narrow_start(self, at: int, step: int, periods: Array, agreement: float) -> None:
+        """Give the event the first day and the agreement of the affected rows, in place of their whole timestep's."""
+        event = self.events[at]
+        if event.step == step and event.agreement:
+            self._amend(at, start=float(periods.min()), agreement=(event.agreement[0], float(agreement)))
+
+    def _narrow_end(self, at: int, step: int, last: float, later: Array) -> None:
+        """`later` says whether each row after the `last` affected day agreed."""
+        event = self.events[at]
+        if len(later) and self._is_back(at, later.mean(), len(later)):
+            if event.until == step or event.kind == "noise":
+                self._amend(at, until=step, end=float(last))
+            self._amend(at, has_recovered=True, sure=())
+
+    # The list of events
 
     @property
     def _last_fall(self) -> int | None:
         return max((at for at, event in enumerate(self.events) if event.agreement), default=None)
 
-    def _is_unexplained(self, at: int, step: int) -> bool:
-        return self.events[at].kind != "inputs" and step - self.events[at].step < OPEN_BLOCKS
-
-    def _open(self, step: int) -> int:
-        self.events = (*self.events, Event(step, step))[-MAX_EVENTS:]
+    def _open(self, event: Event) -> int:
+        self.events = (*self.events, event)[-MAX_EVENTS:]
         return len(self.events) - 1
 
     def _amend(self, at: int, **changes: Any) -> None:
@@ -163,5 +226,5 @@ class DriftDetector(Observer):
 
     @property
     def settled_since(self) -> int:
-        """The step at which the labels last got noisier."""
-        return max((event.step for event in self.events if event.kind == "noise"), default=0)
+        """The step at which the labels last got noisier, and stayed so."""
+        return max((own.step for own in self.events if own.kind == "noise" and not own.has_recovered), default=0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 from driftsieve.monitor.alerts import Alert
+from driftsieve.monitor.origins import Origins
 from driftsieve.monitor.timeline import Timeline
 
 Kind = Literal["inputs", "relation", "noise", "class", "source", "held", "released"]
@@ -26,12 +27,14 @@ class ListedEvent(TypedDict):
     step: int
     until: int
     time: str | None
+    until_time: str | None
     inputs: list[str]
     """The files that it lies in."""
     kind: Kind
     columns: list[str]
     alerts: list[Alert]
     agreement: list[float] | None
+    has_recovered: bool
     message: str
 
 
@@ -47,23 +50,33 @@ class Event:
     detail: str = ""
     sure: Sequence[float] = ()
     """While the cause of a fall is open: agreement among the surest rows before it, and in each block since."""
+    has_recovered: bool = False
+    """Whether agreement is back to about what it was."""
+    start: float | None = None
+    end: float | None = None
+    """By the time column, where they are not those of its timesteps."""
+    held_input: str = ""
 
     @property
     def message(self) -> str:
         columns = f" ({', '.join(self.columns)})" if self.columns else ""
         details = " | ".join([alert["message"] for alert in self.alerts[:DESCRIBED_ALERTS]]) or self.detail
         fall = "; agreement fell from {:.0%} to {:.0%}".format(*self.agreement) if self.agreement else ""
-        return MEANINGS[self.kind] + columns + fall + (f": {details}" if details else "")
+        recovery = " (since recovered)" if self.has_recovered else ""
+        return MEANINGS[self.kind] + columns + fall + recovery + (f": {details}" if details else "")
 
-    def listed(self, timeline: Timeline | None = None, inputs: Sequence[str] = ()) -> ListedEvent:
+    def listed(self, timeline: Timeline, origins: Origins) -> ListedEvent:
+        is_held = self.kind == "held"  # its step went to the next batch that was learnt
         return ListedEvent(
             step=self.step,
             until=self.until,
-            time=timeline.start(self.step) if timeline else None,
-            inputs=list(inputs),
+            time=timeline.spelt(self.start) if is_held or self.start is not None else timeline.start(self.step),
+            until_time=timeline.spelt(self.end) if is_held or self.end is not None else timeline.end(self.until),
+            inputs=[self.held_input] if is_held else origins.names(self.step, self.until),
             kind=self.kind,
             columns=list(self.columns),
             alerts=[alert.copy() for alert in self.alerts],
             agreement=list(self.agreement) if self.agreement else None,
+            has_recovered=self.has_recovered,
             message=self.message,
         )

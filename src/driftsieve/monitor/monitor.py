@@ -18,6 +18,8 @@ from driftsieve.monitor.suspects import Suspects
 from driftsieve.monitor.timeline import Timeline
 
 LEAST_RECENT_ROWS = 300
+CLEAR_ALERT = 1.5
+"""One day differs more from blocks of several days than those do from each other, so a mild alert on it is no cause."""
 
 
 class Monitor(Observer):
@@ -76,6 +78,12 @@ class Monitor(Observer):
         for part in self._parts().values():
             if isinstance(part, Observer):
                 part.see_labelled(rows)
+        periods = self.timeline.periods(rows.inputs.times)
+        affected = self.drift.see_agreement(rows, None if periods is None else periods[rows.tested])
+        if affected is not None:
+            readings = rows.inputs.readings[rows.tested][np.flatnonzero(affected)]
+            alerts = self.profile.judge(readings, with_links=False)
+            self.drift.explain([alert for alert in alerts if alert["severity"] >= CLEAR_ALERT])
 
     @property
     def recent(self) -> slice:

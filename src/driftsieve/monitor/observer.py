@@ -50,6 +50,7 @@ class Labelled:
     """The class that it predicted for each row, or -1 for one that was not tested."""
     held_out: Array
     """Scores that each row's own label had no part in, or NaN where there are none."""
+    inputs: Inputs
 
 
 class Observer(Stateful):

@@ -8,6 +8,15 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.state import Stateful
 from driftsieve.monitor.ledger import MAX_ROWS
 
+DAY = 86_400
+
+
+def span(times: Array | None) -> tuple[float | None, float | None]:
+    """The earliest and the latest, if any is known."""
+    if times is None or np.isnan(times).all():
+        return None, None
+    return float(np.nanmin(times)), float(np.nanmax(times))
+
 
 class Timeline(Stateful):
     """It reaches back as far as the ledger can."""
@@ -21,19 +30,28 @@ class Timeline(Stateful):
 
     def add(self, step: int, times: Array | None) -> None:
         """Dates are in seconds since 1970, and a gap is NaN."""
-        if times is not None and not np.isnan(first := np.fmin.reduce(times)):
-            self.spans = np.vstack([self.spans[1 - MAX_ROWS :], [step, first, np.fmax.reduce(times)]])
+        first, last = span(times)
+        if first is not None:
+            self.spans = np.vstack([self.spans[1 - MAX_ROWS :], [step, first, last]])
+
+    def periods(self, times: Array | None) -> Array | None:
+        """Each row's day, or its time if that is a number. None unless all rows have one."""
+        if times is None or np.isnan(times).any():
+            return None
+        return times // DAY * DAY if self.is_date else times
 
     def start(self, step: int) -> str | None:
-        return self._spelt(step, 1)
+        return self._of_step(step, 1)
 
     def end(self, step: int) -> str | None:
-        return self._spelt(step, 2)
+        return self._of_step(step, 2)
 
-    def _spelt(self, step: int, side: int) -> str | None:
-        """ISO 8601 without a time of day if that is midnight, or a number."""
+    def _of_step(self, step: int, side: int) -> str | None:
         at = int(np.searchsorted(self.spans[:, 0], step))
-        if at == len(self.spans) or self.spans[at, 0] != step:
+        return self.spelt(self.spans[at, side]) if at < len(self.spans) and self.spans[at, 0] == step else None
+
+    def spelt(self, moment: float | None) -> str | None:
+        """ISO 8601 without a time of day if that is midnight, or a number."""
+        if moment is None:
             return None
-        moment = self.spans[at, side]
         return str(np.datetime64(int(moment), "s")).removesuffix("T00:00:00") if self.is_date else f"{moment:.15g}"

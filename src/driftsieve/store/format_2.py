@@ -24,6 +24,7 @@ def from_format_2(state: State) -> State:
     state["pooling"] |= {"positions": np.zeros(0, np.int64), "own": none, "theirs": none}
     monitor = state["monitor"]
     monitor["origins"] = None
+    monitor["drift"]["block_ends"] = []
     pools = [pool for pool in (monitor.pop("drawn"), monitor.pop("pool")) if pool and len(pool["cells"])]
     _convert_ledger(monitor, pools)
     _convert_reviews(monitor, pools)
