@@ -73,7 +73,7 @@ def test_a_commit_that_only_renamed_a_class_makes_no_difference(cli, test, model
     cli("classes", "model", "--rename", "late=slow")
     found = score(cli, "--against", rival, model=model)
     assert [difference["value"] for difference in found["difference"].values()] == pytest.approx([0] * 5)
-    assert found["comparison"]["outcome"] == "close"
+    assert f"{model} against {rival} is too close to call" in found["comparison"]["sentence"]
 
 
 def test_a_given_threshold_overrides_the_stored_one_and_moves_no_ranking(cli, test):

@@ -34,7 +34,8 @@ def score(
     choices = opt.reading(encoder, decimal, types, target=target) | opt.thresholds(threshold)
     rival = opt.open_service(against, device) if against else None
     with opt.open_source(data, decimal) as source:
-        found = opt.open_service(folder, device).score(source, choices, rival, opt.incumbent(incumbent))
+        names = str(folder), str(against)
+        found = opt.open_service(folder, device).score(source, choices, rival, opt.incumbent(incumbent), names)
     if found["passed_over"]:
         note(f"Passed over {count(found['passed_over'], 'row')} with no label, a retired class or a broken image.")
     if as_json:

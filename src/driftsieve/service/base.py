@@ -159,6 +159,7 @@ class Service(ABC):
         choices: Choices | None = None,
         against: "Service | None" = None,
         incumbent: Mapping[str, str] | None = None,
+        names: tuple[str, str] = ("the model", "its rival"),
     ) -> Score:
         """The rival is another model, or else the `incumbent`'s columns by class, or else the model's own incumbent."""
         if against and incumbent:
@@ -166,7 +167,6 @@ class Service(ABC):
         model = self.snapshot(choices)
         if against:
             rival = against.snapshot(_reading_choices(against.snapshot(), choices or {}))
-            names = ("the model", "its rival") if self.name == against.name else (self.name, against.name)
             scoring = Scoring(model, rival, names)
             columns = list(rival.encoder.kinds)
         else:
