@@ -22,15 +22,22 @@ POSITIVE = np.isin(np.arange(20), [0, 1, 2, 4, 5, 7, 11, 15]).astype(float)
         ("share:0", 0),
         ("f1", 8),
         ("precision:0.5", 16),
-        ("precision:1", 10),
+        ("precision:0.88", 3),
     ],
 )
 def test_a_goal_is_met_with_the_rows_counted_by_hand(rule, predicted):
-    assert (solve(rule, SCORES, POSITIVE) <= SCORES).sum() == predicted
+    assert (solve(rule, SCORES, POSITIVE, np.ones(20)) <= SCORES).sum() == predicted
 
 
 def test_a_class_that_no_recent_row_has_is_never_predicted():
-    assert solve("recall:0.8", SCORES, 0 * POSITIVE) == NEVER
+    assert solve("recall:0.8", SCORES, 0 * POSITIVE, np.ones(20)) == NEVER
+
+
+def test_a_row_of_weight_two_counts_as_two_rows():
+    weights = np.arange(20) % 3 + 1
+    repeated = SCORES.repeat(weights), POSITIVE.repeat(weights), np.ones(weights.sum())
+    for rule in ("recall:0.6", "precision:0.5", "share:0.4", "f1"):
+        assert solve(rule, SCORES, POSITIVE, weights) == solve(rule, *repeated)
 
 
 def frauds(rows, seed):
@@ -49,6 +56,15 @@ def test_a_stored_goal_is_met_on_later_rows(rule, measure, goal):
     assert measure(later["label"], model.predict(later), pos_label="fraud") == pytest.approx(goal, abs=0.05)
 
 
+def test_a_recall_is_of_the_true_classes_when_labels_are_wrong():
+    past, later = frauds(7000, 0), frauds(8000, 1)
+    truth, wanted = (np.array(rows["a"] + rows["b"] / 2 > 0.8) for rows in (past, later))
+    given = truth ^ (np.random.default_rng(2).random(7000) < 0.2)
+    model = StreamClassifier(threshold={True: "recall:0.7"}).fit(past.select("a"), given)
+    # To find 70% of the given labels would take nearly every true one. The noise is estimated a little low.
+    assert 0.65 < recall_score(wanted, model.predict(later.select("a"))) < 0.85
+
+
 def test_the_verdict_names_a_threshold_which_every_face_then_follows(cli):
     frauds(4000, 0).write_csv("past.csv")
     later = frauds(500, 1)
@@ -61,6 +77,7 @@ def test_the_verdict_names_a_threshold_which_every_face_then_follows(cli):
     made = [row["prediction"] for row in cli("predict", "model", "later.csv").rows]
     assert plain.count("fraud") < 10 < made.count("fraud") and "threshold for fraud" in cli("status", "model").out
     assert StreamClassifier.load("model").predict(later).tolist() == made
+    assert cli("score", "model", "later.csv", "--json").json["accuracy"] == (later["label"] == pl.Series(made)).mean()
     cli("export", "model", "-o", "model.onnx", "--with-rows")
     inputs = {name: later[name].to_numpy() for name in "ab"}
     assert onnxruntime.InferenceSession("model.onnx").run(["prediction"], inputs)[0].tolist() == made
