@@ -3,29 +3,32 @@
 python benchmarks/adoption.py --data DIR
 """
 
-import lightgbm
 import numpy as np
 import polars as pl
 from common import load_business, print_rows, run_parts, with_noise
 from sklearn.metrics import f1_score, precision_score, recall_score, roc_auc_score
 
 from driftsieve import StreamClassifier
+from driftsieve.bench.boosted import as_matrix, boosted_scores, fit_boosted
 from driftsieve.core.arrays import chunks
+from driftsieve.data.frames import as_table
+from driftsieve.encoders.media import MediaChoices
+from driftsieve.encoders.table import TableEncoder
 
 BATCH = 1000
 STREAM_ROWS = 15_000
-TABLES = ("hotel_bookings", "amazon_access", "rain_australia")
+TABLES = ("hotel_bookings", "amazon_access", "rain_australia", "flights")
+PERIODS = {"batch 2": slice(1), "batches 2 to 15": slice(None), "batches 11 to 15": slice(-5, None)}
 
 
 def old_system(x, y, known):
-    """The probabilities of a LightGBM that was fitted once, on the first `known` rows."""
-    frame = x.to_pandas()
-    for name in frame.columns:
-        if not x[name].dtype.is_numeric() or (x[name].dtype.is_integer() and x[name].median() > 10_000):
-            frame[name] = frame[name].astype("category")
-    frame = frame.drop(columns=[name for name in frame.columns if str(x[name][0]).count("-") == 2])  # dates
-    fitted = lightgbm.LGBMClassifier(n_estimators=200, learning_rate=0.05, n_jobs=1, verbose=-1)
-    return fitted.fit(frame[:known], y[:known]).predict_proba(frame[known:])[:, 1]
+    """The probabilities of a LightGBM that was fitted once, with early stopping, on the first `known` rows."""
+    encoder = TableEncoder()
+    table = as_table(x)
+    encoder.infer(table, {}, MediaChoices())
+    features, categories = as_matrix(encoder, encoder.parse(table))
+    booster = fit_boosted(features[:known], y[:known], categories, n_classes=2, stop_early=True)
+    return boosted_scores(booster, features[known:])[:, 1]
 
 
 def prequential(model, x, y, predict):
@@ -38,36 +41,40 @@ def prequential(model, x, y, predict):
     return np.concatenate(made)
 
 
+def by_batch(chances, truth):
+    """The accuracy and the AUROC of each batch, in percent."""
+    batches = list(chunks(len(truth), BATCH))
+    accuracy = [((chances[rows] > 0.5) == truth[rows]).mean() for rows in batches]
+    return 100 * np.array([accuracy, [roc_auc_score(truth[rows], chances[rows]) for rows in batches]])
+
+
 def incumbent(data):
     """The incumbent has learnt the first half of a table, with the same share of wrong labels as the stream has."""
-    lines = []
+
+    def chances(model, rows):
+        return model.predict_proba(rows)[:, 1]
+
+    figures = {}
     for table in TABLES:
-        x, truth = load_business(data, table, rows=None)
+        x, truth = load_business(data, table, rows=40_000)
         half = len(truth) // 2
         for rate in (0, 0.3):
             y = with_noise(truth, rate)
             old = old_system(x, y, half)[:STREAM_ROWS]
             stream = slice(half, half + len(old))
-
-            def chances(model, rows):
-                return model.predict_proba(rows)[:, 1]
-
-            scores = [
-                old[BATCH:],
-                prequential(StreamClassifier(), x[stream], y[stream], chances),
-                prequential(
-                    StreamClassifier(incumbent={1: "old"}), x[stream].with_columns(old=old), y[stream], chances
-                ),
-            ]
-            later = truth[stream][BATCH:]
-            line = [f"`{table}`", f"{rate:.0%}"]
-            for rows in (slice(3 * BATCH), slice(None)):
-                line.append(" / ".join(f"{100 * ((own > 0.5) == later)[rows].mean():.1f}" for own in scores))
-                line.append(" / ".join(f"{100 * roc_auc_score(later[rows], own[rows]):.1f}" for own in scores))
-            lines.append(line)
-    header = ["Accuracy, batches 2 to 4", "AUROC, batches 2 to 4", "Accuracy, all", "AUROC, all"]
+            alone = prequential(StreamClassifier(), x[stream], y[stream], chances)
+            model = StreamClassifier(incumbent={1: "old"})
+            both = prequential(model, x[stream].with_columns(old=old), y[stream], chances)
+            figures[table, rate] = np.array(
+                [by_batch(own, truth[stream][BATCH:]) for own in (old[BATCH:], alone, both)]
+            )
     print("Each cell: the incumbent / sieve alone / sieve with the incumbent.\n")
-    print_rows(["Table", "Wrong labels", *header], lines)
+    for place, measure in enumerate(("Accuracy", "AUROC")):
+        lines = []
+        for (table, rate), found in figures.items():
+            cells = (found[:, place, batches].mean(1) for batches in PERIODS.values())
+            lines.append([f"`{table}`", f"{rate:.0%}", *("{:.1f} / {:.1f} / {:.1f}".format(*cell) for cell in cells)])
+        print_rows([measure, "Wrong labels", *PERIODS], lines)
 
 
 def by_rule(x, y, rules):
@@ -90,7 +97,7 @@ def goals(data):
     measures = {"precision:0.6": precision_score, "recall:0.8": recall_score, "share:0.1": lambda y, made: made.mean()}
     lines = []
     misses = []
-    for table in (*TABLES, "flights"):
+    for table in TABLES:
         x, truth = rarer_as_one(data, table, 20_000, 12_000)
         for rate in (0, 0.2) if truth.mean() > 0.1 else (0,):
             made = by_rule(x, with_noise(truth, rate), list(measures))

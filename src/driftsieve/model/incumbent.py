@@ -30,17 +30,17 @@ from driftsieve.monitor.ledger import Ledger
 LABELS = ""
 """In place of a class, for a column of predicted labels."""
 KEPT_ROWS = 5000
-HALF_LIFE = 2000.0
-"""In rows: about two timesteps, as for `sieve`'s own calibration."""
+HALF_LIFE = 1000.0
+"""In rows. It is short because the method improves and the incumbent ages, so older rows favour the incumbent."""
 FLOOR = 1e-5
 LABEL_FLOOR = 0.1
 """Added before the logarithm. A bare label says nothing of how sure it is, so it starts as odds of eleven to one."""
 HIDDEN_SHARE = 0.3
 """Of the learnt rows. Without any, the method leans on the incumbent so much that an empty cell leaves it guessing."""
-START = (0.3, 0.7)
+START = (0.4, 0.6)
 """a and b before any row has been tested. An incumbent has seen more rows than a new model."""
-PRIOR_WEIGHT = 5.0
-BIAS_PRIOR_WEIGHT = 50.0
+PRIOR_WEIGHT = 10.0
+BIAS_PRIOR_WEIGHT = 300.0
 """In rows. The biases are held more tightly, since the next batch has another mix of classes."""
 
 
@@ -166,11 +166,6 @@ class Pooling(Stateful):
             likelihood = np.where(rows.trusted[:, None], one_hot(rows.label, n_classes), transition.T[rows.label])
             weights = rows.weight * 0.5 ** ((rows.position.max() - rows.position) / HALF_LIFE)
             self._fit(self._logs(self.own, self.theirs)[:, entries >= 0], likelihood + 1e-4, weights)
-
-    def discount(self) -> None:
-        """After a fit to held-out scores. Those flatter the method, which has seen each row's neighbours in time."""
-        self.weights = self.weights * [0.5, 1]
-        self.biases = np.zeros(0)
 
     def _fit(self, logs: Array, likelihood: Array, weights: Array) -> None:
         """`likelihood` is the chance of each row's label under each true class."""

@@ -86,8 +86,6 @@ def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict
         assessment = model.assessment
         own = assessment.suspicion.prior(held_out[tested]) if scores is None else scores
         model.pooling.learn(batch.ids[tested], own, opinions[tested], model.ledger, assessment.noise.transition)
-        if scores is None:
-            model.pooling.discount()
     return verdict
 
 
