@@ -642,9 +642,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def report(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the HTML page of `driftsieve report`. Only `overwrite` lets it replace a file that is no report."""
-        from driftsieve.report.page import write_report
+        from driftsieve.report.page import report_html
 
-        write_report(self.learner_, Output.checked(path, REPORT, overwrite=overwrite), type(self).__name__)
+        out = Output.checked(path, REPORT, overwrite=overwrite)
+        out.write_bytes(report_html(self.learner_, type(self).__name__))
 
     def export(self, path: str | os.PathLike[str], *, with_rows: bool = False, overwrite: bool = False) -> None:
         """Write an ONNX file, which includes the table's preprocessing.

@@ -47,3 +47,13 @@ def test_a_bad_day_that_was_learnt_is_named_and_its_command_forgets_it(cli, late
 def test_noisy_labels_ask_for_a_review(cli):
     verdict = [learn(cli, seed, lambda y, seed=seed: flip(y, 0.25, seed=seed)) for seed in range(3)][-1]
     assert verdict["level"] == "watch" and "Drew" in follow(cli, verdict).err
+
+
+def test_a_passing_spell_of_bad_labels_within_a_file_is_forgotten_by_its_step(cli):
+    x, y = blobs(3600)
+    y[3000:3300] = flip(y[3000:3300], 0.3)
+    pl.DataFrame(x).with_columns(label=y).write_csv("all.csv")
+    cli("learn", "model", "all.csv", "--target", "label", "--batch-size", 300, "--set", "random_features=16")
+    verdict = cli("status", "model", "--json").json["verdict"]
+    assert verdict["next"] == "driftsieve forget model --step 11" and "Forgot 300 rows" in follow(cli, verdict).out
+    assert cli("status", "model", "--json").json["drift_events"] == []

@@ -45,12 +45,13 @@ def status(
 
 
 def report(folder: opt.Readable, output: opt.File, overwrite: opt.Overwrite = False) -> None:
-    """Write one HTML page, which works offline, on accuracy, noise, drift and the suspects."""
+    """Write one HTML page, which works offline, on whether the model is fine, what happened and what to do."""
     from driftsieve.data.output import REPORT, Output
-    from driftsieve.report.page import write_report
+    from driftsieve.report.page import report_html
 
     out = Output.checked(output, REPORT, overwrite=overwrite)
-    write_report(opt.open_service(folder).snapshot(), out, folder.resolve().name)
+    service = opt.open_service(folder)
+    out.write_bytes(report_html(service.snapshot(), folder.resolve().name, service.name, service.folder.log()))
     if out.path:
         print(f"Wrote {output}.")
 

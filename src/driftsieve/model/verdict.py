@@ -9,6 +9,7 @@ import numpy as np
 from driftsieve.core.errors import listing, quote
 from driftsieve.model.model import Model
 from driftsieve.model.status import Status
+from driftsieve.monitor.events import ListedEvent
 from driftsieve.monitor.origins import Origin
 from driftsieve.noise.estimate import margin_of_error
 
@@ -32,11 +33,23 @@ class Verdict(TypedDict):
 
 
 def verdict(model: Model, summary: Status, folder: str = "MODEL") -> Verdict:
-    """The gravest finding, and among equally grave ones the most specific."""
-    findings = list(_findings(model, summary))
-    level, message, command = next((own for own in findings if own[0] == "act"), findings[0])
-    next_command = shlex.join(["driftsieve", command[0], folder, *command[1:]]) if command else None
-    return Verdict(level=level, message=message, next=next_command)
+    return findings(model, summary, folder)[0]
+
+
+def findings(model: Model, summary: Status, folder: str = "MODEL") -> list[Verdict]:
+    """The gravest first, and among equally grave ones the most specific."""
+    return [
+        Verdict(level=level, message=message, next=command(folder, *words) if words else None)
+        for level, message, words in sorted(_findings(model, summary), key=lambda own: own[0] != "act")
+    ]
+
+
+def command(folder: str, name: str, *flags: str) -> str:
+    return shlex.join(["driftsieve", name, folder, *flags])
+
+
+def is_far_below(agreement: float, rows: int, usual: float) -> bool:
+    return agreement + margin_of_error(agreement, rows) <= usual - LEAST_FALL
 
 
 Finding = tuple[Literal["ok", "watch", "act"], str, list[str]]
@@ -58,7 +71,8 @@ def _findings(model: Model, summary: Status) -> Iterator[Finding]:
         yield "act", message, ["review", "-o", "sheet.csv"]
     for event in reversed(summary["drift_events"]):
         if event["until"] > model.steps - RECENT_STEPS and event["kind"] != "held":
-            yield "watch", f"{_since(model, event['step'])}, {event['message']}.", ["report", "-o", "report.html"]
+            yield _of_event(model, event)
+    yield from _poor_source(summary)
     if not summary["estimates_from_reviews"] and summary["reviews_needed"] and _may_review(model):
         command = ["review", "-n", str(summary["reviews_needed"]), "-o", "sheet.csv"]
         if summary["noise_rate"] >= NOISY:
@@ -82,6 +96,30 @@ def _since(model: Model, step: int) -> str:
     time = model.monitor.timeline.start(step)
     names = model.monitor.origins.names(step, step)
     return f"Since {time or f'step {step}'}" + (f" ({names[0]})" if names else "")
+
+
+def _of_event(model: Model, event: ListedEvent) -> Finding:
+    """Bad labels that have stopped coming can be taken back. Anything else needs a look first."""
+    place = f" ({event['inputs'][0]})" if event["inputs"] else ""
+    start = event["time"] or f"step {event['step']}"
+    message = f"{'From' if event['has_recovered'] else 'Since'} {start}{place}, {event['message']}."
+    if event["kind"] == "noise" and event["has_recovered"] and model.settings.history_limit.rows:
+        steps = range(event["step"], event["until"] + 1)
+        return "watch", message, ["forget", *(word for step in steps for word in ("--step", str(step)))]
+    return "watch", message, ["report", "-o", "report.html"]
+
+
+def _poor_source(summary: Status) -> Iterator[Finding]:
+    if len(summary["sources"]) < 2:
+        return
+    *others, worst = summary["sources"]
+    usual = float(np.median([own["accuracy"] for own in others]))
+    if worst["accuracy_interval"][1] < usual - NOISY:
+        message = (
+            f"The source {quote(worst['source'])} is right about {worst['accuracy']:.0%} of the time, against "
+            f"{usual:.0%} for the others. Find out why."
+        )
+        yield "watch", message, []
 
 
 def _forgetting(model: Model, origins: list[Origin]) -> list[str]:
@@ -112,7 +150,7 @@ def _bad_inputs(model: Model) -> Iterator[Finding]:
     usual: list[float] = []
     for place, (origin, agreement, rows) in enumerate(agreements):
         level = float(np.median(usual)) if usual else 0.0
-        if agreement + margin_of_error(agreement, rows) > level - LEAST_FALL:
+        if not is_far_below(agreement, rows, level):
             usual.append(agreement)
             continue
         is_over = any(later > level - LEAST_FALL / 2 for _, later, _ in agreements[place + RECENT_STEPS :])

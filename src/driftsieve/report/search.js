@@ -9,6 +9,11 @@ for (const box of document.querySelectorAll("input[data-searches]")) {
   });
 }
 
+// A bar of the timeline leads to its input's row, which may be in a closed section.
+for (const bar of document.querySelectorAll("#timeline a")) {
+  bar.addEventListener("click", () => document.querySelector(bar.hash).closest("details")?.setAttribute("open", ""));
+}
+
 // Paper has no way to open a section or to end a search.
 addEventListener("beforeprint", () => {
   const closed = document.querySelectorAll("details:not([open])");

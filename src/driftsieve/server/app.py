@@ -59,7 +59,7 @@ class Overview:
     def _drawn(self) -> bytes:
         model = self.service.snapshot()
         if model is not self._report[0]:
-            self._report = model, live_report(model, self.service.name)
+            self._report = model, live_report(model, self.service.name, self.service.folder.log())
         return self._report[1]
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -9,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
 from driftsieve.model.model import Model
+from driftsieve.store.folder import Logged
 
 POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' data:; style-src 'unsafe-inline'"
 _TEMPLATES = Environment(loader=PackageLoader(__package__, "pages"), autoescape=True, undefined=StrictUndefined)
@@ -29,11 +31,11 @@ def page(name: str, status: int = 200, **values: object) -> HTMLResponse:
     return HTMLResponse(html.encode(errors="replace"), status, {"content-security-policy": f"{POLICY}; {allowed}"})
 
 
-def live_report(model: Model, title: str) -> bytes:
+def live_report(model: Model, title: str, log: Sequence[Logged]) -> bytes:
     """The page of the report command, with the server's bar above it and a script that follows new commits."""
     from driftsieve.report.page import report_html  # matplotlib takes a second to import
 
-    html = report_html(model, title)
+    html = report_html(model, title, title, log).decode()
     script, allowed = _script("report")
     bar = _TEMPLATES.get_template("report.html").render(script=script, commit=model.commit)
     return html.replace("script-src", allowed, 1).replace("<body>", f"<body>{bar}", 1).encode(errors="replace")
