@@ -1,6 +1,7 @@
 """The recipe of the MLflow guide, run from the page."""
 
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -39,5 +40,6 @@ def test_a_model_comes_back_from_mlflow_without_pickle_and_goes_on_learning(tmp_
     pd.testing.assert_frame_equal(pd.read_parquet(elsewhere / "answers.parquet"), original.decide(X))
     assert (continued.predict_proba(X) == original.partial_fit(X + 1, y).predict_proba(X)).all()
     (logged,) = (path.parent for path in store.rglob("MLmodel"))
-    suffixes = {path.suffix for path in logged.rglob("*") if path.is_file() and path.parent.name != "__pycache__"}
-    assert suffixes - {".lock"} == {"", ".json", ".py", ".safetensors", ".txt", ".yaml"}
+    files = [path for path in logged.rglob("*") if path.is_file() and path.parent.name != "__pycache__"]
+    assert {path.suffix for path in files} - {".lock"} == {"", ".json", ".py", ".txt", ".yaml"}
+    assert not any(path.read_bytes().startswith(pickle.PROTO) for path in files)
