@@ -26,7 +26,7 @@ TEAMS = {"north": 0.03, "south": 0.04, "east": 0.03, "agency": 0.3}
 """Who labels the orders, and how often they are wrong."""
 OUTCOMES = np.array(["on time", "late", "returned"])
 SHIFTED, SWAPPED, SLOPPY = 8, 14, 19
-"""The days on which distances move, two labels are swapped, and half of the labels are wrong."""
+"""The days on which distances move, two labels are swapped, and over a third of the labels are wrong."""
 
 
 def orders(day: int) -> pl.DataFrame:
@@ -37,7 +37,7 @@ def orders(day: int) -> pl.DataFrame:
     is_late = distance + 150 * (carrier == "freight") > 480
     truth = np.where(amount > 110, 2, is_late)
     team = rng.choice(list(TEAMS), ROWS)
-    is_wrong = rng.random(ROWS) < (0.5 if day == SLOPPY else np.array([TEAMS[name] for name in team]))
+    is_wrong = rng.random(ROWS) < (0.38 if day == SLOPPY else np.array([TEAMS[name] for name in team]))
     label = (truth + is_wrong * rng.integers(1, 3, ROWS)) % 3
     columns = {
         "order": [f"A{day:02}{row:03}" for row in range(ROWS)],
@@ -75,15 +75,16 @@ def served(folder: str) -> Iterator[str]:
 def draw(link: str, into: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1130, "height": 480})
+        page = browser.new_page(viewport={"width": 960, "height": 540}, device_scale_factor=1.5)
         page.set_default_timeout(120_000)
         page.goto(link)
-        for _ in range(6):
+        for answered in range(24):
             page.wait_for_selector("main[aria-busy=false]")
+            if answered > 7 and page.is_visible("#keep"):  # the suggestion differs from the label
+                break
             page.keyboard.press("Enter")
-        page.wait_for_selector("main[aria-busy=false]")
         page.screenshot(path=into / "review.png")
-        page.set_viewport_size({"width": 1130, "height": 1000})
+        page.set_viewport_size({"width": 1130, "height": 1040})
         page.click("text=Report")
         page.wait_for_selector("#timeline")
         page.screenshot(path=into / "report.png")

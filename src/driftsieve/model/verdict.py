@@ -72,13 +72,13 @@ def _findings(model: Model, summary: Status) -> Iterator[Finding]:
     for event in reversed(summary["drift_events"]):
         if event["until"] > model.steps - RECENT_STEPS and event["kind"] != "held":
             yield _of_event(model, event)
-    yield from _poor_source(summary)
-    if not summary["estimates_from_reviews"] and summary["reviews_needed"] and _may_review(model):
-        command = ["review", "-n", str(summary["reviews_needed"]), "-o", "sheet.csv"]
-        if summary["noise_rate"] >= NOISY:
-            yield "watch", f"About {summary['noise_rate']:.0%} of recent labels look wrong.", command
-        elif not summary["noise_is_clear"]:
-            yield "watch", "The labels alone cannot show how many of them are wrong. A review can.", command
+    needs_review = not summary["estimates_from_reviews"] and summary["reviews_needed"] and _may_review(model)
+    review = ["review", "-n", str(summary["reviews_needed"]), "-o", "sheet.csv"] if needs_review else []
+    yield from _poor_source(summary, review)
+    if review and summary["noise_rate"] >= NOISY:
+        yield "watch", f"About {summary['noise_rate']:.0%} of recent labels look wrong.", review
+    elif review and not summary["noise_is_clear"]:
+        yield "watch", "The labels alone cannot show how many of them are wrong. A review can.", review
     yield "ok", f"The model is fine. It agreed with {tested.agreement:.0%} of the last {tested.rows:,} labels.", []
 
 
@@ -109,7 +109,7 @@ def _of_event(model: Model, event: ListedEvent) -> Finding:
     return "watch", message, ["report", "-o", "report.html"]
 
 
-def _poor_source(summary: Status) -> Iterator[Finding]:
+def _poor_source(summary: Status, review: list[str]) -> Iterator[Finding]:
     if len(summary["sources"]) < 2:
         return
     *others, worst = summary["sources"]
@@ -117,9 +117,9 @@ def _poor_source(summary: Status) -> Iterator[Finding]:
     if worst["accuracy_interval"][1] < usual - NOISY:
         message = (
             f"The source {quote(worst['source'])} is right about {worst['accuracy']:.0%} of the time, against "
-            f"{usual:.0%} for the others. Find out why."
+            f"{usual:.0%} for the others."
         )
-        yield "watch", message, []
+        yield "watch", message + " A review would confirm it." * bool(review), review
 
 
 def _forgetting(model: Model, origins: list[Origin]) -> list[str]:

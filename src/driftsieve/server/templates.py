@@ -37,5 +37,5 @@ def live_report(model: Model, title: str, log: Sequence[Logged]) -> bytes:
 
     html = report_html(model, title, title, log).decode()
     script, allowed = _script("report")
-    bar = _TEMPLATES.get_template("report.html").render(script=script, commit=model.commit)
+    bar = _TEMPLATES.get_template("report.html").render(script=script, title=title, commit=model.commit)
     return html.replace("script-src", allowed, 1).replace("<body>", f"<body>{bar}", 1).encode(errors="replace")
