@@ -96,7 +96,7 @@ def test_labels_that_may_be_missed_are_not_clear_and_the_review_finds_them(rare)
     model = StreamClassifier().fit(x, given)
     reviewed(model, y)
     entries = model.learner_.ledger.entries
-    assert (entries.label != entries.given).sum() >= 6  # a plain sample would hold 1.5
+    assert (entries.label != entries.given).sum() >= 10  # a plain sample would hold 1.5
     assert model.noise_matrix_[1, 0] == pytest.approx(0.3, abs=0.15)
 
 
@@ -131,3 +131,28 @@ def test_copies_do_not_vouch_for_each_others_labels(kind):
     flagged = audited(model, x[rows], given[rows])[1]
     assert flagged[(given != y)[rows]].mean() > 0.85 * once[given != y].mean()
     assert model.noise_rate_ == pytest.approx(0.2, abs=0.06)
+
+
+def test_a_source_that_is_often_wrong_counts_less_until_it_improves():
+    model = StreamClassifier()
+    who = np.array(["ann", "bo", "cy"])[np.arange(900) % 3]
+    weights = []
+    for day in range(10):
+        x, y = overlapping(900, day)
+        given = np.where((who == "cy") & (day < 5), flip(y, 0.5, 2, day), flip(y, 0.05, 2, day))
+        model.partial_fit(x, given, sources=who)
+        weights.append(model.learner_.ledger.entries.weight[-3:].tolist())
+        if day == 4:
+            status = model.status()
+    assert weights[4][:2] == [1, 1]
+    assert weights[4][2] < 0.2
+    assert weights[9] == [1, 1, 1]
+    assert status["noise_rate"] == pytest.approx(0.2, abs=0.04)  # of all labels, whatever their weight
+    rated = {own["source"]: own["accuracy"] for own in status["sources"]}
+    assert rated == pytest.approx({"ann": 0.95, "bo": 0.95, "cy": 0.5}, abs=0.05)
+
+
+def test_a_source_that_reports_mostly_one_class_keeps_its_weight():
+    x, y = overlapping(6000, share=0.3)
+    who = np.where(np.random.default_rng(1).random(6000) < np.where(y, 0.8, 0.05), "claims", "sample")
+    assert (StreamClassifier().fit(x, y, sources=who).learner_.ledger.entries.weight == 1).all()

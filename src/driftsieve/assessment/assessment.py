@@ -15,6 +15,7 @@ from driftsieve.monitor.ledger import Entries
 from driftsieve.monitor.outlook import expected_accuracy
 from driftsieve.noise.estimate import LabelNoise, assess_noise
 from driftsieve.noise.review_fit import ReviewFit
+from driftsieve.noise.skill import share_of_skill
 from driftsieve.noise.survey import Share
 from driftsieve.noise.suspicion import Suspicion
 
@@ -45,15 +46,19 @@ class Assessment:
     def noise(self) -> LabelNoise:
         """Of the recent labels, as they were first given.
 
-        It is the very estimate that the method undoes, if it has one. Only where sources are weighted do the two
-        part: the method then undoes the smaller noise that the weights leave.
+        It is the very estimate that the method undoes, if it has one. Where sources are weighted, the method undoes
+        what the weights leave, and the noise that they took away is added back here.
         """
         own = self.model.driver.method.noise
         if own and not self.assessor.source_weights.are_uneven:
             return own
+        rows = self.recent.take(~np.isnan(self.recent.scores[:, 0]))
+        if own and len(rows.given):
+            noise = own.diluted(share_of_skill(rows.scores, rows.given, rows.weight))
+        else:
+            noise = self.noise_of(self.model.monitor.recent)
         reviews = ReviewFit(self.model.driver.context.reviews.suspicion, self.assessor.wrong)
-        scored = self.recent.take(~np.isnan(self.recent.scores[:, 0]))
-        return reviews.inform(self.noise_of(self.model.monitor.recent), scored.scores, scored.given)
+        return reviews.inform(noise, rows.scores, rows.given)
 
     def noise_of(self, rows: slice) -> LabelNoise:
         """Of some rows of the ledger, from their labels alone."""

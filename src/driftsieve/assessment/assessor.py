@@ -35,6 +35,7 @@ class Learner(Protocol):
     monitor: Monitor
     counts: Array
     classes: Vocabulary
+    assessor: "Assessor"
 
     @property
     def driver(self) -> Driver: ...

@@ -24,7 +24,9 @@ def rate_sources(model: Learner) -> tuple[Array, Array]:
     if not len(voted):
         return voted, voted
     rows = model.monitor.ledger.entries.take(voted)
-    prior = _prior(rows, votes, model.monitor.is_table)
+    is_good = model.assessor.source_weights.of(votes.source) == 1
+    good = Votes._make(part[is_good] for part in votes) if is_good.sum() >= LEAST_ROWS else votes
+    prior = _prior(rows, good, model.monitor.is_table)
     combined = combine(votes, prior)
     # The recorded scores were learnt from the first labels. If those were poor, they would mark a good source down.
     refitted, x = _stored(model, rows, votes)

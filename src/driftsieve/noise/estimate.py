@@ -48,6 +48,13 @@ class LabelNoise:
         drawn = min((rate - own) / max(1 - 1 / n_classes - own, 1e-9), 0.95)
         return (1 - drawn) * self.transition + drawn / n_classes
 
+    def diluted(self, kept: float) -> "LabelNoise":
+        """Once all but that share of the labels is drawn at random."""
+        n_classes = len(self.transition)
+        random = (1 - kept) * (1 - 1 / n_classes)
+        rate, low, high = (kept * share + random for share in (self.rate, self.low, self.high))
+        return LabelNoise(rate, low, high, kept * self.transition + (1 - kept) / n_classes, self.missable)
+
     def scaled_to(self, rate: float) -> Array:
         """As `at`, but what is added follows the pattern too, as far as each class keeps most of its own labels."""
         worst = 1 - self.transition.diagonal().min()

@@ -41,6 +41,12 @@ class Skill(NamedTuple):
         return (self.found - ratio * self.expected) / max(self.variance, 1e-9) ** 0.5
 
 
+def share_of_skill(scores: Array, labels: Array, weights: Array) -> float:
+    """How well all labels follow the scores, as a share of how well they do with these weights."""
+    found = (scores - scores.mean(0))[np.arange(len(labels)), labels]
+    return float(np.clip(found.mean() / max(np.average(found, weights=weights), 1e-9), 0, 1))
+
+
 def reversed_pair(scores: Array, labels: Array) -> tuple[int, int, float] | None:
     """The two classes whose labels most clearly go against the scores, and by how many standard errors.
 
