@@ -20,10 +20,13 @@ CONTESTED_SHARE, LEAST_ROWS = 0.2, 100
 def rate_sources(model: Learner) -> tuple[Array, Array]:
     """Rate each source by its votes on the ledger's rows. Returns those entries, and their likeliest classes."""
     store = model.monitor.sources
-    voted, votes = store.votes(model.monitor.ledger.entries.position)
+    entries = model.monitor.ledger.entries
+    telling = np.flatnonzero(~_had_broken_inputs(model, entries.step) | np.isin(entries.position, store.contested))
+    found, votes = store.votes(entries.position[telling])
+    voted = telling[found]
     if not len(voted):
         return voted, voted
-    rows = model.monitor.ledger.entries.take(voted)
+    rows = entries.take(voted)
     is_good = model.assessor.source_weights.of(votes.source) == 1
     good = Votes._make(part[is_good] for part in votes) if is_good.sum() >= LEAST_ROWS else votes
     prior = _prior(rows, good, model.monitor.is_table)
@@ -39,6 +42,12 @@ def rate_sources(model: Learner) -> tuple[Array, Array]:
     for detail in store.rate(votes, combined, rows.position, rows.step):
         model.monitor.drift.note(model.driver.steps, "source", detail)
     return voted, combined.chances.argmax(1)
+
+
+def _had_broken_inputs(model: Learner, steps: Array) -> Array:
+    """The steps in which the inputs moved and agreement fell. There a disagreement is no evidence against a label."""
+    events = [event for event in model.monitor.drift.events if event.kind == "inputs" and event.agreement]
+    return np.isin(steps, [step for event in events for step in range(event.step, event.until + 1)])
 
 
 def _prior(rows: Entries, votes: Votes, is_table: bool) -> Array:

@@ -14,7 +14,7 @@ MEANINGS: dict[Kind, str] = {
     "relation": "the relation to the label changed",
     "noise": "the labels got noisier",
     "class": "a new class looks like a known one",
-    "source": "a source got worse",
+    "source": "a source makes more mistakes",
     "held": "a batch was held",
     "released": "held batches were learnt after all",
 }

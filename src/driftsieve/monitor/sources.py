@@ -17,6 +17,9 @@ MOST_VOTES, MOST_CELLS = 100_000, 2_000_000
 OTHERS, UNNAMED = "(all later sources)", "(no source)"
 USUAL_ACCURACY = 0.7
 LEAST_VOTES, SIGNIFICANCE, LEAST_FALL = 30, 4.5, 0.08
+"""A fall needs so many votes on each side, standard errors (every cut is tried at every step) and points."""
+POOR_GAP = 0.15
+"""A source is reported once it is surely so far below the better ones: a rule of thumb."""
 
 
 class Rated(TypedDict):
@@ -29,13 +32,14 @@ class Rated(TypedDict):
 class Sources(Stateful):
     """The latest votes, oldest first. A source has one vote on a row: a later one replaces it."""
 
-    saved = shared = ("names", "counts", "since", "rated", "position", "source", "label")
+    saved = shared = ("names", "counts", "since", "rated", "is_reported", "position", "source", "label")
 
     def __init__(self) -> None:
         self.names: list[str] = []
         self.counts: Array = np.zeros(0, np.int64)  # of all labels so far
         self.since: Array = np.zeros(0, np.int64)  # the position in the stream at which each last got worse
         self.rated: Array = np.zeros((0, 2))  # accuracy, and its margin of error
+        self.is_reported: Array = np.zeros(0, bool)  # as poor, and it has not recovered since
         self.position: Array = np.zeros(0, np.int64)
         self.source: Array = np.zeros(0, np.int64)
         self.label: Array = np.zeros(0, np.int64)
@@ -57,8 +61,11 @@ class Sources(Stateful):
                     warn(f"There are over {MOST_SOURCES:,} sources, so {quote(own)} and all later ones count as one.")
                 own = OTHERS
             spelt[name] = known.setdefault(own, len(known))
-        self.names, size = list(known), len(known)
-        self.counts, self.since = widen(self.counts, size), widen(self.since, size)
+        self.names = list(known)
+        size = len(known)
+        self.counts = widen(self.counts, size)
+        self.since = widen(self.since, size)
+        self.is_reported = widen(self.is_reported, size)
         self.rated = np.concatenate([self.rated, np.tile([USUAL_ACCURACY, 1], (size - len(self.rated), 1))])
         return np.array([spelt[name] for name in names], np.int64)
 
@@ -96,28 +103,41 @@ class Sources(Stateful):
         return np.searchsorted(positions, voted), Votes(row, self.source[held], self.label[held])
 
     def rate(self, votes: Votes, combined: Combined, positions: Array, steps: Array) -> list[str]:
-        """From the `positions` and `steps` of the votes' rows. Returns a description of each source that got worse."""
-        rated, since, falls = self.rated.copy(), self.since.copy(), []
-        positions, steps, confirmed = positions[votes.row], steps[votes.row], combined.confirmed
-        step = np.unique(steps, return_inverse=True)[1]
-        totals, sizes = np.bincount(step, confirmed), np.bincount(step)
-        sureness = max(float(combined.chances.max(1).mean()), 0.5)
+        """From the `positions` and `steps` of the votes' rows. Describes each source that is newly found to be poor."""
+        self.rated = self.rated.copy()
+        self.since = self.since.copy()
+        self.is_reported = self.is_reported.copy()
+        positions = positions[votes.row]
+        steps = np.unique(steps[votes.row], return_inverse=True)[1]
+        found = []
         for source in np.unique(votes.source).tolist():
-            own = np.flatnonzero(votes.source == source)
-            rest = (totals - np.bincount(step[own], confirmed[own], len(sizes)) + LEAST_VOTES * confirmed.mean()) / (
-                sizes - np.bincount(step[own], minlength=len(sizes)) + LEAST_VOTES
-            )
-            own = own[positions[own] >= since[source]]
+            is_own = votes.source == source
+            own = np.flatnonzero(is_own & (positions >= self.since[source]))
             own = own[np.argsort(positions[own], kind="stable")]
-            if cut := _fall(confirmed[own], rest[step[own]]):
-                before, after = combined.right[own[:cut]].mean(), combined.right[own[cut:]].mean()
-                falls.append(f"{quote(self.names[source])} was right {before:.0%} of the time, and now {after:.0%}")
-                since[source], own = positions[own[cut]], own[cut:]
+            cut = _fall(combined.support[own], _usual_support(combined.support, steps, ~is_own)[steps[own]])
+            right = combined.right[own]
+            if cut and right[:cut].mean() > right[cut:].mean() + LEAST_FALL:
+                fall = f"was right {right[:cut].mean():.0%} of the time, and now {right[cut:].mean():.0%}"
+                found.append(f"{quote(self.names[source])} {fall}")
+                self.since[source] = positions[own[cut]]
+                self.is_reported[source] = True
+                own = own[cut:]
             if len(own):
-                accuracy = float(combined.right[own].mean())
-                rated[source] = accuracy, margin_of_error(accuracy, len(own)) / sureness
-        self.rated, self.since = rated, since
-        return falls
+                self.rated[source] = _rating(combined, own)
+        return found + self._newly_poor(np.bincount(votes.source, minlength=len(self.names)))
+
+    def _newly_poor(self, votes: Array) -> list[str]:
+        """The sources that are far below the better ones, even if they always were. `votes` holds their counts."""
+        accuracy, margin = self.rated.T
+        is_better = (votes > 0) & (accuracy >= np.average(accuracy, weights=votes) - 1e-9)
+        better = np.average(accuracy[is_better], weights=votes[is_better])
+        is_poor = (votes >= LEAST_VOTES) & (accuracy + margin < better - POOR_GAP)
+        new = np.flatnonzero(is_poor & ~self.is_reported).tolist()
+        self.is_reported = (self.is_reported | is_poor) & (accuracy < better - LEAST_FALL)
+        return [
+            f"{quote(self.names[source])} is right {accuracy[source]:.0%} of the time, and the better ones {better:.0%}"
+            for source in new
+        ]
 
     def ranking(self) -> list[Rated]:
         """The best first."""
@@ -133,12 +153,31 @@ class Sources(Stateful):
         ]
 
 
-def _fall(confirmed: Array, others: Array) -> int:
-    """Where a source's votes clearly begin to be confirmed less, also beside the `others` of their time; or 0."""
-    if (size := len(confirmed)) < 2 * LEAST_VOTES:
+def _rating(combined: Combined, own: Array) -> tuple[float, float]:
+    """The accuracy of these votes, and its margin of error, which is the wider the less else is known of their rows."""
+    accuracy = float(combined.right[own].mean())
+    error = np.sqrt((combined.support[own].var() + 1 / (len(own) + 1)) / len(own))
+    margin = 2 * error / max(combined.due[own].mean(), 1e-9)
+    return accuracy, float(np.clip(margin, margin_of_error(accuracy, len(own)), 1))
+
+
+def _usual_support(support: Array, steps: Array, is_other: Array) -> Array:
+    """For each step, that of the other sources' votes, or that of all steps where those are few."""
+    totals = np.bincount(steps, support * is_other) + LEAST_VOTES * support.mean()
+    return totals / (np.bincount(steps, is_other) + LEAST_VOTES)
+
+
+def _fall(support: Array, usual: Array) -> int:
+    """Where a source's votes clearly begin to have less support, also beside the `usual` of their time; or 0.
+
+    A spell in which the model knows less takes the same share of every source's support, so the most from the best.
+    """
+    size = len(support)
+    if size < 2 * LEAST_VOTES:
         return 0
+    expected = usual * max(support @ usual, 0) / (usual @ usual + 1e-9)
     cuts = np.arange(LEAST_VOTES, size - LEAST_VOTES + 1)
     worth = cuts * (size - cuts) / size
-    falls = np.minimum(*((own - own.mean()).cumsum()[cuts - 1] / worth for own in (confirmed, confirmed - others)))
+    falls = np.minimum(*((own - own.mean()).cumsum()[cuts - 1] / worth for own in (support, support - expected)))
     best = int((falls * worth**0.5).argmax())
-    return int(cuts[best]) if falls[best] > max(SIGNIFICANCE * confirmed.std() / worth[best] ** 0.5, LEAST_FALL) else 0
+    return int(cuts[best]) if falls[best] > SIGNIFICANCE * support.std() / worth[best] ** 0.5 else 0

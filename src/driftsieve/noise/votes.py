@@ -32,8 +32,10 @@ class Combined(NamedTuple):
     """Of each row's true class."""
     right: Array
     """The chance that each vote is right."""
-    confirmed: Array
-    """That chance without the vote itself."""
+    support: Array
+    """That chance without the vote itself, on a scale from 0 for a random vote to 1 for a sure one."""
+    due: Array
+    """The support that a right vote would have on average."""
 
 
 def _sums(groups: Array, values: Array, size: int) -> Array:
@@ -93,5 +95,8 @@ def combine(votes: Votes, prior: Array) -> Combined:
     own_weight = ((strength / (others + 1e-9)) ** 2).clip(LEAST_OWN_WEIGHT, 1)[:, None]
     without_own = logits[votes.row] - evidence
     right = scipy.special.softmax(without_own + own_weight * evidence, axis=1)[each, votes.label]
-    confirmed = scipy.special.softmax(without_own, axis=1)[each, votes.label]
-    return Combined(scipy.special.softmax(logits, axis=1), right, confirmed)
+    others_say = scipy.special.softmax(without_own, axis=1)
+    even = 1 / max(prior.shape[1], 2)
+    support = (others_say[each, votes.label] - even) / (1 - even)
+    due = ((others_say**2).sum(1) - even) / (1 - even)
+    return Combined(scipy.special.softmax(logits, axis=1), right, support, due)

@@ -16,6 +16,9 @@ def convert(state: State) -> State:
         "reviews": {"suspicion": _suspicion(state.pop("taught")), "wrong": None},
         "source_weights": {"positions": no_rows, "sources": no_rows, "weights": np.zeros(0), "unfitted": 0},
     }
+    sources = state["monitor"]["sources"]
+    if sources:
+        sources["is_reported"] = np.zeros(len(sources["names"]), bool)
     if "sharpness" in state["driver"]["method"]:
         _convert_sieve(state["driver"]["method"])
     state["screen"] = _new_screen()
