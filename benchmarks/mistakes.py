@@ -151,6 +151,7 @@ def screened(data, name):
     model = StreamClassifier(random_state=0)
     rng = np.random.default_rng(0)
     caught = []
+    held = 0
     batches = list(chunks(len(truth), size))
     for number, rows in enumerate(batches):
         labels = truth[rows]
@@ -160,8 +161,10 @@ def screened(data, name):
             learner.classes.extend(shuffled, False)
             cells = learner.parse(as_table(x[rows]))
             caught.append(bool(learner.screen.judge(learner, cells, learner.classes.find(shuffled)).hold))
+        before = model.learner_.rows if number else 0
         model.partial_fit(x[rows], labels)
-    return [len(batches), sum(event["kind"] == "held" for event in model.drift_events_), len(caught), sum(caught)]
+        held += model.learner_.rows == before
+    return [len(batches), held, len(caught), sum(caught)]
 
 
 def screen(data):

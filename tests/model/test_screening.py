@@ -100,6 +100,28 @@ def test_small_batches_are_judged_together(rows):
     assert stream.model.score(*day(999)) > 0.9
 
 
+def test_a_sensor_whose_median_jumps_while_its_range_stays_has_no_other_unit():
+    stream, _ = run([None])
+    x, y = day(5)
+    mostly_low = x["age"] * np.where(np.arange(300) % 7, 0.01, 1)
+    assert stream.offer(x.with_columns(age=mostly_low), y) == "learn"
+
+
+def test_a_sudden_drift_that_the_model_still_follows_a_little_is_learnt_at_once():
+    stream, _ = run([None], rows=2000)
+    x, _ = day(5, rows=2000)
+    y = (x["amount"] - 50) / 23 + 4 * (x["age"] - 40) / 9 > 0
+    assert stream.offer(x, y.to_numpy().astype(int)) == "learn"
+
+
+def test_a_run_of_one_class_passes_although_some_of_its_labels_are_wrong():
+    x, y = blobs(9000, range(6), width=6)
+    given = flip(y, 0.3, 6)
+    stream = Screened()
+    stream.offer(x[:3000], given[:3000])
+    assert stream.offer(x[3000:][y[3000:] == 2], given[3000:][y[3000:] == 2]) == "learn"
+
+
 def test_a_network_is_screened_too():
     assert run([None, "swapped", None], method="er")[1] == ["learn", "hold", "learn"]
 

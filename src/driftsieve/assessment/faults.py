@@ -20,10 +20,12 @@ STILL_BROKEN_SKILL = 0.45
 FALL_ERRORS, PAIR_ERRORS, SOUND_ERRORS = 5.0, 4.0, 3.0
 """The standard errors that it takes to call a fall in skill, a swap, or a sound batch. Rows of a stream resemble their
 neighbours, so the usual two would not do."""
-ONE_LABEL = 0.98
-"""The share of one label from which a batch counts as a run of one class."""
-UNIT_FACTOR = 30.0
-"""Cents and grams are 100 and 1,000 times their units. No column of the twelve streams jumps by more than 20."""
+ONE_LABEL, ONE_GUESS = 0.98, 0.9
+"""The share of one label from which a batch is a run of one class, or of one guess, since some labels may be wrong."""
+UNIT_FACTOR, TAIL_FACTOR = 30.0, 5.0
+"""Cents and grams are 100 and 1,000 times their units. A sensor's median may jump as far, but its tails stay behind."""
+PERCENTILES = np.array([5, 25, 50, 75, 95])
+MEDIAN = 2
 LEAST_CELLS, SIZE_SAMPLE = 8, 64
 """The fewest cells that show a column's size, and the most that are looked at."""
 
@@ -61,13 +63,16 @@ def label_fault(
     if skill.errors_above(0) < -PAIR_ERRORS:
         return Fault("swapped", "its labels go against the model's predictions, as if classes were swapped")
     commonest = int(np.bincount(labels).argmax())
-    if (labels == commonest).mean() < ONE_LABEL:
-        strength = max(skill.ratio / usual, 0)
-        return Fault("unrelated", f"its labels follow the model's predictions only {strength:.0%} as well as usual")
-    rise = scores[:, commonest].mean() - shares[commonest]
-    if rise > BROKEN_SKILL * (1 - shares[commonest]):  # the rows do look like that class
-        return None
-    return Fault("unrelated", f"nearly all its labels are {quote(names[commonest])}, though its rows look as usual")
+    share = (labels == commonest).mean()
+    claimed = scores[:, commonest].mean()
+    has_one_label = share >= ONE_LABEL
+    has_one_guess = (scores.argmax(1) == commonest).mean() >= ONE_GUESS and share >= claimed
+    if (has_one_label or has_one_guess) and claimed - shares[commonest] > BROKEN_SKILL * (1 - shares[commonest]):
+        return None  # the rows do look like that class
+    if has_one_label:
+        return Fault("unrelated", f"nearly all its labels are {quote(names[commonest])}, though its rows look as usual")
+    strength = max(skill.ratio / usual, 0)
+    return Fault("unrelated", f"its labels follow the model's predictions only {strength:.0%} as well as usual")
 
 
 def misspelling(labels: Array, past_labels: Array, names: Sequence[Any]) -> Fault | None:
@@ -89,19 +94,22 @@ def magnitudes(readings: Readings) -> tuple[list[str], Array]:
     return [readings.number_names[column] for column in columns], np.abs(sample[columns])
 
 
-def quartiles(magnitudes: Array) -> Array:
-    """For each row of the array, the three quartiles of its entries above zero, or NaN if those are too few."""
+def percentiles(magnitudes: Array) -> Array:
+    """For each row of the array, the `PERCENTILES` of its entries above zero, or NaN if those are too few."""
     ordered = np.sort(np.where(magnitudes > 0, magnitudes, np.nan), axis=1)
     counts = (~np.isnan(ordered)).sum(1, keepdims=True)
-    found = np.take_along_axis(ordered, counts * np.array([1, 2, 3]) // 4, axis=1)
+    found = np.take_along_axis(ordered, counts * PERCENTILES // 100, axis=1)
     return np.where(counts >= LEAST_CELLS, found, np.nan)
 
 
 def have_other_units(now: Array, before: Array) -> Array:
-    """From `quartiles`: whether each column's median has jumped, and its middle half no longer meets the old one."""
-    grew = (now[:, 1] / UNIT_FACTOR > before[:, 1]) & (now[:, 0] > before[:, 2])
-    shrank = (now[:, 1] < before[:, 1] / UNIT_FACTOR) & (now[:, 2] < before[:, 0])
-    return grew | shrank
+    """From `percentiles`: whether each column has grown or shrunk as a whole, and the middle halves no longer meet."""
+
+    def grew(high: Array, low: Array) -> Array:
+        jumped = high[:, MEDIAN] / UNIT_FACTOR > low[:, MEDIAN]
+        return jumped & (high / TAIL_FACTOR > low).all(1) & (high[:, MEDIAN - 1] > low[:, MEDIAN + 1])
+
+    return grew(now, before) | grew(before, now)
 
 
 def unit_fault(name: str, now: float, before: float) -> Fault:

@@ -209,17 +209,18 @@ class Screen(Stateful):
         names, own, other = np.intersect1d(self.pool.columns, learnt, return_indices=True)
         if not len(names) or not magnitudes.size:
             return {}
-        now = faults.quartiles(self.pool.magnitudes[own])
-        before = faults.quartiles(magnitudes[other])
+        now = faults.percentiles(self.pool.magnitudes[own])
+        before = faults.percentiles(magnitudes[other])
         names = names.tolist()
-        sizes = dict(zip(names, now[:, 1].tolist(), strict=True))
+        sizes = dict(zip(names, now[:, faults.MEDIAN].tolist(), strict=True))
         for name, known in self.units.items():
             if len(known) > 1 and _is_same_unit(sizes.get(name, np.nan), known[0]):
                 self.units = self.units | {name: known[:1]}  # the feed is mended, so the other unit is a fault again
                 self.is_settling = True
+        differing = faults.have_other_units(now, before)
         return {
             name: (sizes[name], float(earlier))
-            for name, earlier, differs in zip(names, before[:, 1], faults.have_other_units(now, before), strict=True)
+            for name, earlier, differs in zip(names, before[:, faults.MEDIAN], differing, strict=True)
             if differs and not any(_is_same_unit(sizes[name], known) for known in self.units.get(name, []))
         }
 
@@ -249,7 +250,8 @@ class Screen(Stateful):
             if faults.is_sound(Skill.of(scores, labels), usual):
                 return fault
             if fault:
-                return _corruption(model, sample.readings, with_links=True) or fault
+                is_drift = fault.kind == "unrelated" and _is_drift(sample, model.encoder.space)
+                return _corruption(model, sample.readings, with_links=True) or (None if is_drift else fault)
         return _corruption(model, sample.readings, with_links=False)
 
     def _has_returned(self, rows: slice, shares: Array, model: "Model") -> bool:
@@ -270,7 +272,9 @@ class Screen(Stateful):
         if fault is None:
             return Verdict(abandon=self.waiting.batches > 0)
         space = model.encoder.space
-        kind = "relation" if fault.kind == "unrelated" and _has_pattern(sample, space) else fault.kind
+        kind = fault.kind
+        if kind == "unrelated" and _pattern(sample, space) > faults.SOUND_ERRORS:
+            kind = "relation"
         is_stale = self.waiting.batches >= CONFIRMING_BATCHES and self.waiting.rows >= MOST_WAITING_ROWS
         abandon = self.waiting.batches > 0 and (kind != self.waiting.kind or is_stale)
         if abandon or not self.waiting.batches:
@@ -320,14 +324,25 @@ def _predicted_skill(probe: Probe, sample: Sample) -> Skill:
     return Skill.of(probe.shares(sample.x, sample.scores.shape[1]), sample.labels)
 
 
-def _has_pattern(sample: Sample, space: Space) -> bool:
-    """Whether half of the rows predict the labels of the others."""
+def _pattern(sample: Sample, space: Space) -> float:
+    """By how many standard errors the labels follow a small model of the batch's other rows."""
     if not space.is_vector or len(sample.labels) < CONFIRMING_ROWS:
-        return False
+        return 0.0
     n_classes = sample.scores.shape[1]
     probe = Probe()
     probe.learn(sample.x[::2], one_hot(sample.labels[::2], n_classes), space)
-    return Skill.of(probe.shares(sample.x[1::2], n_classes), sample.labels[1::2]).errors_above(0) > faults.SOUND_ERRORS
+    return Skill.of(probe.shares(sample.x[1::2], n_classes), sample.labels[1::2]).errors_above(0)
+
+
+def _is_drift(sample: Sample, space: Space) -> bool:
+    """Whether the labels still follow the model a little, and each other far more: the model is out of date.
+
+    Random labels do not follow each other, and those of another rule or with other names do not follow the model.
+    """
+    if Skill.of(sample.scores, sample.labels).errors_above(0) <= faults.SOUND_ERRORS:
+        return False
+    believed = Skill.of(sample.scores[1::2], sample.labels[1::2]).errors_above(0)
+    return _pattern(sample, space) > believed + faults.SOUND_ERRORS
 
 
 def _corruption(model: "Model", readings: Readings, with_links: bool) -> Fault | None:
