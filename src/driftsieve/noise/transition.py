@@ -22,7 +22,7 @@ LEAST_SIGNAL = 0.3
 ANCHOR_SHARE = 0.9
 SIGNIFICANCE = 2.5
 EVIDENCE = 10.0
-NOISE_REWARD, PAIR_REWARD = 0.015, 0.007
+NOISE_REWARD, PAIR_REWARD = 0.015, 0.002
 """Weak scores fit any noise level up to that of the purest rows. This small reward, in nats a row, picks that one.
 Between two classes of a table, the first would take much overlap for noise."""
 FLOOR_SHARE, TABLE_FLOOR_SHARE = 0.2, 0.1
