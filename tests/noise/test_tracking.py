@@ -105,6 +105,7 @@ def test_classes_with_too_few_rows_are_named():
 def test_thirty_overlapping_kinds_of_crime_are_not_called_noisy(data):
     frame = pl.read_csv(data / "chicago_crime" / "chicago_crime.csv.gz", n_rows=11_000, infer_schema_length=None)
     x, y = frame.drop("label"), frame["label"]
+    assert StreamClassifier().fit(x[:3000], y[:3000]).noise_rate_ < 0.06
     model = StreamClassifier().fit(x[:10_000], y[:10_000])
     status = model.status()
     assert status["noise_rate"] < 0.03 and not status["noise_is_clear"]

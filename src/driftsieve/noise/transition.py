@@ -27,6 +27,8 @@ NOISE_REWARD, PAIR_REWARD = 0.015, 0.002
 Between two classes of a table, the first would take much overlap for noise."""
 FLOOR_SHARE, TABLE_FLOOR_SHARE = 0.2, 0.1
 """The share of pairs of a row and a class that count as surely not so. Many classes of a table overlap more."""
+RARITY_WEIGHT = 0.5
+"""Of a class's mean score, in ranking those pairs on a table. Weak scores give common classes many a false zero."""
 MOST_RANDOM = 0.95
 LEAST_ODDS, MOST_WRONG, MOST_RISE = 1.15, 0.55, 0.5
 TESTED_PAIRS, LEAST_PAIR_ROWS = 3, 40
@@ -227,7 +229,7 @@ def _symmetric(scores: Array, labels: Array, is_table: bool) -> tuple[Noise, flo
     none = np.eye(scores.shape[1])
     if len(none) > 2:
         share = TABLE_FLOOR_SHARE if is_table else FLOOR_SHARE
-        floor = _floor(scores, labels, share)
+        floor = _floor(scores + is_table * RARITY_WEIGHT * scores.mean(0), labels, share)
         least = max(floor - (floor / (share * len(labels))) ** 0.5, 0)  # a standard error below
         return _add_symmetric_noise(scores, labels, none, (least, MOST_RANDOM)), floor
     floor = _floor(scores, labels, FLOOR_SHARE)
