@@ -122,6 +122,14 @@ def test_a_run_of_one_class_passes_although_some_of_its_labels_are_wrong():
     assert stream.offer(x[3000:][y[3000:] == 2], given[3000:][y[3000:] == 2]) == "learn"
 
 
+def test_a_weak_model_of_one_days_quirks_does_not_hold_the_days_after_it():
+    stream = Screened()
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(1000, 6))
+        assert stream.offer(x, (x[:, seed] + rng.normal(0, 1.8, 1000) > 0).astype(int)) == "learn"
+
+
 def test_a_network_is_screened_too():
     assert run([None, "swapped", None], method="er")[1] == ["learn", "hold", "learn"]
 

@@ -37,6 +37,8 @@ CORRUPTIONS = ("gaps", "constant", "swap", "recoded")
 """The alerts that mark a broken feed. A shift or a new mix of values is ordinary drift."""
 GROSS = 2.0
 """The least severity of such an alert, as for the warning of `predict`."""
+WEAK = 0.25
+"""A model that explains less of its labels' variance may rest on the quirks of a few days, which the next one lacks."""
 SAME_UNIT = 5.0
 """Sizes within this factor are in one unit."""
 
@@ -189,11 +191,7 @@ class Screen(Stateful):
         """Until a block has been tested, that of the held-out scores. Above 1, scores are merely too modest."""
         if self.skills:
             return min(float(np.median(self.skills)), 1.0)
-        rows = model.ledger.entries.take(slice(-JUDGED_ROWS, None))
-        scored = ~np.isnan(rows.scores[:, 0])
-        if not scored.any():
-            return 0.0
-        skill = Skill.of(rows.scores[scored], rows.given[scored])
+        skill = Skill.of(*_latest_scored(model))
         return min(skill.ratio, 1.0) if skill.errors_above(0) > faults.SOUND_ERRORS else 0.0
 
     def _pool(self, sample: Sample) -> None:
@@ -250,9 +248,23 @@ class Screen(Stateful):
             if faults.is_sound(Skill.of(scores, labels), usual):
                 return fault
             if fault:
-                is_drift = fault.kind == "unrelated" and _is_drift(sample, model.encoder.space)
+                is_drift = fault.kind == "unrelated" and self._is_out_of_date(model, sample)
                 return _corruption(model, sample.readings, with_links=True) or (None if is_drift else fault)
         return _corruption(model, sample.readings, with_links=False)
+
+    def _is_out_of_date(self, model: "Model", sample: Sample) -> bool:
+        """Whether the model is to blame that the labels hardly follow it.
+
+        A weak model holds only labels that look random. For a strong one they must also still follow it a little,
+        which those of another rule do not, and follow each other far more, which noisier ones do not.
+        """
+        follows = Skill.of(sample.scores, sample.labels).errors_above(0)
+        pattern = _pattern(sample, model.encoder.space)
+        if _explained(model) < WEAK:
+            is_untried = not self.skills
+            return is_untried or (follows + pattern) / 2**0.5 > faults.SOUND_ERRORS
+        on_same_rows = Skill.of(sample.scores[1::2], sample.labels[1::2]).errors_above(0)
+        return follows > faults.SOUND_ERRORS and pattern > on_same_rows + faults.SOUND_ERRORS
 
     def _has_returned(self, rows: slice, shares: Array, model: "Model") -> bool:
         """Whether the labels follow the rule from before the last change. If so, the model is left to go back."""
@@ -273,7 +285,8 @@ class Screen(Stateful):
             return Verdict(abandon=self.waiting.batches > 0)
         space = model.encoder.space
         kind = fault.kind
-        if kind == "unrelated" and _pattern(sample, space) > faults.SOUND_ERRORS:
+        least = faults.SOUND_ERRORS / (2 if self.waiting.kind == "relation" else 1)  # a faint pattern must not flicker
+        if kind == "unrelated" and _pattern(sample, space) > least:
             kind = "relation"
         is_stale = self.waiting.batches >= CONFIRMING_BATCHES and self.waiting.rows >= MOST_WAITING_ROWS
         abandon = self.waiting.batches > 0 and (kind != self.waiting.kind or is_stale)
@@ -334,15 +347,18 @@ def _pattern(sample: Sample, space: Space) -> float:
     return Skill.of(probe.shares(sample.x[1::2], n_classes), sample.labels[1::2]).errors_above(0)
 
 
-def _is_drift(sample: Sample, space: Space) -> bool:
-    """Whether the labels still follow the model a little, and each other far more: the model is out of date.
+def _explained(model: "Model") -> float:
+    """The share of the variance of recent labels that their held-out scores account for."""
+    scores, labels = _latest_scored(model)
+    shares = np.bincount(labels) / max(len(labels), 1)
+    return Skill.of(scores, labels).found / max(len(labels) * (1 - shares @ shares), 1e-9)
 
-    Random labels do not follow each other, and those of another rule or with other names do not follow the model.
-    """
-    if Skill.of(sample.scores, sample.labels).errors_above(0) <= faults.SOUND_ERRORS:
-        return False
-    believed = Skill.of(sample.scores[1::2], sample.labels[1::2]).errors_above(0)
-    return _pattern(sample, space) > believed + faults.SOUND_ERRORS
+
+def _latest_scored(model: "Model") -> tuple[Array, Array]:
+    """The held-out scores and the labels of the rows last learnt."""
+    rows = model.ledger.entries.take(slice(-JUDGED_ROWS, None))
+    scored = ~np.isnan(rows.scores[:, 0])
+    return rows.scores[scored], rows.given[scored]
 
 
 def _corruption(model: "Model", readings: Readings, with_links: bool) -> Fault | None:
