@@ -34,14 +34,14 @@ def status(
     tracked = [("tracked rows", f"{known['tracked_rows']:,}")] if known["tracked_rows"] else []
     commits = [("commits", ", ".join(map(str, known["commits"])))] if everything else []
     print_table(None, [*headline(summary), *overview_lines(known), *tracked, *commits])
+    for warning in summary["warnings"]:
+        note(f"warning: {warning}")
     if not everything:
         return
     print(textwrap.fill(summary["basis"], 100), end="\n\n")
     for print_part in (print_classes, print_sources, print_decisions, print_gaps, print_events):
         print_part(summary)
     print_commits(known["commit_log"])
-    for warning in summary["warnings"]:
-        note(f"warning: {warning}")
 
 
 def report(folder: opt.Readable, output: opt.File, overwrite: opt.Overwrite = False) -> None:
