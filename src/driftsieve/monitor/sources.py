@@ -180,4 +180,6 @@ def _fall(support: Array, usual: Array) -> int:
     worth = cuts * (size - cuts) / size
     falls = np.minimum(*((own - own.mean()).cumsum()[cuts - 1] / worth for own in (support, support - expected)))
     best = int((falls * worth**0.5).argmax())
-    return int(cuts[best]) if falls[best] > SIGNIFICANCE * support.std() / worth[best] ** 0.5 else 0
+    before, after = np.split(support, [cuts[best]])
+    error = np.sqrt(max(support.var(), (before.var() * len(after) + after.var() * len(before)) / size) / worth[best])
+    return int(cuts[best]) if falls[best] > SIGNIFICANCE * error else 0
