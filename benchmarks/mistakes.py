@@ -14,6 +14,7 @@ import numpy as np
 from cleanlab.filter import find_label_issues
 from cleanlab.rank import get_label_quality_scores
 from common import BATCH_SIZES, BUSINESS, load, load_business, print_rows, run_parts
+from peers import PEERS
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import cross_val_predict
@@ -128,16 +129,15 @@ def print_losses(data, streams):
     lost = np.mean([row[0] - np.array(row[1:]) for row in rows], axis=0)
     lines = [[title(*stream), *(f"{value:.1f}" for value in row)] for stream, row in zip(streams, rows, strict=True)]
     print_rows(["Stream", "Clean", *COLUMNS], [*lines, ["**Points lost**", "", *(f"{value:.1f}" for value in lost)]])
-    lines = []
-    for stream in streams:
-        named, unnamed = (run(data, *stream, "sources:0.5", variant) for variant in ("", "unnamed"))
-        aurocs = (f"{own['AUROC']:.1f}" if "AUROC" in own else "" for own in (named, unnamed))
-        lines.append([title(*stream), *aurocs, f"{named['ratings']:.1f}"])
-    print_rows(["Stream", "AUROC with sources", "Without their names", "Worst rating is off by"], lines)
+    worst = max(run(data, *stream, "sources:0.5", "")["ratings"] for stream in streams)
+    print(f"The worst rating of a source is off by {worst:.1f} points.\n")
 
 
 def losses(data):
     print_losses(data, [(name, 0) for name in DESIGNED])
+    two_classes = [name for name in DESIGNED if "AUROC" in run(data, name, 0, "none", "")]
+    aurocs = [[run(data, name, 0, "sources:0.5", own)["AUROC"] for name in two_classes] for own in ("", "unnamed")]
+    print("AUROC is {:.1f} with the sources' names, and {:.1f} without.\n".format(*np.mean(aurocs, axis=1)))
 
 
 def later(data):
@@ -227,10 +227,30 @@ def separate(data, seed):
     return [100 * model.fit(x, truth).predict(positives).mean() for model in (StreamClassifier(), LogisticRegression())]
 
 
+@resumable
+def on_ozone(data, seed):
+    """Average precision, test-then-train, beside a forest that is refitted on the last 2,000 rows.
+
+    A fifth of the days with high ozone are labelled as ordinary ones.
+    """
+    x, truth = load(data, "ozone")
+    given = truth * (np.random.default_rng(seed).random(len(truth)) >= 0.2)
+    models = StreamClassifier(random_state=seed), PEERS["forest"](seed, 2)
+    scores = np.zeros((2, len(truth)))
+    for rows in chunks(len(truth), 100):
+        for own, model in zip(scores, models, strict=True):
+            if given[: rows.start].any():
+                own[rows] = model.predict_proba(x[rows])[:, 1]
+            model.partial_fit(x[rows], given[rows])
+    return [average_precision_score(truth[100:], own[100:]) for own in scores]
+
+
 def recall(data):
     own, peer = np.transpose([separate(data, seed) for seed in range(6)])
     figures = own.mean(), peer.mean(), (peer - own).max()
     print_rows(["Recall", "Logistic regression's", "Largest gap in six draws"], [[f"{value:.1f}" for value in figures]])
+    means = np.mean([on_ozone(data, seed) for seed in range(3)], axis=0)
+    print_rows(["PR-AUC on `ozone`", "A forest's"], [[f"{value:.3f}" for value in means]])
 
 
 @resumable
