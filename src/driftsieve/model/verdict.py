@@ -57,7 +57,8 @@ Finding = tuple[Literal["ok", "watch", "act"], str, list[str]]
 
 def _findings(model: Model, summary: Status) -> Iterator[Finding]:
     yield from _held(model)
-    yield from _bad_inputs(model)
+    bad_inputs = list(_bad_inputs(model))
+    yield from bad_inputs
     yield from _unpredicted_class(model)
     tested = model.assessment.tested
     if tested is None:
@@ -70,7 +71,8 @@ def _findings(model: Model, summary: Status) -> Iterator[Finding]:
         )
         yield "act", message, ["review", "-o", "sheet.csv"]
     for event in reversed(summary["drift_events"]):
-        if event["until"] > model.steps - RECENT_STEPS and event["kind"] != "held":
+        is_told = event["kind"] == "held" or (event["kind"] == "noise" and bad_inputs)
+        if event["until"] > model.steps - RECENT_STEPS and not is_told:
             yield _of_event(model, event)
     needs_review = not summary["estimates_from_reviews"] and summary["reviews_needed"] and _may_review(model)
     review = ["review", "-n", str(summary["reviews_needed"]), "-o", "sheet.csv"] if needs_review else []
@@ -90,12 +92,6 @@ def _ranks_well(summary: Status) -> bool:
     """Of two classes, the rarer may be ranked well although the commoner is always the likelier."""
     rarer = 1 - (summary["majority_baseline"] or 0)
     return len(summary["classes"]) == 2 and (summary["pr_auc"] or 0) > 2 * rarer
-
-
-def _since(model: Model, step: int) -> str:
-    time = model.monitor.timeline.start(step)
-    names = model.monitor.origins.names(step, step)
-    return f"Since {time or f'step {step}'}" + (f" ({names[0]})" if names else "")
 
 
 def _of_event(model: Model, event: ListedEvent) -> Finding:
@@ -155,9 +151,10 @@ def _bad_inputs(model: Model) -> Iterator[Finding]:
             continue
         is_over = any(later > level - LEAST_FALL / 2 for _, later, _ in agreements[place + RECENT_STEPS :])
         if not is_over:
+            when = model.monitor.timeline.start(origin.first_step) or f"step {origin.first_step}"
             message = (
-                f"{_since(model, origin.first_step)}, only {agreement:.0%} of the labels agreed with the model, "
-                f"against {level:.0%} before, and they were learnt. If they are wrong, forget them."
+                f"Only {agreement:.0%} of the labels of {origin.name} ({when}) agreed with the model, against "
+                f"{level:.0%} before, and they were learnt. If they are wrong, forget them."
             )
             yield "act", message, _forgetting(model, [origin])
             return
