@@ -100,6 +100,23 @@ def test_a_format_that_cannot_be_written_is_refused(run, name, path):
     assert not Path(path).exists()
 
 
+def test_a_new_file_that_shows_the_models_rows_is_as_private_as_the_model(run, cli):
+    def modes(suffix):
+        cli("history", "model", "-o", f"rows{suffix}")
+        for name in ("sheet", "report", "export"):
+            run(name, "-o", name + suffix)
+        return {Path(name + suffix).stat().st_mode & 0o777 for name in ("rows", "sheet", "report", "export")}
+
+    Path("ordinary").touch()
+    usual = Path("ordinary").stat().st_mode & 0o777
+    assert modes("1") == {0o600}
+    Path("report1").chmod(0o644)
+    run("report", "-o", "report1")
+    assert Path("report1").stat().st_mode & 0o777 == 0o644
+    Path("model").chmod(0o750)
+    assert modes("2") == {0o640 & usual}
+
+
 def test_a_dash_is_standard_output(run):
     assert run("predictions", "-o", "-").out == run("predictions").out
     assert run("report", "-o", "-").out.strip().endswith("</html>")

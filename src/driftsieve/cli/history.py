@@ -28,8 +28,9 @@ def history(
     from driftsieve.history import listing
     from driftsieve.model.forgetting import older_rows
 
-    out = output and Output.checked(output, ROWS, overwrite=overwrite)
-    model = opt.open_service(folder).snapshot()
+    service = opt.open_service(folder)
+    out = output and Output.checked(output, ROWS, overwrite=overwrite).as_private_as(service.folder.path)
+    model = service.snapshot()
     if out:
         out.write_table(*listing.rows(model.history))
         if out.path is None:

@@ -70,7 +70,10 @@ def export(
     from driftsieve.export.model import write_onnx
 
     out = Output.checked(output, EXPORT, overwrite=overwrite)
-    for remark in write_onnx(opt.open_service(folder).snapshot(), out, with_rows):
+    service = opt.open_service(folder)
+    if with_rows:
+        out = out.as_private_as(service.folder.path)
+    for remark in write_onnx(service.snapshot(), out, with_rows):
         note(remark)
     if out.path:
         print(f"Wrote {output}.")

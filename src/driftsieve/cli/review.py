@@ -59,12 +59,13 @@ def review(
     """Draw the rows most worth a reviewer's time, as CSV. Fill the column reviewed, and give the file to correct."""
     from driftsieve.data.output import SHEET, Output
 
-    out = Output.checked(output, SHEET, overwrite=overwrite)
+    service = opt.open_service(folder)
+    out = Output.checked(output, SHEET, overwrite=overwrite).as_private_as(service.folder.path)
 
     def write(sheet: dict[str, list[Any]]) -> None:
         out.write_table(list(sheet), zip(*sheet.values(), strict=True))
 
-    sheet = opt.open_service(folder).review(rows, deliver=write)
+    sheet = service.review(rows, deliver=write)
     note(f"Drew {count(len(sheet['id']), 'row')}. Fill the column reviewed from the top, as far as there is time.")
 
 

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -94,6 +94,8 @@ class Output:
     """None is standard output."""
     kind: Kind
     suffix: str
+    mode: int = 0o666
+    """Of a new file, before the umask."""
 
     @classmethod
     def checked(
@@ -119,6 +121,10 @@ class Output:
             _check_replaceable(path, kind, inputs)
         return cls(path, kind, suffix)
 
+    def as_private_as(self, folder: Path) -> "Output":
+        """For a result that shows a model's rows: a new file is closed to whoever may not read the model's folder."""
+        return replace(self, mode=0o600 | folder.stat().st_mode & 0o666) if folder.is_dir() else self
+
     def write_table(self, header: Sequence[str], rows: Rows) -> None:
         flags = [place for place, name in enumerate(header) if name in self.kind.flags]
         if flags and self.suffix in (".csv", ".tsv"):
@@ -134,7 +140,7 @@ class Output:
     def _opened(self) -> Iterator[IO[bytes]]:
         is_device = self.path is not None and self.path.exists() and not self.path.is_file()
         if self.path is not None and not is_device:
-            with replacing(self.path) as scratch, scratch.open("wb") as file:
+            with replacing(self.path, self.mode) as scratch, scratch.open("wb") as file:
                 yield file
             return
         with tempfile.TemporaryFile() as spool:
@@ -199,14 +205,13 @@ def _is_read(path: Path, source: str | os.PathLike[str]) -> bool:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that takes the place of `path` once it is whole, with the permissions that it had."""
+def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
+    """A scratch file that takes the place of `path` once it is whole, with the permissions that it had, or `mode`."""
     path = path.resolve()
     scratch = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         earlier = path.stat() if path.exists() else None
-        if earlier:
-            scratch.touch(0o600)  # no one else may read it meanwhile
+        scratch.touch(0o600 if earlier else mode)  # no one else may read it meanwhile
         yield scratch
         if earlier:
             with suppress(OSError, AttributeError):  # only root may give a file away, and Windows has no owners
