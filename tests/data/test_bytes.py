@@ -61,7 +61,7 @@ def test_a_carriage_return_splits_no_row_and_an_escape_reaches_only_a_file(cli):
         assert not {"\x1b", "\x9b"} & set("".join(cli(*command.split())))
 
 
-@pytest.mark.parametrize("command", ["predict model day.csv", "report model", "export model"])
+@pytest.mark.parametrize("command", ["predict model day.csv", "report model", "export model --with-rows"])
 def test_an_output_file_keeps_its_permissions_and_its_links(cli, command):
     write(["a", "b"])
     cli("learn", "model", "day.csv", "--target", "label")
