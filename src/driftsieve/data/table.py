@@ -19,6 +19,9 @@ from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
 from driftsieve.data.values import as_labels
 
+FILE = "file"
+"""Among the `extras` of rows from several files: the name of each row's."""
+
 
 def fold(name: str) -> str:
     """A column name without the case and spacing that vary between exports."""
@@ -123,7 +126,8 @@ class Table:
         )
 
     def where(self, row: int) -> str:
-        return f"{self.source}, {self.unit} {self.places[row]}"
+        source = self.extras[FILE][int(row)] if FILE in self.extras else self.source
+        return f"{source}, {self.unit} {self.places[row]}"
 
     def find(self, name: str) -> str | None:
         """This table's spelling of a column name."""

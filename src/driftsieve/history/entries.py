@@ -18,6 +18,8 @@ class Input(NamedTuple):
     force: bool = False
     continues: int | None = None
     """The number of the first input of a file that has grown, if this one holds only its new rows."""
+    files: tuple[str, ...] = ()
+    """The names of several files whose rows were learnt together, since each held one class."""
 
 
 @dataclass(frozen=True)
@@ -85,5 +87,6 @@ def restored_entry(state: State) -> Entry:
     fields: State = {name: tuple(value) if isinstance(value, list) else value for name, value in state.items()}
     kind = fields.pop("kind")
     if kind == Part.kind:
-        return Part(Input(*fields.pop("input")), **fields)
+        source = Input(*fields.pop("input"))
+        return Part(source._replace(files=tuple(source.files)), **fields)
     return Change(**fields) if kind == Change.kind else Checkpoint(**fields)

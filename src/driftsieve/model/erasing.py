@@ -17,7 +17,7 @@ from driftsieve.history.segments import DIGEST, read_segment, serials
 from driftsieve.model.forgetting import Traces, older_rows
 from driftsieve.model.late import with_cells
 from driftsieve.model.model import Model
-from driftsieve.model.selection import Selection, inputs_named
+from driftsieve.model.selection import Selection, are_from, inputs_named
 from driftsieve.store.tracked import TrackedRows
 
 SEARCHED_ROWS = 10_000
@@ -42,19 +42,19 @@ def find_traces(model: Model, selection: Selection, earlier: Iterable[History | 
 
 def _search(model: Model, selection: Selection, history: History, seen: set[str], first: int, traces: Traces) -> None:
     """Rows before the serial `first` are passed over: they have not left the model, but only its history."""
-    inputs = set(selection.inputs)
+    sources = (entry.input for entry in history.entries if isinstance(entry, Part))
+    inputs = {own for own in sources if own.number in selection.inputs}
     for name in selection.files:
         with suppress(InputError):
-            numbers = inputs_named(history, name)
-            inputs.update(numbers)
-            traces.names.update([name] if numbers else [])
+            named = inputs_named(history, name)
+            inputs.update(named)
+            traces.names.update([name] if named else [])
     for entry in history.entries:
         if not (entry.rows and entry.blob) or entry.blob.key in seen:
             continue
         seen.add(entry.blob.key)
-        is_whole = isinstance(entry, Part) and entry.input.number in inputs
         for table in read_segment(entry.blob):
-            chosen = (selection.matches(model, table) | is_whole) & (serials(table) >= first)
+            chosen = (selection.matches(model, table) | are_from(inputs, entry, table)) & (serials(table) >= first)
             traces.tables += [table.take(np.flatnonzero(chosen).tolist())] if chosen.any() else []
 
 

@@ -1,5 +1,6 @@
 """Reading a file to learn it: only the rows that are new, in the order in which they are learnt."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,7 +15,7 @@ from driftsieve.data.ordering import in_order
 from driftsieve.data.table import Table
 from driftsieve.history.known import Fingerprint, Known, RowHasher, first_row_hash
 from driftsieve.history.segments import recut
-from driftsieve.model.grouping import is_grouped, mixing_times
+from driftsieve.model.grouping import may_begin_sorted, mixing_times
 from driftsieve.model.late import with_plain_names
 from driftsieve.model.model import Model
 from driftsieve.model.timing import has_times, times_to_learn
@@ -28,25 +29,28 @@ class Read(NamedTuple):
     """The rows of the next table."""
 
 
-class FileReading:
-    """Every table but the last holds a multiple of `step` rows. Without a step, the file is one table."""
+def labels_of(model: Model, table: Table) -> list[Any]:
+    return with_plain_names(model, table).targets(model.settings.target)
 
-    def __init__(self, model: Model, source: Source, step: int | None, known: Known) -> None:
+
+class Reading(ABC):
+    """Every table but the last holds a multiple of `step` rows. Without a step, the input is one table."""
+
+    def __init__(self, model: Model, step: int | None) -> None:
         self.model = model
-        self.source = source
         self.step = step
-        self.known = known
-        self.earlier: Fingerprint | None = None  # the longest known file whose rows this one begins with
-        self.hasher = RowHasher()  # of all its rows, once they have been read
-        self._has_compared = False
 
-    @property
-    def skipped(self) -> int:
-        return self.earlier.rows if self.earlier else 0
+    @abstractmethod
+    def new_rows(self) -> Iterator[Table]:
+        """Those that were not learnt before, numbered from 0."""
+
+    @abstractmethod
+    def ordered(self) -> Iterator[tuple[Table, float]]:
+        """The same in the order of learning, each table with the share of the input up to its end."""
 
     def tables(self) -> Iterator[Read]:
         """The table after the next is read while this one is learnt."""
-        tables = ((self._numbered(table), self.source.progress) for table in self._ordered())
+        tables = self.ordered()
         current = next(tables, None)
         upcoming = next(tables, None)
         with ThreadPoolExecutor(1) as reader:
@@ -57,35 +61,53 @@ class FileReading:
 
     def times(self) -> list[Array]:
         """Of each table. Empty if they have no time column."""
-        tables = self._new_rows() if self.model.settings.time else ()
+        tables = self.new_rows() if self.model.settings.time else ()
         found = (times_to_learn(self.model, table) for table in tables if has_times(self.model, table))
         return [times for times in found if times is not None]
+
+    @property
+    def skipped(self) -> int:
+        """The number that its first new row has."""
+        return 0
+
+
+class FileReading(Reading):
+    def __init__(self, model: Model, source: Source, step: int | None, known: Known) -> None:
+        super().__init__(model, step)
+        self.source = source
+        self.known = known
+        self.earlier: Fingerprint | None = None  # the longest known file whose rows this one begins with
+        self.hasher = RowHasher()  # of all its rows, once they have been read
+        self._has_compared = False
+
+    @property
+    def skipped(self) -> int:
+        return self.earlier.rows if self.earlier else 0
+
+    def ordered(self) -> Iterator[tuple[Table, float]]:
+        return ((self._numbered(table), self.source.progress) for table in self._in_order())
 
     def _numbered(self, table: Table) -> Table:
         return replace(table, origins=table.row_numbers + self.skipped) if self.skipped else table
 
-    def _ordered(self) -> Iterator[Table]:
+    def _in_order(self) -> Iterator[Table]:
         """A file of several tables is put in order across them, by time, or so that sorted classes are mixed."""
         times = self.times() if self.step else []
         if times:
-            return in_order(self._new_rows, times) if len(times) > 1 else self._new_rows()
-        tables = self._new_rows()
+            return in_order(self.new_rows, times) if len(times) > 1 else self.new_rows()
+        tables = self.new_rows()
         first = list(islice(tables, 2))
-        if len(first) > 1 and is_grouped(self._labels(first[0])):
-            labels = list(map(self._labels, self._new_rows()))
-            mixing = mixing_times(list(chain(*labels)), self.source.name)
+        if len(first) > 1 and may_begin_sorted(labels_of(self.model, first[0])):
+            labels = [labels_of(self.model, table) for table in self.new_rows()]
+            mixing = mixing_times(list(chain(*labels)), self.source.name, self.model.settings.seed)
             if mixing is not None:
-                return in_order(self._new_rows, np.split(mixing, np.cumsum([*map(len, labels[:-1])])))
+                return in_order(self.new_rows, np.split(mixing, np.cumsum([*map(len, labels[:-1])])))
         return chain(first, tables)
-
-    def _labels(self, table: Table) -> list[Any]:
-        return with_plain_names(self.model, table).targets(self.model.settings.target)
 
     def _all_rows(self) -> Iterator[Table]:
         return self.source.tables(self.step, learning=True) if self.step else iter([self.source.whole()])
 
-    def _new_rows(self) -> Iterator[Table]:
-        """Numbered from 0, as in a file that held no others."""
+    def new_rows(self) -> Iterator[Table]:
         tables = self._hashed(self._all_rows())
         first = next(tables)
         if not self._has_compared:

@@ -7,14 +7,14 @@ import numpy as np
 from driftsieve.core.errors import InputError, alternatives, listing, quote, warn
 from driftsieve.core.labels import canonical
 from driftsieve.data.table import Table
-from driftsieve.history.entries import Change, Checkpoint, Entry, Part
+from driftsieve.history.entries import Change, Checkpoint, Entry, Input, Part
 from driftsieve.history.hashes import IDS
 from driftsieve.history.history import History, rows_of
 from driftsieve.history.listing import parts_by_input
 from driftsieve.history.segments import STEP, read_segment, write_segment
 from driftsieve.model.model import Model
 from driftsieve.model.replay import replayed
-from driftsieve.model.selection import Selection, inputs_named, value_hashes
+from driftsieve.model.selection import Selection, are_from, inputs_named, value_hashes
 
 REBUILD = (
     "Nothing was changed. rebuild makes the model again from the history alone, and so without any older row; "
@@ -61,11 +61,11 @@ def without(model: Model, found: Found) -> Model:
 def find(model: Model, selection: Selection, traces: Traces | None = None) -> Found:
     """It refuses if any of the rows is older than the history. With `traces`, also if that cannot be told."""
     history = model.history
-    numbers = _input_numbers(model, selection, traces)
+    inputs = _inputs(model, selection, traces)
     found = Found()
     for place, entry in enumerate(history.entries):
         kept: list[Entry] = (
-            [entry] if isinstance(entry, Checkpoint) else _filtered(model, entry, selection, numbers, found)
+            [entry] if isinstance(entry, Checkpoint) else _filtered(model, entry, selection, inputs, found)
         )
         if kept[0] is not entry:
             if place < history.base:
@@ -81,7 +81,7 @@ def find(model: Model, selection: Selection, traces: Traces | None = None) -> Fo
     unmet = [name for name in selection.ids if canonical(name) not in met]
     if older_rows(history, model.rows):
         _check_older_ids(model, selection, unmet)
-        _check_older_inputs(model, selection, numbers)
+        _check_older_inputs(model, selection, {own.number for own in inputs})
         _check_older_values(model, selection, must_be_sure=traces is not None or not tables)
     elif unmet and tables:
         warn(f"The history has no row with the id {listing(unmet)}.")
@@ -90,19 +90,22 @@ def find(model: Model, selection: Selection, traces: Traces | None = None) -> Fo
     return found
 
 
-def _filtered(model: Model, entry: Part | Change, selection: Selection, numbers: set[int], found: Found) -> list[Entry]:
+def _filtered(
+    model: Model, entry: Part | Change, selection: Selection, inputs: set[Input], found: Found
+) -> list[Entry]:
     """The entry without the selected rows, and a note of how many have gone. A learnt part keeps its count of `rows`,
     by which a replay sees that it must be cut again.
     """
     if entry.blob is None or not entry.rows:
         return [entry]
-    is_whole = isinstance(entry, Part) and _is_selected(entry, selection, numbers)
-    if not (is_whole or selection.ids or selection.where or selection.steps):
+    is_whole = isinstance(entry, Part) and _is_selected(entry, selection, inputs)
+    has_files = isinstance(entry, Part) and entry.input.files
+    if not (is_whole or has_files or selection.ids or selection.where or selection.steps):
         return [entry]
     kept = []
     count = 0
     for table in read_segment(entry.blob):
-        chosen = selection.matches(model, table) | is_whole
+        chosen = selection.matches(model, table) | are_from(inputs, entry, table) | is_whole
         if isinstance(entry, Part) and STEP in table.extras:
             chosen |= np.isin(table.extras[STEP].to_numpy(), selection.steps) & (table.extras[STEP].to_numpy() > 0)
         if chosen.any():
@@ -126,9 +129,9 @@ def _filtered(model: Model, entry: Part | Change, selection: Selection, numbers:
     return [replace(entry, blob=write_segment(kept), rows=entry.rows - count, reason=UNSPECIFIC_REASON), note]
 
 
-def _is_selected(part: Part, selection: Selection, numbers: set[int]) -> bool:
+def _is_selected(part: Part, selection: Selection, inputs: set[Input]) -> bool:
     in_steps = part.steps is not None and set(range(part.steps[0], part.steps[1] + 1)) <= set(selection.steps)
-    return part.input.number in numbers or in_steps
+    return part.input in inputs or in_steps
 
 
 def _notes_after_their_input(entries: list[Entry]) -> list[Entry]:
@@ -146,13 +149,13 @@ def _notes_after_their_input(entries: list[Entry]) -> list[Entry]:
     return [*ordered, *notes]
 
 
-def _input_numbers(model: Model, selection: Selection, traces: Traces | None) -> set[int]:
+def _inputs(model: Model, selection: Selection, traces: Traces | None) -> set[Input]:
     parts = parts_by_input(model.history)
     has_older = older_rows(model.history, model.rows) > 0
     doubt = f" It may be older than the history. {REBUILD}" if has_older else ""
-    numbers = set(selection.inputs)
-    for number in numbers - parts.keys():
+    for number in set(selection.inputs) - parts.keys():
         raise InputError(f"The history has no input {number}.{doubt}")
+    inputs = {parts[number][0].input for number in selection.inputs}
     for name in selection.files:
         own = inputs_named(model.history, name)
         is_elsewhere = traces and not has_older and (name in traces.names or traces.may_lie_elsewhere)
@@ -160,8 +163,8 @@ def _input_numbers(model: Model, selection: Selection, traces: Traces | None) ->
             names = dict.fromkeys(own[0].input.name for own in parts.values())
             remedy = f" {alternatives(name, names)}" if names else ""
             raise InputError(f"The history has no input {quote(name, 200)}.{remedy}{doubt}")
-        numbers.update(own)
-    return numbers
+        inputs.update(own)
+    return inputs
 
 
 def older_rows(history: History, learnt: int) -> int:

@@ -135,7 +135,7 @@ def in_learning_order(model: Model, table: Table, manner: Manner) -> tuple[Table
         return (table, times) if order is None else (table.take(order.tolist()), times[order])
     is_whole = not (table.start or manner.following)
     if is_whole and len(table) > (manner.batch_size or model.batch_size or len(table)):
-        mixing = mixing_times(table.targets(None), table.source)
+        mixing = mixing_times(table.targets(None), table.source, model.settings.seed)
         if mixing is not None:
             table = table.take(np.argsort(mixing, kind="stable").tolist())
     return table, None

@@ -1,7 +1,7 @@
 """The ways in which a user names rows of the history."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,9 +16,9 @@ from driftsieve.core.errors import InputError, quietly, quote
 from driftsieve.core.labels import canonical
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.files import Source
-from driftsieve.data.table import Table, fold
+from driftsieve.data.table import FILE, Table, fold
 from driftsieve.encoders.number import Number
-from driftsieve.history.entries import Input
+from driftsieve.history.entries import Entry, Input, Part
 from driftsieve.history.hashes import cell_hashes, column_hashes
 from driftsieve.history.history import History
 from driftsieve.history.listing import parts_by_input
@@ -86,10 +86,14 @@ def _own_column(model: Model, table: Table, name: str) -> Array | None:
     return cell_hashes(table.extras[extra]) if extra in table.extras else None
 
 
-def inputs_named(history: History, name: str) -> list[int]:
-    """The numbers of the inputs of a file or a folder, by the path that it was learnt under or by the end of that."""
+def inputs_named(history: History, name: str) -> list[Input]:
+    """The inputs of a file or a folder, by the path that it was learnt under or by the end of that.
+
+    An input of several files comes under the name of each that is meant.
+    """
     parts = parts_by_input(history)
-    inputs = [own[0].input for own in parts.values()]
+    whole = [own[0].input for own in parts.values()]
+    inputs = [own._replace(name=name) for own in whole for name in own.files or [own.name]]
     path = PurePath(os.path.normpath(name))
 
     def spellings(own: Input) -> Iterator[bool]:
@@ -102,15 +106,26 @@ def inputs_named(history: History, name: str) -> list[int]:
     for matches in zip(*map(spellings, inputs), strict=True):
         found = list(compress(inputs, matches))
         live = [own for own in found if any(part.blob for part in parts[own.number])]
-        if len({own.continues or own.number for own in live}) > 1:  # a file that grew is one, and these are not
+        origins = {(own.continues or own.number, own.name * bool(own.files)) for own in live}
+        if len(origins) > 1:  # a file that grew is one, and these are not
             raise InputError(
                 f"{len(live)} different inputs were named {quote(name, 200)}: history lists them as "
-                f"{', '.join(str(own.number) for own in live)}. Choose among them with --input N (inputs= in Python)."
+                f"{', '.join(str(own.number) for own in live)}. Give more of the path, or choose with --input N "
+                "(inputs= in Python)."
             )
         if found:
-            return [own.number for own in found]
+            return found
     folder = os.path.abspath(path)
-    return [own.number for own in inputs if folder in map(os.path.abspath, PurePath(own.name).parents[:-1])]
+    return [own for own in inputs if folder in map(os.path.abspath, PurePath(own.name).parents[:-1])]
+
+
+def are_from(inputs: Collection[Input], entry: Entry, table: Table) -> Array:
+    """Which of an entry's rows came from those inputs, or from those of an input's several files."""
+    if not isinstance(entry, Part):
+        return np.zeros(len(table), bool)
+    if entry.input in inputs or FILE not in table.extras:
+        return np.full(len(table), entry.input in inputs)
+    return table.extras[FILE].is_in([own.name for own in inputs if own.number == entry.input.number]).to_numpy()
 
 
 def ids_in(source: Source, model: Model) -> list[str]:

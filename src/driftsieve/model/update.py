@@ -1,8 +1,10 @@
 """One call that learns, from any number of inputs, and what it did."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +17,10 @@ from driftsieve.data.table import Table
 from driftsieve.history.entries import Input
 from driftsieve.history.known import MOST_FILES, MOST_KEYS, Fingerprint, Known, RowHasher, short_hash
 from driftsieve.history.segments import SERIAL, with_extra
+from driftsieve.model.class_files import Glance, JoinedReading, are_split_by_class, continues, glance
 from driftsieve.model.class_weights import warn_of_unknown_classes
 from driftsieve.model.feeding import Data, configured, row_ids
-from driftsieve.model.file_order import FileReading
+from driftsieve.model.file_order import FileReading, Reading
 from driftsieve.model.intake import learn_part, new_input, release
 from driftsieve.model.late import has_only_labels, joined, with_plain_names
 from driftsieve.model.learning import Manner, Tally
@@ -28,6 +31,13 @@ from driftsieve.store.tracked import TrackedRows
 
 class KeyReusedError(InputError):
     """A request's key was given before with other rows."""
+
+
+class File(NamedTuple):
+    source: Source
+    digest: int
+    is_named: bool
+    """Whether the user named it, rather than its folder."""
 
 
 @dataclass
@@ -48,8 +58,7 @@ class Update:
     def add(self, data: Data, key: str | None = None, options: str = "") -> None:
         """Rows in memory are always new, unless their `key` is known."""
         if isinstance(data, Source):
-            with progress(f"Learning {data.name}") as advance:
-                self._add_source(replace(data, bad_cells=self.bad_cells), advance)
+            self.add_files([data])
             return
         table = replace(data if isinstance(data, Table) else data(self.model), bad_cells=self.bad_cells)
         fingerprint = None if key is None else self._fingerprint(table, key, options)
@@ -77,24 +86,56 @@ class Update:
 
     # Files
 
-    def _add_source(self, source: Source, advance: Advance) -> None:
-        """A file, or each file of a folder in turn. With a time column, those go by their earliest times."""
+    def add_files(self, sources: Sequence[Source]) -> None:
+        """Each file in turn, but those that hold one class each are learnt together."""
+        name = sources[0].name if len(sources) == 1 else f"{len(sources):,} inputs"
+        with ExitStack() as opened, progress(f"Learning {name}") as advance:
+            files = [file for source in sources for file in self._files_of(source, opened)]
+            done = 0
+            for group in self._grouped(files):
+                self._add_group(group, partial(_advance_by, advance, done / len(files), len(group) / len(files)))
+                done += len(group)
 
-        def advance_part(done: int, share: float) -> None:
-            advance((done + share) / len(parts))
+    def _files_of(self, source: Source, opened: ExitStack) -> list[File]:
+        """With a time column, those of a folder go by their earliest times."""
+        parts = opened.enter_context(replace(source, bad_cells=self.bad_cells).parts())
+        if len(parts) > MOST_FILES:
+            raise InputError(
+                f"{source.name} holds {len(parts):,} files, and the limit is {MOST_FILES:,}. Join them, or move "
+                "away those that were learnt."
+            )
+        is_named = parts[0].path == source.path
+        files = [File(part, short_hash(configured(part, self.model).digest()), is_named) for part in parts]
+        if self.model.settings.time and len(files) > 1:
+            files.sort(key=lambda file: self._earliest(file.source, file.digest))
+        return files
 
-        with source.parts() as parts:
-            if len(parts) > MOST_FILES:
-                raise InputError(
-                    f"{source.name} holds {len(parts):,} files, and the limit is {MOST_FILES:,}. Join them, or move "
-                    "away those that were learnt."
-                )
-            is_named = parts[0].path == source.path
-            files = [(part, short_hash(configured(part, self.model).digest())) for part in parts]
-            if self.model.settings.time and len(files) > 1:
-                files.sort(key=lambda file: self._earliest(*file))
-            for done, (part, digest) in enumerate(files):
-                self._add_file(configured(part, self.model), digest, is_named, partial(advance_part, done))
+    def _grouped(self, files: list[File]) -> Iterator[list[File]]:
+        """Each group is learnt before the next is formed. A known file does not interrupt one."""
+        run: list[File] = []
+        glances: list[Glance] = []
+
+        def ended() -> list[list[File]]:
+            groups = [run[:]] if run and are_split_by_class(glances) else [[file] for file in run]
+            run.clear()
+            glances.clear()
+            return groups
+
+        for file in files:
+            known = self.model.history.files.named(file.digest)
+            if len(files) == 1 or (known and not self.manner.force and not (known.is_forgotten and file.is_named)):
+                yield [file]
+                continue
+            seen = glance(self.model, configured(file.source, self.model))
+            is_copy = any(own.digest == file.digest for own in run)
+            if run and (seen is None or is_copy or not continues(glances, seen)):
+                yield from ended()
+            if seen is None or is_copy:
+                yield [file]
+            else:
+                run.append(file)
+                glances.append(seen)
+        yield from ended()
 
     def _earliest(self, part: Source, digest: int) -> float:
         if self.model.history.files.named(digest) and not self.manner.force:
@@ -102,50 +143,65 @@ class Update:
         times = FileReading(self.model, configured(part, self.model), 1, Known()).times()
         return float(np.fmin.reduce(np.concatenate([[np.inf], *times])))
 
-    def _add_file(self, source: Source, digest: int, is_named: bool, advance: Advance) -> None:
-        """A forgotten file is learnt again if it `is_named`, but not because it still lies in a folder."""
+    def _reading(self, file: File) -> FileReading | None:
+        """None for a known file. A forgotten one is learnt again if it is named, but not for lying in a folder."""
         model = self.model
+        source = configured(file.source, model)
         known = model.history.files
-        same = known.named(digest)
+        same = known.named(file.digest)
         held = [part for part in model.history.held if same and part.input.number == same.input]
         if held and self.manner.force:
             self.tally += release(model, held)
-            return
+            return None
         if self.manner.force:
             known = Known()
         elif held:
             warn(f"{source.name} is held, since {held[0].reason}. Add --force to learn it.")
-            return
-        elif same and same.is_forgotten and is_named:
+            return None
+        elif same and same.is_forgotten and file.is_named:
             warn(f"{source.name} was forgotten, and is now learnt again.")
             known = known.remembered()
         elif same:
             self._warn_of_repeat(source, same)
-            return
+            return None
         step = self.manner.batch_size or model.batch_size
         if step == DEFAULT_BATCH_SIZE and not model.media_choices.raw:
             source.block_rows = BACKLOG_BATCH_SIZE
+        return FileReading(model, source, step, known)
 
-        reading = FileReading(model, source, step, known)
-        own = new_input(model, source.name, self.manner)
+    def _add_group(self, files: list[File], advance: Advance) -> None:
+        """As one input."""
+        model = self.model
+        readings = {file.digest: reading for file in files if (reading := self._reading(file))}
+        if not readings:
+            return
+        first, *others = readings.values()
+        reading: Reading = first
+        own = new_input(model, first.source.name, self.manner)
+        if others:
+            reading = joint = JoinedReading([first, *others])
+            own = own._replace(name=joint.name, files=tuple(joint.names))
         first_serial = model.history.next_serial
         tally = Tally()
         done = 0.0
         for table, read, following in reading.tables():
-            own = own._replace(continues=reading.earlier.first_input if reading.earlier else None)
+            own = own._replace(continues=first.earlier.first_input if first.earlier else None)
             pace = (read - done) / max(len(table), 1)
             on_step = partial(_advance_by, advance, done, pace)
             tally += self._add_table(own, table, first_serial - reading.skipped, following=following, on_step=on_step)
             done = read
+        for digest, finished in readings.items():
+            self._note_file(finished, digest, own, tally)
 
+    def _note_file(self, reading: FileReading, digest: int, own: Input, tally: Tally) -> None:
+        model = self.model
         hasher = reading.hasher
         if reading.earlier and hasher.rows == reading.skipped:
-            self._warn_of_repeat(source, reading.earlier)
+            self._warn_of_repeat(reading.source, reading.earlier)
             return
-        if reading.earlier:
-            self.tally.repeated += reading.skipped
+        self.tally.repeated += reading.skipped
         if tally == Tally(unlabelled=tally.unlabelled):
-            warn(f"{source.name} has no labelled rows.")
+            warn(f"{reading.source.name} has no labelled rows.")
         elif not (tally.unknown_ids or tally.expired_ids):  # or else it may yet have more to give
             first_input = own.continues or own.number
             fingerprint = Fingerprint(digest, hasher.first_row, hasher.rows, hasher.content, own.number, first_input)
@@ -229,5 +285,5 @@ class Update:
         }
 
 
-def _advance_by(advance: Advance, start: float, pace: float, rows: int) -> None:
-    advance(start + rows * pace)
+def _advance_by(advance: Advance, start: float, pace: float, done: float) -> None:
+    advance(start + done * pace)

@@ -202,8 +202,12 @@ class Service(ABC):
                 change_settings(model, choices, call.owner)
             update = Update(model, self.tracked, manner, BadCells.asked(call.bad_cells))
             change_classes(model, "declare", call.classes, from_text=any(isinstance(own, Source) for own in data))
+            sources = [own for own in data if isinstance(own, Source)]
+            if sources:
+                update.add_files(sources)
             for own in data:
-                update.add(own, call.key, repr((dict(choices), call.force, call.bad_cells)))
+                if not isinstance(own, Source):
+                    update.add(own, call.key, repr((dict(choices), call.force, call.bad_cells)))
             if not model.is_fitted:
                 raise InputError(
                     f"Found 0 sample(s) to start a model from: {name_of(data[0])} has no labelled rows that can be "

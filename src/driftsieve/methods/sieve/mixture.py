@@ -11,6 +11,7 @@ from driftsieve.ops.simplex import minimise_quadratic
 HALF_LIFE = 1000.0
 PENALTY, PATIENCE = 0.15, 0.3
 """The prior weight of equal weights, and the tolerance of mistakes. Both are divided by the root of the rows judged."""
+RANKED_SHARE = 0.5
 GROUPING = 0.8
 """How far the opinions of one expert count as one, so that an expert gains little by giving many."""
 
@@ -60,7 +61,7 @@ class Mixture(Stateful):
             np.exp((self.mistakes.min() - self.mistakes) / (PATIENCE * (scale * self.rows) ** 0.5))
             / same_expert.sum(1) ** GROUPING
         )
-        self.weights = (stacked + ranked / ranked.sum()) / 2
+        self.weights = (1 - RANKED_SHARE) * stacked + RANKED_SHARE * ranked / ranked.sum()
 
     def blend(self, opinions: Array) -> Array:
         return np.tensordot(self.weights, opinions, 1)
