@@ -73,7 +73,7 @@ class Assessor:
 
     def tested(self, model: Learner, count: int) -> slice:
         """The rows of a timestep that the method is to be tested on before it learns them."""
-        return tested_rows(count) if self.held_out_scorer(model) else slice(None)
+        return tested_rows(count, len(model.counts)) if self.held_out_scorer(model) else slice(None)
 
     # A timestep
 

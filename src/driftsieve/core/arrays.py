@@ -24,6 +24,15 @@ def one_hot(labels: Array, n_classes: int, dtype: DTypeLike = np.float64) -> Arr
     return targets
 
 
+def identity(size: int) -> Array:
+    """`np.eye`. A large one is a read-only view of a single line, since 5,000 classes would take 200 MB."""
+    if size <= 1000:
+        return np.eye(size)
+    line = np.zeros(2 * size - 1)
+    line[size - 1] = 1
+    return np.lib.stride_tricks.sliding_window_view(line, size)[::-1]
+
+
 def unit_rows(vectors: Array) -> Array:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 

@@ -15,7 +15,9 @@ class _Loop:
 
     @cached_property
     def dispatcher(self) -> Any:
-        jit = partial(_numba().njit, self.function, nogil=True, error_model="numpy")
+        # A loop allocates nothing, so it needs no counting of references, which is slow to compile.
+        lean = {"_nrt": False, "no_cfunc_wrapper": True}
+        jit = partial(_numba().njit, self.function, nogil=True, error_model="numpy", **lean)
         try:
             return jit(cache=True)
         except RuntimeError:  # a read-only installation, whose user has no cache folder either

@@ -24,11 +24,17 @@ if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
 
 TESTED_ROWS = 1000
+TESTED_CELLS = 500_000
+"""Rows times classes. Scoring takes some dozens of arrays of this size."""
 
 
-def tested_rows(count: int) -> slice:
+def rows_at_once(n_classes: int) -> int:
+    return min(TESTED_ROWS, TESTED_CELLS // n_classes)
+
+
+def tested_rows(count: int, n_classes: int) -> slice:
     """The rows of a batch that a model is tested on before it learns them: all, or an even sample of a large one."""
-    return slice(None, None, -(-count // TESTED_ROWS))
+    return slice(None, None, -(-count // rows_at_once(n_classes)))
 
 
 @dataclass

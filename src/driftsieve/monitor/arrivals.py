@@ -8,6 +8,8 @@ from driftsieve.core.space import Space
 from driftsieve.monitor.observer import Labelled, Observer
 
 RECENT_ROWS = 5000
+MOST_CELLS = 2_500_000
+"""Rows times classes: 10 MB."""
 
 
 class Arrivals(Observer):
@@ -27,5 +29,6 @@ class Arrivals(Observer):
 
     def see_labelled(self, rows: Labelled) -> None:
         if rows.arrival is not None:
-            self.scores = np.concatenate([self.scores, rows.arrival], dtype=np.float32)[-RECENT_ROWS:]
-            self.positions = np.concatenate([self.positions, rows.batch.ids[rows.tested]])[-RECENT_ROWS:]
+            kept = slice(-min(RECENT_ROWS, MOST_CELLS // rows.arrival.shape[1]), None)
+            self.scores = np.concatenate([self.scores, rows.arrival], dtype=np.float32)[kept]
+            self.positions = np.concatenate([self.positions, rows.batch.ids[rows.tested]])[kept]

@@ -58,7 +58,7 @@ def _basis(shares: Array, floor: float) -> Array:
 
 def _likelihoods(transition: Array, labels: Array) -> Array:
     """Of each label under each true class, laid out `by_class`."""
-    return (transition + 1e-5).astype(np.float32).take(labels, axis=1)
+    return np.ascontiguousarray(transition[:, labels] + 1e-5, np.float32)
 
 
 def rare_floor(floor: float, labels: Array) -> float:

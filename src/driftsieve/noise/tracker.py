@@ -1,16 +1,18 @@
 """The estimate of the noise, kept current on a stream."""
 
+import copy
+
 import numpy as np
 
-from driftsieve.core.arrays import Array, widen
+from driftsieve.core.arrays import Array, identity, widen
 from driftsieve.core.batch import Batch
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
-from driftsieve.core.state import Stateful
+from driftsieve.core.state import State, Stateful
 from driftsieve.memory.buffer import Window
 from driftsieve.noise.estimate import LabelNoise, bounded
 from driftsieve.noise.review_fit import NO_REVIEWS, ReviewFit
-from driftsieve.noise.transition import Noise, can_judge, estimate_noise, unmixing
+from driftsieve.noise.transition import Noise, can_judge, estimate_noise, is_identity, unmixing
 
 ROWS, LEAST_ROWS = 5000, 300
 REFIT = 0.3
@@ -61,6 +63,17 @@ class NoiseTracker(Stateful):
     @property
     def is_stale(self) -> bool:
         return self.unfitted >= REFIT * len(self.recent)
+
+    def state(self) -> State:
+        """The identity is stored as an empty matrix."""
+        twin = copy.copy(self)
+        twin.transition = np.eye(0) if is_identity(self.transition) else self.transition
+        return Stateful.state(twin)
+
+    def restore(self, state: State) -> None:
+        n_classes = len(self.transition)
+        super().restore(state)
+        self.transition = _grown(self.transition, max(n_classes, len(self.transition)))
 
     def grow(self, n_classes: int, space: Space) -> None:
         self.is_table = space.kind == "table"
@@ -114,6 +127,8 @@ def _grown(transition: Array, n_classes: int) -> Array:
     """New classes start without noise."""
     if (known := len(transition)) == n_classes:
         return transition
+    if is_identity(transition):
+        return identity(n_classes)
     grown = np.eye(n_classes)
     grown[:known, :known] = transition
     return grown

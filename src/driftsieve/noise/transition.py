@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from driftsieve.core.arrays import Array, by_class, class_chances, row_max
+from driftsieve.core.arrays import Array, by_class, class_chances, identity, row_max
 from driftsieve.noise.plateaus import Curve
 
 MIN_ROWS, ROWS_PER_CLASS = 30, 10
@@ -285,7 +285,7 @@ def estimate_noise(scores: Array, labels: Array, is_table: bool = True) -> Noise
     kept only if it makes the labels clearly likelier and is unlike overlap.
     """
     n_classes = scores.shape[1]
-    none = np.eye(n_classes)
+    none = identity(n_classes)
     if not can_judge(*scores.shape):
         return Noise(none, none)
     counts = np.bincount(labels, minlength=n_classes)

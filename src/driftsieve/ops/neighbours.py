@@ -33,13 +33,18 @@ def as_points(points: Array) -> Array:
     return np.column_stack([-2 * points, squares, np.ones_like(squares)]).T
 
 
+def index_bits(columns: int) -> int:
+    return max(INDEX_BITS, (columns - 1).bit_length())
+
+
 def smallest(left: Array, right: Array, k: int) -> Array:
     """The columns of the k smallest entries in each row of `left @ right`, in order. None may be much below zero.
 
     An entry keeps 11 significant bits, for up to 4,096 columns, and its column takes the place of the others.
     So ties go to the lower column, and what is left is to select among distinct integers.
     """
-    mask, lanes = (1 << max(INDEX_BITS, (right.shape[1] - 1).bit_length())) - 1, max(LANES, 2 * k)
+    mask = (1 << index_bits(right.shape[1])) - 1
+    lanes = max(LANES, 2 * k)
     found, scratch = np.zeros((len(left), k), np.uint32), np.empty((3, max(right.shape[1], lanes) + 8), np.int32)
     for rows in chunks(len(left), 256):
         bits = (left[rows] @ right).astype(np.float32, copy=False).view(np.int32)

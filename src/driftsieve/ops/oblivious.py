@@ -44,9 +44,11 @@ def _choose(
             for cut in range(BINS):
                 gains[cut] = 0
             for start in range(0, size, BINS):
-                below = _accumulate(counts[start : start + BINS])
+                below = counts[start : start + BINS]
+                _accumulate(below)
                 for part in range(len(slopes)):
-                    left = _accumulate(sums[part, start : start + BINS])
+                    left = sums[part, start : start + BINS]
+                    _accumulate(left)
                     rows, total = below[BINS - 1] + pull, left[BINS - 1]
                     for cut in range(BINS):
                         right = total - left[cut]
@@ -60,12 +62,11 @@ def _choose(
 
 
 @compiled
-def _accumulate(values: Array) -> Array:
+def _accumulate(values: Array) -> None:
     total = np.float32(0)
     for place in range(len(values)):
         total += values[place]
         values[place] = total
-    return values
 
 
 def find_leaves(bins: Array, features: Array, thresholds: Array) -> Array:

@@ -40,6 +40,10 @@ def _convert_sieve(sieve: State) -> None:
         "gains": np.zeros(4),
         "strength": 1.0,
     }
+    if "neighbours" in sieve["experts"]:
+        sieve["experts"]["neighbours"] = {"reach": 2000}
+    counts = sieve["recall"]["total"]
+    sieve["turns"] = {"alone": np.zeros(len(counts)), "together": float(sieve["recall"]["rows"]), "counts": counts}
     sieve["memory"]["has_copies"] = False
     sieve["memory"]["noise"] |= {"missable": [], "from_reviews": False}
 

@@ -23,6 +23,14 @@ def shops(n, rng):
     return pl.DataFrame({"shop": [f"s{number}" for number in shop], "idle": rng.normal(size=n)}), shop * 7919 % 11 % 3
 
 
+def additive(n, rng):
+    """Each value of five columns adds its own amount, and the class is the sign of the sum, which is never near 0."""
+    values = rng.integers(30, size=(4 * n, 5))
+    total = np.sin(7.0 * values + np.arange(5)).sum(1)
+    clear = np.flatnonzero(np.abs(total) > 1)[:n]
+    return pl.DataFrame(np.char.add("v", values[clear].astype(str))), (total[clear] > 0).astype(int)
+
+
 def rule(n, rng):
     """A threshold whose sense depends on a category."""
     size, city = rng.normal(size=n), rng.choice(["Oslo", "Lyon", "Graz"], n)
@@ -43,7 +51,8 @@ def wide(n, rng):
     return sparse.csr_array((np.ones(10 * n), (np.arange(10 * n) // 10, columns.ravel())), (n, 5000)), y
 
 
-TASKS = {"hashed": shops, "boosted": rule, "centroids": many_classes, "terms": wide}
+TASKS = {"hashed": additive, "rates": shops, "boosted": rule, "terms": wide, "even terms": wide}
+TASKS |= {"centroids": many_classes, "plain centroids": many_classes}
 
 
 def sieve_of(model):
@@ -136,6 +145,26 @@ def test_hashed_pairs_learn_what_no_single_category_says():
     assert (singles == y[3000:]).mean() < 0.65 and (pairs == y[3000:]).mean() > 0.95
 
 
+def test_rates_learn_a_pair_of_codes_from_a_few_rows():
+    rng = np.random.default_rng(0)
+    first, second = rng.integers(30, size=(2, 4400))  # about four rows of each pair
+    y = rng.integers(2, size=(30, 30))[first, second]
+    frame = pl.DataFrame({"a": first, "b": second}).select(pl.format("c{}", name).alias(name) for name in "ab")
+    assert StreamClassifier().fit(frame[:4000], y[:4000]).score(frame[4000:], y[4000:]) > 0.95
+
+
+def test_neighbours_rest_while_they_add_nothing_and_come_back_when_they_would():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(7000, 4))
+    model = StreamClassifier(gate=False).fit(x[:4000], x[:4000].sum(1) + rng.normal(size=4000) > 0)
+    mixture = sieve_of(model).mixture
+    assert not mixture.weights[mixture.experts == "neighbours"].any()
+    centres, cluster = rng.normal(size=(200, 4)), rng.integers(200, size=3000)
+    x, y = centres[cluster] + 0.01 * x[4000:], cluster % 2 == 1
+    mixture = sieve_of(model.partial_fit(x, y)).mixture
+    assert mixture.weights[mixture.experts == "neighbours"].sum() > 0.5
+
+
 def test_centroids_share_a_covariance_as_discriminant_analysis_does():
     rng = np.random.default_rng(0)
     y, centres = rng.integers(20, size=5000), rng.normal(size=(20, 6))
@@ -147,10 +176,10 @@ def test_centroids_share_a_covariance_as_discriminant_analysis_does():
 
 
 def test_boosted_trees_follow_a_rule_that_turns_round_and_stay_bounded():
-    x = np.random.default_rng(0).normal(size=(9000, 3))
-    y = ((x[:, 0] > 0.3) ^ (np.arange(9000) >= 4000)).astype(int)
-    model = StreamClassifier().fit(x[:8000], flip(y, 0.1, 2)[:8000])
-    assert (opinions(model, "boosted", x[8000:])[0].argmax(1) == y[8000:]).mean() > 0.9
+    x = np.random.default_rng(0).normal(size=(10_000, 3))
+    y = ((x[:, 0] > 0.3) ^ (np.arange(10_000) >= 5000)).astype(int)
+    model = StreamClassifier(gate=False).fit(x[:9000], flip(y, 0.1, 2)[:9000])
+    assert (opinions(model, "boosted", x[9000:])[0].argmax(1) == y[9000:]).mean() > 0.9
     assert len(sieve_of(model).experts["boosted"].features) == 240
 
 
@@ -158,7 +187,7 @@ def test_boosted_trees_turn_to_a_column_that_only_later_becomes_useful():
     x = np.random.default_rng(0).normal(size=(4400, 3))
     x[:2000, 2] = 0
     y = np.where(x[:, 2] == 0, x[:, 0] > x[:, 1], x[:, 2] > 0)
-    guesses = opinions(StreamClassifier().fit(x[:4000], y[:4000]), "boosted", x[4000:])[0].argmax(1)
+    guesses = opinions(StreamClassifier(gate=False).fit(x[:4000], y[:4000]), "boosted", x[4000:])[0].argmax(1)
     assert (guesses == y[4000:]).mean() > 0.9
 
 

@@ -29,7 +29,7 @@ def test_it_gains_the_new_experts_as_it_learns_and_they_earn_a_vote(tmp_path):
     assert votes(model).keys() == OLD
     model.partial_fit(*table(4)[::2]).save(tmp_path / "sieve")
     model = StreamClassifier.load(tmp_path / "sieve")
-    assert votes(model).keys() == OLD | {"boosted", "hashed"} and votes(model)["boosted"] == 0
+    assert votes(model).keys() == OLD | {"boosted", "hashed", "rates"} and votes(model)["boosted"] == 0
     for day in (5, 6):
         model.partial_fit(*table(day)[::2])
     assert votes(model)["boosted"] > 0.02

@@ -1,8 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 from scipy.special import expit
-from sklearn.neighbors import NearestCentroid
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from support import blobs, flip
 
 from driftsieve import DriftsieveWarning, StreamClassifier
@@ -85,7 +87,42 @@ def test_three_hundred_classes_are_told_apart_about_as_well_as_by_their_centroid
     centres, y = rng.normal(size=(300, 20)), rng.permutation(4500) % 300
     x = centres[y] + rng.normal(size=(4500, 20))
     peer = NearestCentroid().fit(x[:3000], y[:3000]).score(x[3000:], y[3000:])
-    assert StreamClassifier().fit(x[:3000], y[:3000]).score(x[3000:], y[3000:]) > peer - 0.03
+    assert StreamClassifier().fit(x[:3000], y[:3000]).score(x[3000:], y[3000:]) > peer - 0.01
+
+
+@pytest.mark.parametrize("n_classes", [251, 520])
+def test_many_classes_of_several_clusters_are_told_apart_as_by_the_nearest_row(n_classes):
+    rng = np.random.default_rng(0)
+    centres, y = rng.normal(size=(n_classes, 3, 8)), rng.integers(n_classes, size=12 * n_classes + 500)
+    x = centres[y, rng.integers(3, size=len(y))] + rng.normal(0, 0.2, (len(y), 8))
+    peer = KNeighborsClassifier(1).fit(x[500:], y[500:]).score(x[:500], y[:500])
+    assert StreamClassifier().fit(x[500:], y[500:]).score(x[:500], y[:500]) > peer - 0.03
+
+
+def test_a_buffer_size_that_is_given_holds_whatever_the_classes():
+    x, y = np.random.default_rng(0).normal(size=(900, 2)), np.arange(900) % 300
+    assert len(StreamClassifier(buffer_size=500).fit(x, y).learner_.driver.stored()) == 500
+
+
+def test_one_telling_entry_among_thirty_is_found_as_by_logistic_regression():
+    rng = np.random.default_rng(0)
+    y, columns = rng.integers(4, size=5000), rng.integers(50_000, size=(5000, 30))
+    columns[:, 0] = rng.choice(50_000, (4, 40), replace=False)[y, rng.integers(40, size=5000)]
+    x = sparse.csr_array((np.ones(columns.size), (np.arange(columns.size) // 30, columns.ravel())), (5000, 50_000))
+    peer = LogisticRegression().fit(x[:4000], y[:4000]).score(x[4000:], y[4000:])
+    assert StreamClassifier().fit(x[:4000], y[:4000]).score(x[4000:], y[4000:]) > peer - 0.02
+
+
+@pytest.mark.parametrize(("days", "n_classes"), [(1, 4), (6, 2)], ids=["a call a class", "a call a day and class"])
+def test_classes_that_come_in_calls_of_their_own_do_as_well_as_mixed_ones(days, n_classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=7000)
+    x = np.eye(4)[y] * 1.5 + rng.normal(size=(7000, 4))
+    each_day = np.split(np.arange(6000), days)
+    split = streamed(
+        (x[rows[y[rows] == own]], y[rows[y[rows] == own]]) for rows in each_day for own in range(n_classes)
+    )
+    assert split.score(x[6000:], y[6000:]) > streamed([(x[:6000], y[:6000])]).score(x[6000:], y[6000:]) - 0.02
 
 
 @pytest.mark.parametrize("spelling", ["shop-{}", None], ids=["words", "whole numbers"])

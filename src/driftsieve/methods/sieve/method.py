@@ -1,11 +1,11 @@
 """`sieve`: bias, shift and noise, each answered in closed form."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from driftsieve.core.arrays import Array, as_shares, chunks, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
@@ -14,19 +14,21 @@ from driftsieve.core.errors import InputError
 from driftsieve.core.space import Space
 from driftsieve.memory.buffer import Window
 from driftsieve.memory.reservoir import Reservoir
-from driftsieve.methods.base import TESTED_ROWS, Context, Exported, Method, MethodConfig, tested_rows
+from driftsieve.methods.base import Context, Exported, Method, MethodConfig, rows_at_once, tested_rows
 from driftsieve.methods.sieve.experts.base import Expert, Experts
 from driftsieve.methods.sieve.experts.boosted import Boosted
-from driftsieve.methods.sieve.experts.centroids import Centroids
+from driftsieve.methods.sieve.experts.centroids import Centroids, PlainCentroids
 from driftsieve.methods.sieve.experts.forest import Forest
 from driftsieve.methods.sieve.experts.hashed import Hashed
-from driftsieve.methods.sieve.experts.neighbours import Neighbours
+from driftsieve.methods.sieve.experts.neighbours import ROWS_PER_CLASS, Neighbours
+from driftsieve.methods.sieve.experts.rates import Rates
 from driftsieve.methods.sieve.experts.ridge import Ridge
 from driftsieve.methods.sieve.experts.sifting import SiftedRidge
-from driftsieve.methods.sieve.experts.terms import Terms
+from driftsieve.methods.sieve.experts.terms import EvenTerms, Terms
 from driftsieve.methods.sieve.memory import Memory, relabel
 from driftsieve.methods.sieve.mixture import Mixture
 from driftsieve.methods.sieve.recall import Recall
+from driftsieve.methods.sieve.turns import Turns
 from driftsieve.noise.calibration import FLOOR, Calibrator, rare_floor
 from driftsieve.noise.estimate import LabelNoise
 from driftsieve.noise.transition import RARE, minority, signal, through
@@ -45,12 +47,22 @@ ALIKE = 0.65
 """The overlap of two mixes of labels, above which neither is taken for part of a sorted batch."""
 CALIBRATION_REFIT = 0.3
 """On a table, the calibration is fitted again when T is, or once this share of its rows is new."""
+TRIAL_ROWS, TRIAL_PERIOD = 1000, 5000
+"""An expert that rests is judged on the first so many rows of each period."""
+MOST_ROWS, MOST_CELLS = 20_000, 4_000_000
+"""The window grows with the classes up to these, which bound the time of a search for neighbours."""
+STEADY_WEIGHTS = {"ridge/long 1.0": 0.4, "forest/slow": 0.6}
+"""For classes that come in turn. Such rows cannot judge the opinions, and these two did best on days split by class."""
+COVERED = 0.85
+"""The overlap of the window's mix of classes with the whole stream's, above which it can stand for that."""
 TABLE_FEATURES = {"mixed": 160, "long": 256}
 
 
 class SieveConfig(MethodConfig):
     buffer_size: int = Field(4000, ge=1)
     """The most rows stored: the latest on a table, or else a sample of the whole stream."""
+    rows_per_class: int = Field(0, ge=0)
+    """A table's window grows beyond `buffer_size` to so many rows a class. It is 20 unless `buffer_size` is given."""
     memory: Literal["mixed", "long"] = "mixed"
     """`mixed` follows drift. `long` keeps the long memory alone, which weighs every row alike, whatever the order."""
     neighbours: bool = True
@@ -61,6 +73,11 @@ class SieveConfig(MethodConfig):
     """The number of random ReLU features: by default 160 on tables (256 if `long`), and none on an encoder's output."""
     correct_noise: bool = True
     """Whether to estimate the noise matrix and undo it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _grow_by_default(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return values if "buffer_size" in values else {"rows_per_class": ROWS_PER_CLASS} | values
 
     @property
     def hurries_backlogs(self) -> bool:
@@ -94,7 +111,7 @@ class Sieve(Method):
 
     Options = SieveConfig
     config: SieveConfig
-    saved = ("experts", "memory", "mixture", "lasting", "recall", "arrivals", "calibrator", "uncalibrated")
+    saved = ("experts", "memory", "mixture", "lasting", "recall", "turns", "arrivals", "calibrator", "uncalibrated")
 
     def __init__(self, config: SieveConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -106,6 +123,7 @@ class Sieve(Method):
         self.mixture = Mixture(self.ridge.opinion_names)
         self.lasting = Mixture(self.ridge.opinion_names[:1])  # the long memory
         self.recall = Recall(config.remembrance, prefer_long=not self.windowed)
+        self.turns = Turns()
         self.arrivals = Window(CALIBRATION_ROWS)  # scores of recent rows, from before each was learnt
         self.calibrator = Calibrator()
         self.uncalibrated = 0  # rows since the calibration was last fitted
@@ -114,12 +132,14 @@ class Sieve(Method):
     def choose_experts(self) -> list[Expert]:
         """`Ridge` comes first, since others learn from its sums."""
         config, seed, n_features = self.config, self.context.seed, self.config.random_features
+        is_table = self.context.space.kind == "table"
         if n_features is None:
-            n_features = TABLE_FEATURES[config.memory] * (self.context.space.kind == "table")
+            n_features = TABLE_FEATURES[config.memory] * is_table
+        lasting = [Centroids(), Terms(), *([PlainCentroids(), EvenTerms()] if is_table else [])]
         if self.windowed:
             nearest = [Neighbours()] if config.neighbours else []
-            return [Ridge(n_features, False, seed), *nearest, Forest(), Centroids(), Terms(), Hashed(), Boosted()]
-        return [SiftedRidge(n_features, config.memory == "long", seed, config.correct_noise), Centroids(), Terms()]
+            return [Ridge(n_features, False, seed), *nearest, Forest(), *lasting, Hashed(), Boosted(), Rates()]
+        return [SiftedRidge(n_features, config.memory == "long", seed, config.correct_noise), *lasting]
 
     @property
     def ridge(self) -> Ridge:
@@ -139,14 +159,17 @@ class Sieve(Method):
         return self.memory.noise.estimate
 
     def grow(self, n_classes: int, space: Space) -> None:
-        for part in (self.experts, self.memory, self.recall):
+        for part in (self.experts, self.memory, self.recall, self.turns):
             part.grow(n_classes, space)
+        if self.windowed:
+            wanted = min(self.config.rows_per_class * n_classes, MOST_ROWS, MOST_CELLS // max(space.width, 1))
+            self.memory.buffer.capacity = max(self.config.buffer_size, wanted)
         self._change_scores(lambda scores: widen(scores, n_classes))
         self._mix_active(self._mixed)
 
     def remap_classes(self, mapping: ClassMap) -> None:
         memory, fresh = self.memory, Experts(self.choose_experts())
-        for part in (memory, self.recall, self.arrivals, self.calibrator):
+        for part in (memory, self.recall, self.turns, self.arrivals, self.calibrator):
             part.remap_classes(mapping)
         if not len(memory.buffer):
             raise InputError("Every row that the model stores is of a class to retire. Learn rows of the others first.")
@@ -179,6 +202,7 @@ class Sieve(Method):
 
     def learn(self, batch: Batch) -> Array:
         self.memory.first_id = int(batch.ids[0])
+        self.turns.see(batch.y)
         if len(batch) <= max(self.recall.rows, 12):
             return self._step(batch)
         # A batch larger than all before it: hold a third back, so that the experts are judged on its like.
@@ -213,7 +237,8 @@ class Sieve(Method):
         self.recall.count(batch.y, left_out.argmax(1))
         self._mix_active(self.experts)
         if on_arrival is not None:  # the other experts know what the ridge does not
-            tested, unknown = tested_rows(len(batch)), 1 - self.lasting.weights[0]
+            tested = tested_rows(len(batch), self.context.n_classes)
+            unknown = 1 - self.lasting.weights[0]
             weight = ARRIVAL_WEIGHT if self.windowed else unknown
             left_out[tested] += weight * (on_arrival - left_out[tested])
         fair = self._sample_by_weight(batch) & (memory.originals(batch) == batch.ids)
@@ -227,19 +252,24 @@ class Sieve(Method):
 
     def _judge(self, batch: Batch) -> Array:
         """Test the experts on rows that they are about to learn, and return the mixture's scores."""
-        rows = batch[tested_rows(len(batch))]
-        opinions = self._opinions(rows.inputs)
+        rows = batch[tested_rows(len(batch), self.context.n_classes)]
+        opinions = self._opinions(rows.inputs).copy()
         mixed, long = self._blends(opinions)
-        fair = self._sample_by_weight(rows) & (
-            self.memory.originals(rows) >= self.memory.first_id
-        )  # no copy of a learnt row
+        since = self.recall.rows % TRIAL_PERIOD
+        is_trial = since < TRIAL_ROWS or since + len(batch) > TRIAL_PERIOD or self.recall.rows < 2 * TRIAL_ROWS
+        for expert, places in self._places():
+            if self._rests(expert, places):  # between trials its record becomes that of the blend
+                opinions[places] = as_shares(expert.opinions(rows.inputs, self.memory)) if is_trial else mixed
+        is_new = self.memory.originals(rows) >= self.memory.first_id  # no copy of a learnt row
+        fair = self._sample_by_weight(rows) & is_new
         if not fair.any():
             return mixed
         rows = rows[fair]
         self._note_arrivals(rows, mixed[fair], long[fair])
         elapsed = len(batch) * signal(self.memory.transition)  # noisy rows say less, so more of them are needed
         scale = min(self._minority_share / (2 * RARE), 1)
-        self.mixture.update(opinions[:, fair], rows.y, elapsed, scale)
+        costly = [expert.name for expert in self.experts if expert.may_rest]
+        self.mixture.update(opinions[:, fair], rows.y, elapsed, scale, costly)
         self.lasting.update(opinions[self._lasting_places][:, fair], rows.y, elapsed, scale)
         return mixed
 
@@ -266,7 +296,9 @@ class Sieve(Method):
     def _calibrate(self, noise_changed: bool) -> None:
         mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y
         transition = self.memory.transition
-        if self.config.memory != "long":
+        if self.turns.are_taken and self.config.remembrance:
+            self._disregard_order()
+        elif self.config.memory != "long":
             self.recall.decide(
                 mixed, long, self.arrivals.notes["familiarity"], labels, 1 - transition.diagonal().mean()
             )
@@ -285,6 +317,15 @@ class Sieve(Method):
             floor = (TABLE_FLOOR + NOISE_FLOOR * (1 - signal(transition))) / len(transition)
         self.calibrator.fit(shares, labels, transition, weights, rare_floor(floor, labels))
 
+    def _disregard_order(self) -> None:
+        """Use the opinions that the latest class sways least: the long memory alone, once the window lacks classes."""
+        weights = np.array([STEADY_WEIGHTS.get(name, 0.0) for name in self.mixture.names])
+        self.mixture.weights = weights / weights.sum()
+        is_covered = np.count_nonzero(weights) > 1 and self.turns.overlap(self.memory.buffer.y) > COVERED
+        self.recall.everywhere = not is_covered
+        self.recall.unfamiliar = False
+        self.recall.odds = 0.0
+
     @property
     def _mixed(self) -> list[Expert]:
         """The experts that the mixture knows. One that a stored model lacked joins once it has learnt."""
@@ -294,12 +335,26 @@ class Sieve(Method):
     def _lasting_places(self) -> list[int]:
         return [self.mixture.names.index(name) for name in self.lasting.names]
 
+    def _places(self) -> Iterator[tuple[Expert, slice]]:
+        """Each mixed expert, and where its opinions are among the mixture's."""
+        start = 0
+        for expert in self._mixed:
+            places = slice(start, start + len(expert.opinion_names))
+            yield expert, places
+            start = places.stop
+
+    def _rests(self, expert: Expert, places: slice) -> bool:
+        return expert.may_rest and not self.mixture.weights[places].any()
+
     def _opinions(self, rows: Encoded) -> Array:
-        """Shares of the observed labels, shaped (the mixture's names, rows, classes)."""
+        """Shares of the observed labels, shaped (the mixture's names, rows, classes). A resting expert's are zero."""
         asked = self._last_asked  # a batch is usually scored just before it is learnt
         if asked is not None and asked[0].equals(rows):
             return asked[1]
-        shares = as_shares(np.concatenate([expert.opinions(rows, self.memory) for expert in self._mixed]))
+        shares = np.zeros((len(self.mixture.names), len(rows), self.context.n_classes))
+        for expert, places in self._places():
+            if not self._rests(expert, places):
+                shares[places] = as_shares(expert.opinions(rows, self.memory).astype(np.float64, copy=False))
         self._last_asked = (Encoded(rows.x.copy(), rows.sparse), shares)
         return shares
 
@@ -310,7 +365,7 @@ class Sieve(Method):
     def shares(self, rows: Encoded) -> Array:
         """The chance of each observed label."""
         shares = np.empty((len(rows), self.context.n_classes))
-        for part in chunks(len(rows), TESTED_ROWS):
+        for part in chunks(len(rows), rows_at_once(self.context.n_classes)):
             shares[part] = self.recall.apply(
                 *self._blends(self._opinions(rows[part])), self.ridge.familiarity(rows.x[part])
             )
@@ -326,10 +381,13 @@ class Sieve(Method):
         return self.scores_of(Encoded(x))
 
     def scores_of(self, rows: Encoded) -> Array:
-        shares = through(self.shares(rows), self.memory.noise.undo)
-        if self.ridge.amendment.size:
-            shares += self.ridge.features(rows.x) @ self.ridge.amendment
-        return self.calibrator.in_use(shares)
+        scores = np.empty((len(rows), self.context.n_classes))
+        for part in chunks(len(rows), rows_at_once(self.context.n_classes)):
+            shares = through(self.shares(rows[part]), self.memory.noise.undo)
+            if self.ridge.amendment.size:
+                shares += self.ridge.features(rows.x[part]) @ self.ridge.amendment
+            scores[part] = self.calibrator.in_use(shares)
+        return scores
 
     def onnx_of(self, rows: "GraphRows", with_rows: bool) -> Exported:
         if not with_rows and any(expert.holds_rows for expert in self._mixed):

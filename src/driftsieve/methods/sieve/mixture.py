@@ -1,6 +1,6 @@
 """Weights for the experts' opinions, from how they did on rows that they had not yet learnt."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -12,6 +12,8 @@ HALF_LIFE = 1000.0
 PENALTY, PATIENCE = 0.15, 0.3
 """The prior weight of equal weights, and the tolerance of mistakes. Both are divided by the root of the rows judged."""
 RANKED_SHARE = 0.5
+LEAST_GAIN = 0.004
+"""An expert that may rest does so unless it lowers the squared error by this share."""
 GROUPING = 0.8
 """How far the opinions of one expert count as one, so that an expert gains little by giving many."""
 
@@ -41,27 +43,41 @@ class Mixture(Stateful):
             kept = own @ (self.weights + 1e-12)
             self.names, self.weights = list(names), kept / kept.sum()
 
-    def update(self, opinions: Array, labels: Array, elapsed: float, scale: float = 1.0) -> None:
+    def update(
+        self, opinions: Array, labels: Array, elapsed: float, scale: float = 1.0, costly: Collection[str] = ()
+    ) -> None:
         """Judge `opinions`, shaped (names, rows, classes), after `elapsed` further rows of the stream.
 
-        `scale` is below 1 where a rare class makes all errors small, and evidence slow to come.
+        `scale` is below 1 where a rare class makes all errors small, and evidence slow to come. The `costly` experts
+        get no weight unless they clearly help.
         """
         fade = 0.5 ** (scale * elapsed / HALF_LIFE)
         errors = (opinions - one_hot(labels, opinions.shape[2])).reshape(len(opinions), -1)
         self.products = fade * self.products + errors @ errors.T
         self.mistakes = fade * self.mistakes + (opinions.argmax(2) != labels).sum(1)
         self.rows = fade * self.rows + len(labels)
-        experts = np.array([name.partition("/")[0] for name in self.names])
+        experts = self.experts
         same_expert = experts[:, None] == experts
-        penalty = (
-            PENALTY * scale * self.rows**-0.5 * ((1 - GROUPING) * np.eye(len(same_expert)) + GROUPING * same_expert)
-        )
-        stacked = minimise_quadratic(self.products / self.rows + penalty)
-        ranked = (
-            np.exp((self.mistakes.min() - self.mistakes) / (PATIENCE * (scale * self.rows) ** 0.5))
-            / same_expert.sum(1) ** GROUPING
-        )
+        likeness = (1 - GROUPING) * np.eye(len(experts)) + GROUPING * same_expert
+        loss = self.products / self.rows + PENALTY * scale * self.rows**-0.5 * likeness
+        stacked = minimise_quadratic(loss)
+        used = ~np.isin(experts, list(costly))
+        if not used.all():
+            frugal = np.zeros(len(experts))
+            frugal[used] = minimise_quadratic(loss[np.ix_(used, used)])
+            gain = 1 - (stacked @ self.products @ stacked) / (frugal @ self.products @ frugal + 1e-12)
+            if gain < LEAST_GAIN:
+                stacked = frugal
+            else:
+                used[:] = True
+        behind = np.where(used, self.mistakes - self.mistakes[used].min(), np.inf)
+        ranked = np.exp(-behind / (PATIENCE * (scale * self.rows) ** 0.5)) / same_expert.sum(1) ** GROUPING
         self.weights = (1 - RANKED_SHARE) * stacked + RANKED_SHARE * ranked / ranked.sum()
+
+    @property
+    def experts(self) -> Array:
+        """The name of each opinion's expert."""
+        return np.array([name.partition("/")[0] for name in self.names])
 
     def blend(self, opinions: Array) -> Array:
         return np.tensordot(self.weights, opinions, 1)

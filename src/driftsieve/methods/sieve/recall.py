@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 ODDS = (1.0, 0.5, 0.25)
 RECENT_ROWS = 1000
+HALF_LIFE, ROWS_PER_CLASS = 150, 4
+"""Of the rows that show a class to be present. Among many classes it is longer, or some would be absent by chance."""
 FAMILIAR = 0.5
 """Halfway between a typical recent row, and one from a part of the stream that has ended."""
 
@@ -58,7 +60,8 @@ class Recall(Stateful):
         agreed = np.bincount(labels[labels == guesses], minlength=len(self.total))
         self.rows += len(labels)
         self.total += agreed
-        self.recent = self.recent * 0.5 ** (len(labels) / min(150, self.rows / 20)) + agreed
+        half_life = max(min(HALF_LIFE, self.rows / 20), min(ROWS_PER_CLASS * len(agreed), self.rows / 4))
+        self.recent = self.recent * 0.5 ** (len(labels) / half_life) + agreed
         self.last_present[self.recent * self.total.sum() >= 0.2 * self.total * self.recent.sum()] = self.rows
 
     def decide(self, mixed: Array, long: Array, familiarity: Array, labels: Array, noise_rate: float) -> None:

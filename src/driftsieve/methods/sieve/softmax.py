@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from driftsieve.ops.graph import Value
 
 MOST_SLOTS = 2**21
-START = 0.5
-"""What each sum of squared slopes starts from, so that a token's first rows move it little."""
 
 
 class Tokens(NamedTuple):
@@ -39,7 +37,9 @@ class HashedSoftmax(Stateful):
 
     saved = shared = ("weights", "squares")
 
-    def __init__(self, slots_per_class: int) -> None:
+    def __init__(self, slots_per_class: int, start: float = 0.5) -> None:
+        self.start = start
+        """What each sum of squared slopes starts from. Until a token's sum passes it, its steps are of equal size."""
         self.slots_per_class = slots_per_class
         self.weights: Array = np.zeros(0, np.float32)
         self.squares: Array = np.zeros(0, np.float32)
@@ -65,7 +65,8 @@ class HashedSoftmax(Stateful):
         )
         logits = np.zeros(targets.shape, np.float32) if offsets is None else offsets.copy()
         rows = tokens.starts, self._slots(tokens), tokens.values, order, targets.astype(np.float32)
-        _descend(*rows, np.float32(rate), self.weights, self.squares, logits, np.empty(logits.shape[1], np.float32))
+        errors = np.empty(logits.shape[1], np.float32)
+        _descend(*rows, np.float32(rate), np.float32(self.start), self.weights, self.squares, logits, errors)
         return logits
 
     def logits(self, tokens: Tokens, n_classes: int) -> Array:
@@ -103,6 +104,7 @@ def _descend(
     order: Array,
     targets: Array,
     rate: np.float32,
+    start: np.float32,
     weights: Array,
     squares: Array,
     logits: Array,
@@ -125,4 +127,4 @@ def _descend(
                 for label in range(len(errors)):
                     place, slope = np.uint32(slots[token] + label), value * errors[label]
                     squares[place] += slope * slope
-                    weights[place] -= rate * slope / np.sqrt(np.float32(START) + squares[place])
+                    weights[place] -= rate * slope / np.sqrt(start + squares[place])

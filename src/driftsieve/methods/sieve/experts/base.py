@@ -14,9 +14,6 @@ from driftsieve.methods.sieve.memory import Memory
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
 
-MANY_CLASSES = 250
-"""Beyond these, recent rows hold too few of each class to learn from, and opinions that rest on them are dropped."""
-
 
 class Expert(Stateful, ABC):
     """Estimates the share of each *observed* label. `sieve` mixes the experts, and only then undoes the noise.
@@ -29,6 +26,8 @@ class Expert(Stateful, ABC):
     """An expert may give several opinions, which are weighted apart."""
     holds_rows: ClassVar[bool] = False
     """Whether its ONNX form contains training rows."""
+    may_rest: ClassVar[bool] = False
+    """Whether it is so costly to ask that, while it adds little, it gets no weight and is only tried now and then."""
     is_lasting: ClassVar[bool] = False
     """Whether its first opinion draws on all the past, and so belongs to the long memory."""
     forgets_classes: ClassVar[bool] = False

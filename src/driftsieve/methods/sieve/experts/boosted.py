@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 DEPTH, RATE, SHRINKAGE = 4, 0.15, 50.0
 TREES_PER_ROW, FIRST_TREES = 0.02, 60
 """No timestep grows more trees than the first, since more would only fit the same window more closely."""
+FEW_CLASSES = 3
+"""With more, fewer trees are grown: each costs more, and the ablation finds that they add less."""
 LIFETIME, MOST_TREES = 70, 240
 """A tree's weight falls by a factor of e while so many later ones are grown."""
 SPLIT_ROWS, LEAF_ROWS, TRIED_FEATURES = 2000, 5000, 24
@@ -119,8 +121,9 @@ class Boosted(Expert):
         window, rng = self.window, memory.context.rng("boosted")
         bins, n_classes = np.ascontiguousarray(window.x.T), self.values.shape[1]
         varied = np.flatnonzero(bins.min(1) < bins.max(1))
-        wanted = max(TREES_PER_ROW * new_rows, FIRST_TREES * min(new_rows / len(window), 1) ** 0.5)
-        if not len(varied) or not (count := int(min(wanted, FIRST_TREES) + rng.random())):
+        wanted = min(max(TREES_PER_ROW * new_rows, FIRST_TREES * new_rows / len(window)), FIRST_TREES)
+        count = int(wanted * min(FEW_CLASSES / n_classes, 1) ** 0.5 + rng.random())
+        if not len(varied) or not count:
             return
         fade = np.float32(np.exp(-count / LIFETIME))
         logits = np.ascontiguousarray(widen(window.notes["logits"], n_classes).T) * fade

@@ -1,5 +1,6 @@
 """Class means with a shared covariance: linear discriminant analysis, from the long memory's sums."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.memory.features import MAX_LINEAR
+from driftsieve.memory.sums import RidgeSums
 from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
 from driftsieve.noise.transition import RARE, minority, through, unmixing
@@ -20,6 +22,10 @@ if TYPE_CHECKING:
 LEAST_CLASSES = 12
 SHRINKAGE = 0.1
 NEVER = -100.0
+FARTHEST = 2.0
+"""`PlainCentroids` clips features here, which is 3.6 times a column's scale from its centre."""
+MOST_WIDTH = 256
+"""Beyond these features, a second covariance would cost much and add little."""
 
 
 class Centroids(Expert):
@@ -46,22 +52,29 @@ class Centroids(Expert):
 
     def learn(self, batch: Batch, memory: Memory) -> None:
         is_rare = 0 < minority(memory.buffer.y) < RARE * len(memory.buffer)
-        if not (self.is_active or is_rare or len(self.bias) >= LEAST_CLASSES):
-            return
+        if self.is_active or is_rare or len(self.bias) >= LEAST_CLASSES:
+            self._solve(memory.long, memory)
+
+    def _solve(self, long: RidgeSums, memory: Memory) -> None:
         gain, overall = memory.context.space.gain, memory.noise.overall
         size = 1 + min(len(gain), MAX_LINEAR)
-        gram, sums = memory.long.gram[:size, :size], through(memory.long.targets(overall)[:size], unmixing(overall))
+        gram = long.gram[:size, :size]
+        sums = through(long.targets(overall)[:size], unmixing(overall))
         rows, centre = gram[0, 0], gram[0, 1:] / gram[0, 0]
-        counts = np.maximum(sums[0], np.maximum(memory.long.noisy[0] / 4, 1e-9))
+        counts = np.maximum(sums[0], np.maximum(long.noisy[0] / 4, 1e-9))
         means = (sums[1:] - centre[:, None] * sums[0]) / counts
         total = gram[1:, 1:] / rows - np.outer(centre, centre)
         # Undoing the noise can overstate the means, which must leave some variance in every direction.
         spare = max(rows - len(counts), 1) / rows
-        within = (total - (means * counts) @ means.T / rows) / spare
+        within = _without_chance_correlations((total - (means * counts) @ means.T / rows) / spare, spare * rows)
         ridge = (SHRINKAGE + size / rows) * np.trace(total) / size + 1e-9
         values, vectors = np.linalg.eigh(within)
         head = vectors @ (vectors.T @ means / (np.maximum(values, 0) + ridge)[:, None])
-        self.bias = np.maximum(np.log(counts / rows), NEVER) - centre @ head - (means * head).sum(0) / 2
+        self.bias = (
+            np.maximum(np.log(_without_chance_differences(counts) / rows), NEVER)
+            - centre @ head
+            - (means * head).sum(0) / 2
+        )
         self.head = head[np.arange(len(gain)) % MAX_LINEAR] * gain[:, None]
 
     def revise(self, revision: Revision, memory: Memory) -> None:
@@ -77,3 +90,71 @@ class Centroids(Expert):
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         return ((rows.x @ self.head + self.bias)("Softmax", axis=1) @ memory.transition).reshape(0, 1, -1)
+
+
+class PlainCentroids(Centroids):
+    """The same on the numbers as they were given. A table's features are their asinh, which tames outliers but bends
+    Gaussian classes, and among many classes that costs about two points.
+    """
+
+    name = "plain centroids"
+    saved = ("sums",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sums = RidgeSums(np.inf)
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        super().grow(n_classes, space)
+        if self.sums.gram.size or (n_classes >= LEAST_CLASSES and space.width <= MOST_WIDTH):
+            self.sums.resize(n_classes, 1 + min(space.width, MAX_LINEAR), len(self.sums.gram))
+
+    def learn(self, batch: Batch, memory: Memory) -> None:
+        if self.sums.gram.size:
+            self.sums.add(self._features(batch.x, memory), batch.y, batch.ids, batch.weights)
+            self._solve(self.sums, memory)
+
+    def revise(self, revision: Revision, memory: Memory) -> None:
+        self.sums.revise(self._features(revision.rows.x, memory), revision)
+        self._solve(self.sums, memory)
+
+    def remap(self, mapping: ClassMap, memory: Memory) -> bool:
+        self.sums.remap_classes(mapping)
+        self._solve(self.sums, memory)
+        return True
+
+    def _features(self, x: Array, memory: Memory) -> Array:
+        space = memory.context.space
+        return np.column_stack([np.ones(len(x)), _unbent(x, space) * space.gain])[:, : len(self.sums.gram)]
+
+    def opinions(self, rows: Encoded, memory: Memory) -> Array:
+        return super().opinions(Encoded(_unbent(rows.x, memory.context.space)), memory)
+
+    def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
+        near = rows.x("Clip", -FARTHEST, FARTHEST)
+        sinh = (near("Exp") - near("Neg")("Exp")) / 2.0
+        return super().onnx(
+            replace(rows, x=rows.x.graph("Where", memory.context.space.scale > 0, sinh, rows.x)), memory
+        )
+
+
+def _unbent(x: Array, space: Space) -> Array:
+    return np.where(space.scale > 0, np.sinh(x.clip(-FARTHEST, FARTHEST), dtype=np.float64), x)
+
+
+def _without_chance_differences(counts: Array) -> Array:
+    """Shrink the classes' counts towards their mean, by the share of their variance that equal classes would have."""
+    has_rows = counts > 1e-6
+    own = counts[has_rows]
+    chance = min(own.mean() / (own.var() + 1e-12), 1) if len(own) >= LEAST_CLASSES else 0.0
+    return np.where(has_rows, counts + chance * (own.mean() - counts), counts)
+
+
+def _without_chance_correlations(covariance: Array, rows: float) -> Array:
+    """Shrink the entries off the diagonal by the share of their size that chance would give: 1/rows each, squared."""
+    variances = covariance.diagonal().clip(1e-12)
+    varied = np.count_nonzero(variances > 1e-9)
+    diagonal = np.diag(covariance.diagonal())
+    squares = ((covariance - diagonal) ** 2 / np.outer(variances, variances)).sum()
+    chance = min(varied * (varied - 1) / rows / (squares + 1e-12), 1)
+    return (1 - chance) * covariance + chance * diagonal

@@ -10,7 +10,7 @@ from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.memory.features import RandomFeatures
 from driftsieve.memory.sums import Factor, RidgeSums
-from driftsieve.methods.sieve.experts.base import MANY_CLASSES, Expert
+from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
 from driftsieve.noise.transition import signal
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Each memory's half-life in rows, and its ridge strengths. The first strength also serves a purely linear opinion.
 MEMORIES = {"long": (np.inf, (1.0, 0.03, 20.0)), "medium": (500.0, (1.0, 0.03, 20.0)), "short": (120.0, (1.0,))}
+MANY_CLASSES = 250
+"""Beyond these, the other experts do far better than least squares, and one opinion is enough."""
 
 
 Solution = tuple[RidgeSums, Factor, Array]
@@ -55,6 +57,9 @@ class Ridge(Expert):
 
     def _sums(self) -> list[RidgeSums]:
         return [getattr(self, name) for name in self.used]
+
+    def _live_sums(self) -> list[RidgeSums]:
+        return self._sums()[:1] if self.long.noisy.shape[1] > MANY_CLASSES else self._sums()
 
     def grow(self, n_classes: int, space: Space) -> None:
         end_of_linear = self.features.n_linear
@@ -110,12 +115,12 @@ class Ridge(Expert):
         return self.features.onnx(x) @ widen(self.recency, len(self.features))[:, None]
 
     def add(self, features: Array, batch: Batch) -> None:
-        for sums in self._sums():
+        for sums in self._live_sums():
             sums.add(features, batch.y, batch.ids, batch.weights)
 
     def replace_labels(self, revision: Revision) -> None:
         features = self.features(revision.rows.x, np.float32)
-        for sums in self._sums():
+        for sums in self._live_sums():
             sums.revise(features, revision)
 
     def solve(self, transition: Array, refined: Array | None = None, caution: float = 1.0) -> list[Solution]:

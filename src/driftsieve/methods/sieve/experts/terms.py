@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
 
 RATE, WEIGHT = 0.05, 10.0
+EVEN_RATE, EVEN_START = 0.4, 200.0
+"""On made-up matrices, a greater start gained nothing more."""
 
 
 class Terms(Expert):
@@ -49,9 +51,10 @@ class Terms(Expert):
 
     def _descend(self, batch: Batch, targets: Array, memory: Memory) -> None:
         order = memory.context.rng("terms").permutation(len(batch))
-        self.regression.learn(
-            _tokens(batch.inputs), self.outputs.spread(targets), order, RATE * signal(memory.transition)
-        )
+        self.regression.learn(_tokens(batch.inputs), self.outputs.spread(targets), order, self._rate(memory))
+
+    def _rate(self, memory: Memory) -> float:
+        return RATE * signal(memory.transition)
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
         logits = self.regression.logits(_tokens(rows), self.outputs.count(memory.context.n_classes))
@@ -65,6 +68,22 @@ class Terms(Expert):
         )
         one_a_row = (rows.x.columns([0]) * 0.0).reshape(0, 1, 1)
         return self.outputs.chances_in_onnx((logits + one_a_row)("Softmax", axis=2), memory.context.n_classes, 2)
+
+
+class EvenTerms(Terms):
+    """The same with steps of nearly equal size. AdaGrad's steps favour rare terms, and where most terms say nothing,
+    their noise drowns the few that tell.
+    """
+
+    name = "even terms"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.regression = HashedSoftmax(2**19, EVEN_START)
+
+    def _rate(self, memory: Memory) -> float:
+        """It does not follow the estimate of the noise, which would weight some rows above others."""
+        return EVEN_RATE
 
 
 def _tokens(rows: Encoded) -> Tokens:
