@@ -13,6 +13,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from common import BUSINESS, load_business, print_rows, with_noise
 from matplotlib.figure import Figure
@@ -32,6 +33,8 @@ from driftsieve.encoders.table import TableEncoder
 
 BATCH, WINDOW, SURE = 1000, 4000, 0.95
 PEERS = ("lightgbm", "lightgbm-window", "lightgbm-stopped", "logistic")
+OPTIONAL_PEER = "catboost"
+"""It runs if --method names it, and is reported apart. It needs `pip install catboost`."""
 
 
 def logistic(x, y, categories, n_classes, new):
@@ -51,6 +54,27 @@ def logistic(x, y, categories, n_classes, new):
     return scores
 
 
+def catboost(x, y, categories, n_classes, new, seed):
+    from catboost import CatBoostClassifier
+
+    def cells(rows):
+        frame = pd.DataFrame(rows)
+        return frame.assign(**{f"code {place}": rows[:, place].astype(str) for place in coded}).drop(columns=categories)
+
+    # Whole numbers may be codes, as `sieve` assumes too.
+    is_whole = (np.nan_to_num(x) % 1 == 0).all(0)
+    coded = [place for place in range(x.shape[1]) if place in categories or (is_whole[place] and _is_varied(x, place))]
+    model = CatBoostClassifier(200, depth=6, random_seed=seed, thread_count=1, verbose=0, allow_writing_files=False)
+    model.fit(cells(x), y, cat_features=[f"code {place}" for place in coded])
+    scores = np.zeros((len(new), n_classes))
+    scores[:, model.classes_] = model.predict_proba(cells(new))
+    return scores
+
+
+def _is_varied(x, place):
+    return len(np.unique(x[:, place])) > 20
+
+
 def peer_scores(peer, frame, given, n_classes, seed):
     """`lightgbm` is refitted for every batch, since it is timed. The others are fitted only where they are scored."""
     encoder, table = TableEncoder(), as_table(frame)
@@ -61,6 +85,8 @@ def peer_scores(peer, frame, given, n_classes, seed):
         past = slice(max(rows.start - WINDOW, 0) if peer == "lightgbm-window" else 0, rows.start)
         if peer == "logistic" and number % 2:
             scores[rows] = logistic(x[past], given[past], categories, n_classes, x[rows])
+        elif peer == OPTIONAL_PEER and number % 2:
+            scores[rows] = catboost(x[past], given[past], categories, n_classes, x[rows], seed)
         elif number % 2 or (number and peer == "lightgbm"):
             booster = fit_boosted(x[past], given[past], categories, n_classes, seed, peer == "lightgbm-stopped")
             scores[rows] = boosted_scores(booster, x[rows]) if number % 2 else 0
@@ -106,7 +132,7 @@ def measures(scores, truth):
 
 def run(method, frame, truth, rate, seed):
     given = with_noise(truth, rate, seed)
-    if method in PEERS:
+    if method in (*PEERS, OPTIONAL_PEER):
         scores, more = peer_scores(method, frame, given, truth.max() + 1, seed)
     else:
         scores, more = own_scores(method, frame, given, truth, seed)
@@ -131,6 +157,12 @@ def report(cells, own):
 
     header = ["Accuracy", "Best peer", "AUROC", "Best peer", "Log loss", "Best peer"]
     print_figures(header, cells, beside_best, [".1f"] * 4 + [".3f"] * 2)
+
+    rivals = {cell: runs for cell, runs in cells.items() if OPTIONAL_PEER in runs}
+    if rivals:
+        names = list(product(("accuracy", "AUROC"), (own, OPTIONAL_PEER)))
+        header = ["Accuracy", "CatBoost", "AUROC", "CatBoost"]
+        print_figures(header, rivals, lambda runs: [runs[who].get(name, np.nan) for name, who in names], [".1f"] * 4)
 
     def estimates(runs):
         noise, clean = (100 * np.array(runs[own][name][:2]) for name in ("noise", "clean"))
@@ -199,7 +231,9 @@ def main():
     StreamClassifier().fit(warm, np.arange(3000) % 2)  # so that no import is timed
     for stream in args.streams.split(","):
         frame, truth = load_business(args.data, stream, args.skip)
-        for rate, method in product((0.0, 0.3), dict.fromkeys([*methods, *PEERS])) if len(truth) > BATCH else ():
+        for rate, method in (
+            product((0.0, 0.3), dict.fromkeys([*methods, *PEERS, OPTIONAL_PEER])) if len(truth) > BATCH else ()
+        ):
             key = (stream, args.skip, rate, args.seed, method)
             if method in methods and (args.again or key not in done) and (rate or method != "lightgbm-stopped"):
                 done[key] = {"run": key} | run(method, frame, truth, rate, args.seed)
@@ -207,7 +241,7 @@ def main():
                     print(json.dumps(done[key]), file=file)
             if key in done:
                 cells.setdefault((stream, rate), {})[method] = done[key]
-    for own in (method for method in methods if method not in PEERS):
+    for own in (method for method in methods if method not in (*PEERS, OPTIONAL_PEER)):
         report(cells, own)
         if args.plot:
             draw(cells, own, args.plot)

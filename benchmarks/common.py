@@ -1,6 +1,8 @@
 """The sensor streams, the business tables, and what the benchmarks share."""
 
 import argparse
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -36,6 +38,13 @@ def with_noise(truth, rate, seed=0):
     rng, n_classes = np.random.default_rng(seed), truth.max() + 1
     flip = rng.random(len(truth)) < rate
     return np.where(flip, (truth + rng.integers(1, n_classes, len(truth))) % n_classes, truth)
+
+
+def peak_memory(*arguments):
+    """In MiB, of Python with these arguments. A process inherits its parent's peak, so a small one stands between."""
+    meter = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
+    command = [sys.executable, "-c", meter, sys.executable, *map(str, arguments)]
+    return int(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1]) / 1024
 
 
 def print_rows(header, rows):

@@ -3,21 +3,23 @@
 python benchmarks/shapes.py --data DIR [PART...]
 """
 
-import os
-import subprocess
-import sys
-import time
+import io
+import pickle
+import tempfile
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import load, print_rows, run_parts, with_noise
+from common import load, load_business, peak_memory, print_rows, run_parts, with_noise
 from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import NearestCentroid
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.preprocessing import OneHotEncoder
 
 from driftsieve import StreamClassifier
+from driftsieve.cli.app import main
 from driftsieve.core.arrays import chunks
 
 OPENING = "This message and its attachments are confidential, and are meant for the named recipient only. " * 30
@@ -27,48 +29,98 @@ def percent(*shares):
     return (f"{100 * share:.1f}" for share in shares)
 
 
-def timed_fit(x, y):
-    StreamClassifier().fit(np.arange(3000.0)[:, None], np.arange(3000) % 2)  # so that no import is timed
-    started = time.process_time()
-    return StreamClassifier().fit(x, y), time.process_time() - started
-
-
 def order(data):
     """A fifth of the rows, drawn at random, are the test. The others get 20% wrong labels."""
     rows = []
-    sets = {"digits": (*load_digits(return_X_y=True), 200)}
-    sets |= {name: (*load(data, name), None) for name in ("gas_drift", "insects_gradual")}
-    for name, (x, truth, size) in sets.items():
+    sets = {"digits": load_digits(return_X_y=True), "insects_gradual": load(data, "insects_gradual")}
+    for name, (x, truth) in sets.items():
         test, train = np.split(np.random.default_rng(0).permutation(len(x)), [len(x) // 5])
         given = with_noise(truth, 0.2)
-        inputs = (
-            [train],
-            [train[np.argsort(given[train], kind="stable")]],
-            [train[np.argsort(truth[train], kind="stable")]],
-            *[[train[given[train] == label] for label in np.unique(given)]] * 2,
-        )
-        memories = [*["mixed"] * 4, "long"]
-        models = [StreamClassifier(batch_size=size, options={"memory": memory}) for memory in memories]
-        for model, calls in zip(models, inputs, strict=True):
-            for part in calls:
-                model.partial_fit(x[part], given[part])
-        rows.append([f"`{name}`", *percent(*(model.score(x[test], truth[test]) for model in models))])
-    orders = ["Shuffled", "Sorted by label", "Sorted by true class", "One input a label", "The same, `memory=long`"]
-    print_rows(["Rows", *orders], rows)
+        by_class = [train[given[train] == label] for label in np.unique(given)]
+        edited = given.copy()
+        edited[train[::50]] = (given[train[::50]] + 1) % (truth.max() + 1)
+        by_column = train[np.lexsort((x[train, x.std(0).argmax()], given[train]))]
+        frame = pl.DataFrame(x)
+        models = [
+            StreamClassifier().fit(frame[train], given[train]),
+            StreamClassifier().fit(frame[by_column], edited[by_column]),
+            from_files([frame[own].with_columns(label=given[own]) for own in by_class]),
+            in_calls(frame, given, by_class),
+        ]
+        rows.append([f"`{name}`", *percent(*(accuracy(model, frame[test], truth[test]) for model in models))])
+    print_rows(["Rows", "Shuffled", "Sorted", "A file a class", "A call a class"], rows)
+
+
+def accuracy(model, frame, truth):
+    return (model.predict(frame).astype(int) == truth).mean()
+
+
+def from_files(frames):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "rows").mkdir()
+        for number, frame in enumerate(frames):
+            frame.write_parquet(Path(folder, "rows", f"{number}.parquet"))
+        with suppress(SystemExit), redirect_stdout(io.StringIO()):
+            main(["learn", f"{folder}/model", f"{folder}/rows", "--target", "label"])
+        return pickle.loads(pickle.dumps(StreamClassifier.load(f"{folder}/model")))
+
+
+def in_calls(frame, given, parts, model=None):
+    model = model or StreamClassifier()
+    for part in parts:
+        model.partial_fit(frame[part], given[part])
+    return model
+
+
+def days(data):
+    """Each day of 1,000 rows is predicted, and then learnt whole or in a call for each class."""
+    frame, truth = load_business(data, "hotel_bookings")
+    each_day = np.split(np.arange(len(truth)), len(truth) // 1000)
+    scores = []
+    for is_split in (False, True):
+        model = StreamClassifier()
+        right = []
+        for number, day in enumerate(each_day):
+            if number % 2:
+                right.append(accuracy(model, frame[day], truth[day]))
+            in_calls(frame, truth, [day[truth[day] == label] for label in (0, 1)] if is_split else [day], model)
+        scores.append(np.mean(right))
+    print_rows(["Days", "Whole", "A call a class"], [["`hotel_bookings`", *percent(*scores)]])
 
 
 def classes(data):
-    """Gaussian classes of equal size in 20 columns, for which nearest centroid is the right model."""
+    """Gaussian classes, for which nearest centroid is the right model, and classes of three tight clusters each."""
     rows = []
-    for n_classes, size in ((300, 3000), (1000, 10_000), (5000, 10_000)):
+    for n_classes in (300, 600):
         rng = np.random.default_rng(0)
-        centres, y = rng.normal(size=(n_classes, 20)), rng.permutation(size) % n_classes
-        truth = rng.integers(n_classes, size=3000)
-        x, test = (centres[labels] + rng.normal(size=(len(labels), 20)) for labels in (y, truth))
-        model, seconds = timed_fit(x, y)
-        scores = model.score(test, truth), NearestCentroid().fit(x, y).score(test, truth)
-        rows.append([f"{n_classes:,}", f"{size:,}", *percent(*scores), f"{seconds:.1f}"])
-    print_rows(["Classes", "Rows", "`sieve`", "Nearest centroid", "Seconds"], rows)
+        centres = rng.normal(size=(n_classes, 20))
+        y = np.concatenate([rng.permutation(10 * n_classes) % n_classes, rng.integers(n_classes, size=3000)])
+        x = centres[y] + rng.normal(size=(len(y), 20))
+        rows.append([f"{n_classes} Gaussian classes", *beside(NearestCentroid(), x, y, 3000), "Nearest centroid"])
+    for n_classes in (100, 101, 250, 251, 1000):
+        rng = np.random.default_rng(0)
+        centres = rng.normal(size=(n_classes, 3, 8))
+        y = rng.integers(n_classes, size=15 * n_classes + 1000)
+        x = centres[y, rng.integers(3, size=len(y))] + rng.normal(0, 0.2, (len(y), 8))
+        rows.append([f"{n_classes:,} classes of clusters", *beside(KNeighborsClassifier(1), x, y), "Nearest row"])
+    print_rows(["Input", "`sieve`", "Peer", "The peer"], rows)
+
+
+def beside(peer, x, y, tested=1000):
+    models = (model.fit(x[:-tested], y[:-tested]) for model in (StreamClassifier(), peer))
+    return percent(*(model.score(x[-tested:], y[-tested:]) for model in models))
+
+
+def most_classes(data):
+    """As a whole command, for its memory."""
+    rng = np.random.default_rng(0)
+    y = rng.permutation(10_000) % 5000
+    x = rng.normal(size=(5000, 20))[y] + rng.normal(size=(10_000, 20))
+    with tempfile.TemporaryDirectory() as folder:
+        pl.DataFrame(x).with_columns(label=y).write_csv(file := Path(folder, "rows.csv"))
+        peak = peak_memory("-m", "driftsieve", "learn", model := Path(folder, "model"), file, "--target", "label")
+        size = sum(path.stat().st_size for path in model.rglob("*") if path.is_file())
+    print(f"5,000 classes of two rows: {peak:.0f} MiB of memory, and {size / 1e6:.0f} MB on disk\n")
 
 
 def categories(data):
@@ -88,28 +140,17 @@ def categories(data):
     print_rows(["Categories", "As words", "As whole numbers", "One-hot logistic regression"], rows)
 
 
-def sparse_rows():
-    """Thirty entries a row in 50,000 columns. Three of them are among the 250 columns of the row's class."""
-    rng = np.random.default_rng(0)
-    y, columns = rng.integers(4, size=12_000), rng.integers(50_000, size=(12_000, 30))
-    columns[:, :3] = rng.choice(50_000, (4, 250), replace=False)[y[:, None], rng.integers(250, size=(12_000, 3))]
-    x = sparse.csr_array((np.ones(columns.size), (np.arange(columns.size) // 30, columns.ravel())), (12_000, 50_000))
-    model, seconds = timed_fit(x[:10_000], y[:10_000])
-    peer = LogisticRegression().fit(x[:10_000], y[:10_000])
-    ours, theirs = percent(*(either.score(x[10_000:], y[10_000:]) for either in (model, peer)))
-    print(f"10,000 sparse rows of 50,000 columns: {ours} against logistic regression's {theirs}, in {seconds:.1f} s")
-
-
 def columns(data):
-    # A process inherits its parent's peak, so a small one stands between.
-    meter = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss // 1024)"
-    work = f"import sys; sys.path.insert(0, {os.path.dirname(__file__)!r}); import shapes; shapes.sparse_rows()"
-    command = [sys.executable, "-c", meter, sys.executable, "-c", work]
-    line, peak = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
-    print(f"{line} and {peak} MiB\n")
-    widths, rng = (2500, 5000, 10_000, 19_999), np.random.default_rng(0)
-    seconds = (timed_fit(rng.normal(size=(100, width)), np.arange(100) % 2)[1] for width in widths)
-    print_rows(["100 dense rows, columns", *map("{:,}".format, widths)], [["Seconds", *map("{:.1f}".format, seconds)]])
+    """Thirty entries a row in 50,000 columns. One of them is among the few columns of the row's class."""
+    rows = []
+    for telling in (50, 250):
+        rng = np.random.default_rng(0)
+        y = rng.integers(4, size=12_000)
+        places = rng.integers(50_000, size=(12_000, 30))
+        places[:, 0] = rng.choice(50_000, (4, telling), replace=False)[y, rng.integers(telling, size=12_000)]
+        x = sparse.csr_array((np.ones(places.size), (np.arange(places.size) // 30, places.ravel())), (12_000, 50_000))
+        rows.append([str(telling), *beside(LogisticRegression(), x, y, 2000)])
+    print_rows(["Telling columns a class", "`sieve`", "Logistic regression"], rows)
 
 
 def texts(data):
@@ -165,4 +206,4 @@ def outlier(data):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, order, classes, categories, columns, texts, outlier)
+    run_parts(__doc__, order, days, classes, most_classes, categories, columns, texts, outlier)

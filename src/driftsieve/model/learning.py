@@ -1,7 +1,7 @@
 """Learning a table: checking its rows, and cutting them into timesteps."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ class Tally:
     held: int = 0
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
+        return Tally(**{name: count + getattr(other, name) for name, count in vars(self).items()})
 
 
 class Manner(NamedTuple):

@@ -24,7 +24,9 @@ FEW_CLASSES = 3
 """With more, fewer trees are grown: each costs more, and the ablation finds that they add less."""
 LIFETIME, MOST_TREES = 70, 240
 """A tree's weight falls by a factor of e while so many later ones are grown."""
-SPLIT_ROWS, LEAF_ROWS, TRIED_FEATURES = 2000, 5000, 24
+SPLIT_ROWS, LEAF_ROWS, TRIED_FEATURES = 1500, 5000, 24
+TREES_PER_SAMPLE = 3
+"""Drawing rows costs a tenth of a tree. Each tree still searches another part of them for its splits."""
 HALF_LIFE = 2000.0
 WINDOW, MOST_CELLS, MAX_CLASSES = 2, 8_000_000, 100
 """It remembers so many times the buffer's rows, at a byte a cell."""
@@ -131,14 +133,19 @@ class Boosted(Expert):
         features, thresholds = np.zeros((count, DEPTH), np.int64), np.zeros((count, DEPTH), np.uint8)
         values = np.zeros((count, n_classes, 2**DEPTH), np.float32)
         uses = 1 + FAVOUR * np.bincount(self.features[:LIFETIME].ravel() % len(bins), minlength=len(bins))
+        priors = np.log(self.statistics.shares, dtype=np.float32)[:, None]
         for tree in range(count):
-            sample = _recent_sample(window.notes["mass"], rng)
-            chances = self._chances(logits.take(sample, 1))
-            slopes = targets.take(sample, 1) - chances
+            if tree % TREES_PER_SAMPLE == 0:
+                sample = _recent_sample(window.notes["mass"], rng)
+                sampled_targets = targets.take(sample, 1)
+            chances = class_chances(logits.take(sample, 1) + priors)
+            slopes = sampled_targets - chances
+            start = rng.integers(max(len(sample) - SPLIT_ROWS, 0) + 1)
+            searched = slice(start, start + SPLIT_ROWS)
             order = np.argsort(rng.standard_exponential(len(varied)) / (uses[varied] if tree % IMPARTIAL else 1))
             tried = varied[order[: min(TRIED_FEATURES, round(0.6 * len(varied)))]]
-            candidates = bins[tried].take(sample[:SPLIT_ROWS], 1)
-            choose_splits(candidates, _sketch(slopes[:, :SPLIT_ROWS], rng), SHRINKAGE, features[tree], thresholds[tree])
+            candidates = bins[tried].take(sample[searched], 1)
+            choose_splits(candidates, _sketch(slopes[:, searched], rng), SHRINKAGE, features[tree], thresholds[tree])
             chosen = tried[features[tree]]
             uses[chosen] += FAVOUR
             features[tree] = chosen - len(bins) * (chosen >= self.width)

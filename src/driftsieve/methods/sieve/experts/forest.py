@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
 
 TREES = 24
-RENEWAL, MOST_NEW_TREES = 18, 6
+RENEWAL, MOST_NEW_TREES = 12, 6
 """The trees that are planted while the window turns over once, and the most in one timestep."""
 ROWS_PER_TREE = 1500
 MAX_NODES = 2 * ROWS_PER_TREE // LEAST_LEAF
