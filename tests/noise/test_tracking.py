@@ -55,6 +55,18 @@ def test_a_lean_that_is_strongest_on_middling_rows_is_noise_only_where_no_cause_
     assert on_table[1] == pytest.approx(on_table[2]) and on_texts[1] > on_texts[2] + 0.05
 
 
+def test_random_labels_of_other_classes_make_no_one_way_noise_in_a_pair():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(5000, 2))
+    pair = 0.5 + np.tanh(x[:, 0] + 1) / 2
+    chances = np.column_stack([pair, 1 - pair, np.zeros((5000, 4))])
+    others = np.flatnonzero(x[:, 1] > -0.4)
+    chances[others] = 0.9 * np.eye(6)[rng.integers(2, 6, len(others))] + [0, 0.1, 0, 0, 0, 0]
+    truth = (rng.random((5000, 1)) > chances.cumsum(1)).sum(1)
+    noise = assess_noise(chances @ symmetric(0.3, 6), flip(truth, 0.3, 6))
+    assert noise.transition == pytest.approx(symmetric(0.3, 6), abs=0.06)
+
+
 def test_a_cause_that_is_not_observed_is_not_taken_for_one_sided_noise():
     rng = np.random.default_rng(1)
     x = rng.normal(size=(4000, 6))

@@ -33,6 +33,8 @@ MOST_RANDOM = 0.95
 LEAST_ODDS, MOST_WRONG, MOST_RISE = 1.15, 0.55, 0.5
 TESTED_PAIRS, LEAST_PAIR_ROWS = 3, 40
 """Of the classes that are most often confused. Each needs so many rows, or twice that among more than two."""
+HIGHEST_PLATEAU = 0.45
+"""Among many classes some pair often cannot be told apart, and its curve levels off at one half."""
 
 
 class Noise(NamedTuple):
@@ -250,15 +252,19 @@ def _one_way(scores: Array, labels: Array) -> Noise | None:
 def _one_way_confusions(scores: Array, labels: Array) -> Array:
     """The part of T that is not symmetric noise, from the plateaus of the pairs that are most often confused."""
     n_classes = scores.shape[1]
-    confused = np.bincount(labels * n_classes + scores.argmax(1), minlength=n_classes**2).reshape(n_classes, -1)
+    guesses = scores.argmax(1)
+    confused = np.bincount(labels * n_classes + guesses, minlength=n_classes**2).reshape(n_classes, -1)
     is_common = confused.sum(1) >= 2 * LEAST_PAIR_ROWS
     confused = np.triu(confused + confused.T, 1) * np.outer(is_common, is_common)
     leak = np.zeros((n_classes, n_classes))
     for pair in np.argsort(-confused.ravel(), kind="stable")[: min(TESTED_PAIRS, np.count_nonzero(confused))]:
         first, second = divmod(int(pair), n_classes)
-        rows = (labels == first) | (labels == second)
+        # A third class's rows get both labels equally by mistake, and would make a plateau of their own.
+        rows = np.isin(labels, (first, second)) & np.isin(guesses, (first, second))
+        if rows.sum() < 2 * LEAST_PAIR_ROWS:
+            continue
         plateaus = Curve(scores[rows, second] - scores[rows, first], labels[rows] == second).one_way()
-        if plateaus:
+        if plateaus and max(plateaus) < HIGHEST_PLATEAU:
             origin, destination = (first, second) if plateaus[0] > plateaus[1] else (second, first)
             leak[origin, destination] = (max(plateaus) - min(plateaus)) / (1 - 2 * min(plateaus))
     return _with_own_label_likeliest(leak)
