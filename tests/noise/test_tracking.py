@@ -55,16 +55,14 @@ def test_a_lean_that_is_strongest_on_middling_rows_is_noise_only_where_no_cause_
     assert on_table[1] == pytest.approx(on_table[2]) and on_texts[1] > on_texts[2] + 0.05
 
 
-def test_random_labels_of_other_classes_make_no_one_way_noise_in_a_pair():
+def test_two_of_many_classes_that_cannot_be_told_apart_are_no_one_way_noise():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(5000, 2))
-    pair = 0.5 + np.tanh(x[:, 0] + 1) / 2
-    chances = np.column_stack([pair, 1 - pair, np.zeros((5000, 4))])
-    others = np.flatnonzero(x[:, 1] > -0.4)
-    chances[others] = 0.9 * np.eye(6)[rng.integers(2, 6, len(others))] + [0, 0.1, 0, 0, 0, 0]
-    truth = (rng.random((5000, 1)) > chances.cumsum(1)).sum(1)
-    noise = assess_noise(chances @ symmetric(0.3, 6), flip(truth, 0.3, 6))
-    assert noise.transition == pytest.approx(symmetric(0.3, 6), abs=0.06)
+    second = 0.48 / (1 + np.exp(-4 * rng.normal(size=6000)))
+    chances = np.column_stack([1 - second, second, np.zeros((6000, 2))])
+    chances[4000:] = np.eye(4)[rng.integers(2, 4, 2000)]
+    truth = (rng.random((6000, 1)) > chances.cumsum(1)).sum(1)
+    scores = chances + rng.normal(0, 0.05, chances.shape)
+    assert assess_noise(scores, truth).transition.diagonal().min() > 0.95
 
 
 def test_a_cause_that_is_not_observed_is_not_taken_for_one_sided_noise():
@@ -82,6 +80,14 @@ def test_the_estimate_follows_a_jump_at_once_and_remembers_the_mean_of_the_strea
     tracked([0.35] * 2, tracker, 5)
     assert tracker.estimate.rate == pytest.approx(0.35, abs=0.06)
     assert tracker.overall == pytest.approx(symmetric((4 * 0.05 + 3 * 0.35) / 7, 3), abs=0.03)
+
+
+def test_a_spell_of_harder_rows_sets_no_rows_aside():
+    tracker = tracked([0.0] * 4)
+    chances, truth = drawn(1000, 3, 2.5, 9)
+    tracker.see(Batch(np.zeros((1000, 0)), truth, 4000 + np.arange(1000)), chances)
+    assert change_point(tracker.recent.notes["scores"].argmax(1), tracker.recent.y) > 0
+    assert tracker.since == 0
 
 
 def test_a_turn_to_a_harder_class_is_no_jump():

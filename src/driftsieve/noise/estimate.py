@@ -72,25 +72,32 @@ def assess_noise(scores: Array, labels: Array, is_table: bool = True) -> LabelNo
 
 
 def bounded(noise: Noise, scores: Array, labels: Array) -> LabelNoise:
-    """Any label that disagrees with its scores may be wrong, which bounds the rate above. Overlap fades as scores grow
-    sure and noise does not. So the further disagreement falls towards the surest rows, the more of what is left there
-    may be overlap too, which lowers the bound below.
-    """
+    """Any label that disagrees with its scores may be wrong, which bounds the rate above."""
     if not can_judge(*scores.shape):
         return LabelNoise(0.0, 0.0, 1.0, noise.transition)
     prior = noise.prior(scores)
     rate = max(float(1 - prior.mean(0) @ np.diag(noise.transition)), 0.0)
-    guess = prior.argmax(1)
-    is_sure = sureness(prior) < 0.25
+    overall = float((prior.argmax(1) != labels).mean())
+    high = max(rate, overall) + margin_of_error(overall, len(labels))
+    missable = _missable(scores, labels, noise.transition)
+    return LabelNoise(rate, least_noise(prior, labels, rate), min(high, 1.0), noise.transition, missable)
+
+
+def least_noise(scores: Array, labels: Array, rate: float = 1.0) -> float:
+    """A lower bound on the share of wrong labels, which is below any estimated `rate`.
+
+    Overlap fades as scores grow sure and noise does not. So the further disagreement falls towards the surest rows,
+    the more of what is left there may be overlap too.
+    """
+    guess = scores.argmax(1)
+    is_sure = sureness(scores) < 0.25
     overall = float((guess != labels).mean())
     surest = float((guess != labels)[is_sure].mean())
     error = margin_of_error(surest, int(is_sure.sum()))
     by_chance = np.bincount(labels, minlength=scores.shape[1])[guess[is_sure]].mean() / len(labels)
-    is_informed = 1 - surest - error > by_chance  # scores that know nothing are level too
-    low = min(rate, surest) - error - FADING * max(overall - surest, 0) if is_informed else 0.0
-    high = max(rate, overall) + margin_of_error(overall, len(labels))
-    missable = _missable(scores, labels, noise.transition)
-    return LabelNoise(rate, max(low, 0.0), min(high, 1.0), noise.transition, missable)
+    if 1 - surest - error <= by_chance:  # scores that know nothing are level too
+        return 0.0
+    return max(min(rate, surest) - error - FADING * max(overall - surest, 0), 0.0)
 
 
 def _missable(scores: Array, labels: Array, transition: Array) -> tuple[int, ...]:

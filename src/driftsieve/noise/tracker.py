@@ -10,7 +10,7 @@ from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
 from driftsieve.memory.buffer import Window
-from driftsieve.noise.estimate import LabelNoise, bounded
+from driftsieve.noise.estimate import LabelNoise, bounded, least_noise
 from driftsieve.noise.review_fit import NO_REVIEWS, ReviewFit
 from driftsieve.noise.transition import Noise, can_judge, estimate_noise, is_identity, unmixing
 
@@ -93,10 +93,21 @@ class NoiseTracker(Stateful):
         recent.capacity = ROWS if can_judge(ROWS, scores.shape[1]) else LEAST_ROWS
         recent.push(Batch(rows.x[:, :0], rows.y, rows.ids), scores=scores.astype(np.float32))
         self.unfitted += len(rows)
-        if start := change_point(recent.notes["scores"].argmax(1), recent.y):
+        start = change_point(recent.notes["scores"].argmax(1), recent.y)
+        if start and not self._is_hard_spell(start):
             self.earlier = self.overall
             recent.keep(slice(start, None))
             self.since, self.unfitted = int(recent.ids.min()), len(recent)
+
+    def _is_hard_spell(self, start: int) -> bool:
+        """Whether the rows from there on disagree more, but show no more noise than is known. Alone, they would be
+        too few to tell their overlap from noise.
+        """
+        scores = self.recent.notes["scores"]
+        labels = self.recent.y
+        wrong = scores.argmax(1) != labels
+        has_risen = wrong[start:].mean() > wrong[:start].mean()
+        return bool(has_risen and least_noise(scores[start:], labels[start:]) <= least_noise(scores, labels))
 
     def refit(self, reviews: ReviewFit = NO_REVIEWS) -> None:
         scores = self.recent.notes["scores"]

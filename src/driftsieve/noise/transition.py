@@ -252,17 +252,13 @@ def _one_way(scores: Array, labels: Array) -> Noise | None:
 def _one_way_confusions(scores: Array, labels: Array) -> Array:
     """The part of T that is not symmetric noise, from the plateaus of the pairs that are most often confused."""
     n_classes = scores.shape[1]
-    guesses = scores.argmax(1)
-    confused = np.bincount(labels * n_classes + guesses, minlength=n_classes**2).reshape(n_classes, -1)
+    confused = np.bincount(labels * n_classes + scores.argmax(1), minlength=n_classes**2).reshape(n_classes, -1)
     is_common = confused.sum(1) >= 2 * LEAST_PAIR_ROWS
     confused = np.triu(confused + confused.T, 1) * np.outer(is_common, is_common)
     leak = np.zeros((n_classes, n_classes))
     for pair in np.argsort(-confused.ravel(), kind="stable")[: min(TESTED_PAIRS, np.count_nonzero(confused))]:
         first, second = divmod(int(pair), n_classes)
-        # A third class's rows get both labels equally by mistake, and would make a plateau of their own.
-        rows = np.isin(labels, (first, second)) & np.isin(guesses, (first, second))
-        if rows.sum() < 2 * LEAST_PAIR_ROWS:
-            continue
+        rows = (labels == first) | (labels == second)
         plateaus = Curve(scores[rows, second] - scores[rows, first], labels[rows] == second).one_way()
         if plateaus and max(plateaus) < HIGHEST_PLATEAU:
             origin, destination = (first, second) if plateaus[0] > plateaus[1] else (second, first)
