@@ -1,174 +1,107 @@
-"""What a review is worth: the tables and the plot of docs/results/reviews.md. Clean labels stand in for the reviewer.
+"""What a review is worth: the tables of docs/results/reviews.md. Clean labels stand in for the reviewer.
 
-python benchmarks/review.py --data DIR [gains] [tables] [intervals] [crowd] [networks]
+python benchmarks/review.py --data DIR [news] [crowd]
 """
 
 import copy
-from functools import cache
-from itertools import product
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from cleanlab.rank import get_label_quality_scores
-from common import BUSINESS, load_business, print_rows, run_parts, with_noise
-from matplotlib.figure import Figure
+from common import print_rows, run_parts
 from scipy.stats import spearmanr
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
 
 from driftsieve import StreamClassifier
-from driftsieve.assessment.reviewed import Reviewed
-from driftsieve.bench.plans import make_plans
-from driftsieve.bench.scenarios import StreamConfig, load_scenario
 from driftsieve.core.arrays import unit_rows
 from driftsieve.data.frames import as_table
-from driftsieve.review.sheet import draw
 
-SIZES, DRAWS, INTERVAL_DRAWS = (25, 50, 100, 200, 500, 1000), 5, 200
-PLOT = Path(__file__).parents[1] / "docs" / "results" / "review-gains.png"
+SIZES, DRAWS, INTERVAL_DRAWS, TEST_ROWS = (50, 200), 3, 20, 2000
 
 
-class Case(NamedTuple):
-    """A fitted model, what it has learnt, and encoded test rows."""
+class News:
+    """A model of the annotators' labels."""
 
-    model: StreamClassifier
-    x: pl.DataFrame
-    given: np.ndarray
-    truth: np.ndarray
-    test: object
-    test_truth: np.ndarray
-
-    @classmethod
-    def of(cls, x, given, truth, test, test_truth, **options):
-        model = StreamClassifier(**options).fit(x, given, ids=range(len(x)))
-        learner = model.learner_
-        return cls(model, x, given, truth, learner.encode(learner.parse(as_table(test))), test_truth)
+    def __init__(self, data):
+        train, test = (pl.read_csv(data / "noisy_ag_news" / f"{part}.csv.gz") for part in ("train", "test"))
+        self.x = train[["text"]]
+        self.given = train["noisy_label"].to_numpy()
+        self.truth = train["clean_label"].to_numpy()
+        self.wrong = self.given != self.truth
+        self.test = test.head(TEST_ROWS)
+        self.model = StreamClassifier().fit(self.x, self.given, ids=range(len(self.x)))
 
     def accuracy(self, model):
-        learner = model.learner_
-        return 100 * (learner.classes.as_array()[learner.scores(self.test).argmax(1)] == self.test_truth).mean()
+        return 100 * model.score(self.test[["text"]], self.test["clean_label"].to_numpy())
 
-    def reviewed(self, seed, sizes=SIZES, order=None):
-        """The model after each further round, of drawn rows or of those next in `order`."""
+    def drawn(self, size, seed):
         model = copy.deepcopy(self.model)
-        for done, size in zip((0, *sizes), sizes, strict=False):
-            if order is None:
-                sheet = model.review(size - done, random_state=seed)
-                model.correct(sheet.assign(reviewed=self.truth[sheet["id"].astype(int)]))
-            else:
-                model.correct(self.x[rows := order[done:size]], self.truth[rows], ids=rows)
-            yield model
+        sheet = model.review(size, random_state=seed)
+        return model.correct(sheet.assign(reviewed=self.truth[sheet["id"].astype(int)]))
+
+    def picked(self, rows):
+        return copy.deepcopy(self.model).correct(self.x[rows], self.truth[rows], ids=rows)
+
+    def audited(self, model):
+        return model.audit(self.x, self.given, ids=range(len(self.x))).sort("id")
+
+    def flags(self, model):
+        """Among the rows that were not reviewed: the share of errors that are flagged, and of flags that are right."""
+        found = self.audited(model)
+        rest = ~found["was_reviewed"].to_numpy() if "was_reviewed" in found.columns else slice(None)
+        flagged = found["flagged"].to_numpy()[rest]
+        return 100 * flagged[self.wrong[rest]].mean(), 100 * self.wrong[rest][flagged].mean()
+
+    def cleanlab_quality(self):
+        learner = self.model.learner_
+        features = unit_rows(learner.encode(learner.parse(as_table(self.x))).x)
+        labels = np.unique(self.given, return_inverse=True)[1]
+        scores = cross_val_predict(LogisticRegression(max_iter=200), features, labels, cv=5, method="predict_proba")
+        return get_label_quality_scores(labels, scores)
 
 
-@cache
-def human(data, name, method="sieve"):
-    if name == "NoisyAG-News":
-        train, test = (pl.read_csv(data / "noisy_ag_news" / f"{part}.csv.gz") for part in ("train", "test"))
-        labels = (train["noisy_label"].to_numpy(), train["clean_label"].to_numpy())
-        return Case.of(train[["text"]], *labels, test[["text"]], test["clean_label"].to_numpy(), method=method)
-    plan = make_plans("seq-cifar10", "frozen", ["sieve"], "none", [0], {})[0]
-    cifar = load_scenario("seq-cifar10", data, StreamConfig.parse(plan.stream, "The stream"), "cpu")
-    x, test = (pl.DataFrame([pl.Series("image", part.items, pl.Object)]) for part in (cifar.train, cifar.test))
-    options = {"encoder": plan.stream["encoder"], "image_size": plan.stream["image_size"], "method": method}
-    return Case.of(x, cifar.train.human["worse_label"], cifar.train.labels, test, cifar.test.labels, **options)
-
-
-HUMAN = ("NoisyAG-News", "CIFAR-10N, worst")
-
-
-def business(data, stream, noise):
-    """The first 10,000 rows, or four fifths of a shorter table, and the next 2,000 as the test."""
-    x, truth = load_business(data, stream, rows=12_000)
-    cut = min(10_000, len(x) * 4 // 5)
-    given = with_noise(truth, 0.3 * (noise == "sym:0.3"))
-    if noise == "one way:0.3":  # so much of the commonest class is given the next label
-        common = np.bincount(truth[:cut]).argmax()
-        flipped = (truth == common) & (np.random.default_rng(0).random(len(x)) < 0.3)
-        given = np.where(flipped, (common + 1) % (truth.max() + 1), truth)
-    return Case.of(x[:cut], given[:cut], truth[:cut], x[cut:], truth[cut:])
-
-
-def cleanlab_order(case):
-    learner = case.model.learner_
-    features = unit_rows(learner.encode(learner.parse(as_table(case.x))).x)
-    labels = np.unique(case.given, return_inverse=True)[1]
-    scores = cross_val_predict(LogisticRegression(max_iter=200), features, labels, cv=5, method="predict_proba")
-    return np.argsort(get_label_quality_scores(labels, scores))
-
-
-def flags(case, model):
-    """Among the rows that were not reviewed: the share of errors that are flagged, and of flags that are right."""
-    found = model.audit(case.x, case.given, ids=range(len(case.x))).sort("id")
-    rest = ~found["was_reviewed"].to_numpy() if "was_reviewed" in found.columns else slice(None)
-    flagged, wrong = found["flagged"].to_numpy()[rest], (case.given != case.truth)[rest]
-    return 100 * flagged[wrong].mean(), 100 * wrong[flagged].mean()
-
-
-def gains(data):
-    figure, rows, audits = Figure((9, 3.4), layout="constrained"), [], []
-    for name, axes in zip(HUMAN, figure.subplots(1, 2), strict=True):
-        case, seeds = human(data, name), range(DRAWS)
-        orders = {
-            "drawn by `review`": [None] * DRAWS,
-            "at random": [np.random.default_rng(seed).permutation(len(case.x)) for seed in seeds],
-            "in cleanlab's order": [cleanlab_order(case)],
-        }
-        for way, own in orders.items():
-            runs = [[case.accuracy(m) for m in case.reviewed(seed, order=order)] for seed, order in enumerate(own)]
-            means = [case.accuracy(case.model), *np.mean(runs, axis=0)]
-            rows.append([name, way, *(f"{mean:.1f}" for mean in means)])
-            axes.plot((0, *SIZES), means, "o-", markersize=3, label=way.replace("`", ""))
-        axes.set(title=name, xlabel="rows reviewed", ylabel="test accuracy (%)")
-        axes.spines[["top", "right"]].set_visible(False)
-        after = np.mean([[flags(case, m) for m in case.reviewed(seed, (100, 200))] for seed in seeds], axis=0)
-        audits.append([name, *("{:.0f}, {:.0f}".format(*pair) for pair in (flags(case, case.model), *after))])
-    axes.legend(frameon=False)
-    figure.savefig(PLOT, dpi=110)
-    print_rows(["Labels", "Rows reviewed", "0", *map(str, SIZES)], rows)
-    print_rows(["Errors flagged, and flags that are right", "No review", "100", "200"], audits)
-
-
-def _changes(case, sizes):
-    before = case.accuracy(case.model)
-    after = np.mean([[case.accuracy(model) for model in case.reviewed(seed, sizes)] for seed in range(DRAWS)], axis=0)
-    return [f"{before:.1f}", *(f"{change:+.1f}" for change in after - before)]
-
-
-def tables(data):
-    sizes, cells = (25, 100, 200, 1000), product(BUSINESS, ("none", "sym:0.3", "one way:0.3"))
-    rows = ([f"`{stream}`", noise, *_changes(business(data, stream, noise), sizes)] for stream, noise in cells)
-    print_rows(["Table", "Added noise", "Accuracy", *(f"After {size}" for size in sizes)], rows)
-
-
-def networks(data):
-    sizes = (100, 200, 500)
-    rows = ([name, f"`{method}`", *_changes(human(data, name, method), sizes)] for name in HUMAN for method in ["er"])
-    print_rows(["Labels", "Method", "Accuracy", *(f"After {size}" for size in sizes)], rows)
-
-
-def intervals(data):
-    """The verdicts go straight to the estimates of `status`, which do not depend on what the method then learns."""
-    cases = {name: human(data, name) for name in HUMAN}
-    cases |= {f"`{name}`, sym:0.3": business(data, name, "sym:0.3") for name in ("hotel_bookings", "rain_australia")}
+def news(data):
+    case = News(data)
+    quality = case.cleanlab_quality()
+    ways = {
+        "Drawn by `review`": lambda size: [case.drawn(size, seed) for seed in range(DRAWS)],
+        "In cleanlab's order": lambda size: [case.picked(np.argsort(quality)[:size])],
+    }
     rows = []
-    for name, case in cases.items():
-        learner, found = case.model.learner_, []
-        recent, truth = Reviewed(learner.monitor).recent, learner.classes.find(case.truth.tolist())
-        true = truth[np.array(learner.ledger.ids, int)][learner.monitor.recent]
-        wanted = (recent.given != true).mean(), (recent.guess == true)[recent.guess >= 0].mean()
-        for seed in range(INTERVAL_DRAWS):
-            ids = np.array(draw(model := learner.copy(), 200, seed)["id"], int)
-            model.monitor.reviews.answer(model.monitor.drawn.rows.position, truth[ids])
-            reviewed = Reviewed(model.monitor)
-            found.append([reviewed.wrong_share(), reviewed.accuracy()])
-        for what, aim, (value, low, high) in zip(
-            ("noise", "accuracy"), wanted, np.transpose(found, (1, 2, 0)), strict=True
-        ):
-            shares = aim, abs(value - aim).mean(), (high - low).mean(), (high - low).max()
-            rows.append([name, what, *(f"{100 * x:.1f}" for x in (*shares, ((low <= aim) & (aim <= high)).mean()))])
-    print_rows(["Labels", "Of", "Truth", "Mean error", "Mean width", "Widest", "Holds the truth"], rows)
+    for way, reviewed in ways.items():
+        means = [np.mean([case.accuracy(model) for model in reviewed(size)]) for size in SIZES]
+        rows.append([way, *(f"{mean:.1f}" for mean in [case.accuracy(case.model), *means])])
+    print_rows(["Rows reviewed", "0", *map(str, SIZES)], rows)
+
+    aurocs = (roc_auc_score(case.wrong, own) for own in (case.audited(case.model)["score"], -quality))
+    print("The audit's AUROC is {:.3f}, and cleanlab's {:.3f}.\n".format(*aurocs))
+    after = np.mean([case.flags(case.drawn(SIZES[-1], seed)) for seed in range(DRAWS)], axis=0)
+    flags = {"No review": case.flags(case.model), f"{SIZES[-1]} rows": after}
+    rows = ([name, *(f"{share:.0f}" for share in shares)] for name, shares in flags.items())
+    print_rows(["Review", "Errors flagged", "Flags that are right"], rows)
+    print_intervals(case)
+
+
+def print_intervals(case):
+    """Of `status`, beside the truth on the rows that it speaks for."""
+    learner = case.model.learner_
+    recent = learner.assessment.recent
+    truth = learner.classes.find(case.truth.tolist())[recent.position]
+    wanted = {
+        ("noise_rate", "noise_interval"): (recent.given != truth).mean(),
+        ("clean_accuracy", "clean_accuracy_interval"): (recent.guess == truth)[recent.guess >= 0].mean(),
+    }
+    unaided = case.model.status()
+    draws = [case.drawn(SIZES[-1], seed).status() for seed in range(INTERVAL_DRAWS)]
+    rows = []
+    for (name, interval), true in wanted.items():
+        value, low, high = np.transpose([[own[name], *own[interval]] for own in draws])
+        shares = true, unaided[name], abs(value - true).mean(), (high - low).mean()
+        held = f"{((low <= true) & (true <= high)).sum()} of {len(draws)}"
+        rows.append([f"`{name}`", *(f"{100 * share:.1f}" for share in shares), held])
+    print_rows(["Estimate", "Truth", "Without a review", "Mean error with one", "Width", "Holds the truth"], rows)
 
 
 def crowd(data):
@@ -205,4 +138,4 @@ def crowd(data):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, gains, tables, intervals, crowd, networks)
+    run_parts(__doc__, news, crowd)
