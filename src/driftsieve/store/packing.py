@@ -50,7 +50,8 @@ def pack(tree: Any, shelf: Shelf | None = None) -> bytes:
     arrays: dict[str, Array] = {}
     outline = json.dumps(_split(tree, arrays, shelf))
     arrays[_TREE] = np.frombuffer(outline.encode(), np.uint8)
-    return zstandard.compress(safetensors.save(arrays), LEVEL)
+    compressed = zstandard.compress(safetensors.save(arrays), LEVEL)
+    return memoryview(compressed).tobytes()  # a copy, since the original keeps the memory of its uncompressed size
 
 
 def unpack(content: bytes, shelf: Shelf | None = None) -> Any:
