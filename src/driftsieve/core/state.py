@@ -9,6 +9,11 @@ from driftsieve.core.space import Space
 State: TypeAlias = dict[str, Any]
 
 
+def _copied(value: Any) -> Any:
+    is_list_of_texts = isinstance(value, list) and set(map(type, value)) <= {str}
+    return list(value) if is_list_of_texts else copy.deepcopy(value)  # that would visit each of 50,000 ids in Python
+
+
 class Stateful:
     """An object whose whole state is the attributes that `saved` names.
 
@@ -26,8 +31,7 @@ class Stateful:
     def state(self) -> State:
         """A snapshot that later learning leaves unchanged."""
         return {
-            name: part.state() if isinstance(part, Stateful) else copy.deepcopy(part)
-            for name, part in self._parts().items()
+            name: part.state() if isinstance(part, Stateful) else _copied(part) for name, part in self._parts().items()
         }
 
     def restore(self, state: State) -> None:
@@ -35,14 +39,14 @@ class Stateful:
             if isinstance(part, Stateful):
                 part.restore(state[name])
             else:
-                setattr(self, name, copy.deepcopy(state[name]))
+                setattr(self, name, _copied(state[name]))
 
     def copy(self) -> Self:
         """A copy that can learn while this object stays as it is. Attributes that are not saved are shared."""
         twin = copy.copy(self)
         for name, part in self._parts().items():
             if name not in self.shared:
-                setattr(twin, name, part.copy() if isinstance(part, Stateful) else copy.deepcopy(part))
+                setattr(twin, name, part.copy() if isinstance(part, Stateful) else _copied(part))
         return twin
 
     def grow(self, n_classes: int, space: Space) -> None:
