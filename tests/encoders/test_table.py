@@ -63,7 +63,7 @@ def test_ever_new_categories_take_a_bounded_number_of_features():
 
 @pytest.mark.parametrize("at_first", [5.0, None, "far away"])
 def test_a_column_is_learnt_although_it_was_constant_empty_or_on_another_scale_at_first(at_first):
-    rng, model = np.random.default_rng(0), StreamClassifier()
+    rng, model = np.random.default_rng(0), StreamClassifier(gate=False)  # or a change of scale would be held
     first = rng.normal(size=200) if at_first == "far away" else pl.Series([at_first] * 200, dtype=pl.Float64)
     model.partial_fit(pl.DataFrame({"idle": rng.normal(size=200), "late": first}), rng.integers(2, size=200))
     late = 1e8 + rng.normal(size=1500) if at_first == "far away" else rng.normal(5, 1, 1500)
