@@ -1,7 +1,6 @@
 """Past a limit an input is refused within a cap on memory and time. Below the limits, nothing grows."""
 
 import gzip
-import os
 import resource
 import subprocess
 import sys
@@ -11,10 +10,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import zstandard
 from PIL import Image
 
 from driftsieve import StreamClassifier
 from driftsieve.data import containers, images
+from driftsieve.history import hashes
 from driftsieve.monitor import ledger
 
 
@@ -62,15 +63,8 @@ def test_a_file_ten_times_as_long_takes_the_same_memory(tmp_path):
     def peak(rows):
         x = np.random.default_rng(0).normal(size=(rows, 10)).round(3)
         pl.DataFrame(x).with_columns(label=x[:, 0] > 0).write_csv(tmp_path / "rows.csv")
-        learn = [
-            "learn",
-            tmp_path / f"model{rows}",
-            tmp_path / "rows.csv",
-            "--target",
-            "label",
-            "--batch-size",
-            "20000",
-        ]
+        learn = ["learn", tmp_path / f"model{rows}", tmp_path / "rows.csv", "--target", "label"]
+        learn += ["--batch-size", "20000", "--history", "40000"]  # so that both files fill the history
         # A child's peak counts that of the process it was forked from, so a small one stands between.
         meter = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
         command = [sys.executable, "-c", meter, sys.executable, "-m", "driftsieve", *learn]
@@ -83,12 +77,18 @@ def test_a_file_ten_times_as_long_takes_the_same_memory(tmp_path):
 
 @pytest.mark.slow
 def test_the_folder_levels_off_over_2000_batches_of_ever_new_categories_and_ids(tmp_path, monkeypatch):
+    def unpacked_size(path):  # a table of fixed size compresses less as it fills
+        return zstandard.frame_content_size(path.read_bytes())
+
     monkeypatch.setattr(ledger, "MAX_ROWS", 2000)
-    model, rng, sizes = StreamClassifier(buffer_size=100, options={"random_features": 8}), np.random.default_rng(0), []
+    monkeypatch.setattr(hashes, "MOST_VALUES", 500)
+    model = StreamClassifier(buffer_size=100, options={"random_features": 8}, history=2000)
+    rng = np.random.default_rng(0)
+    sizes = []
     for step in range(1, 2001):
         frame = pl.DataFrame({"x": (x := rng.normal(size=8)), "shop": [f"shop {step}"] * 8})
         model.partial_fit(frame, x > 0, ids=[f"{step:04}-{row}" for row in range(8)])
         if step % 1000 == 0:
             model.save(folder := tmp_path / str(step))
-            sizes.append(sum(map(os.path.getsize, folder.glob("commit*/*"))))
+            sizes.append(sum(map(unpacked_size, [*folder.glob("objects/*"), *folder.glob("commit*/[hs]*")])))
     assert sizes[1] < 1.02 * sizes[0]
