@@ -6,7 +6,7 @@ python benchmarks/shapes.py --data DIR [PART...]
 import io
 import pickle
 import tempfile
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +60,7 @@ def from_files(frames):
         Path(folder, "rows").mkdir()
         for number, frame in enumerate(frames):
             frame.write_parquet(Path(folder, "rows", f"{number}.parquet"))
-        with suppress(SystemExit), redirect_stdout(io.StringIO()):
+        with suppress(SystemExit), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             main(["learn", f"{folder}/model", f"{folder}/rows", "--target", "label"])
         return pickle.loads(pickle.dumps(StreamClassifier.load(f"{folder}/model")))
 
