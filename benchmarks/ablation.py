@@ -41,7 +41,7 @@ from driftsieve.noise.calibration import Calibrator
 
 RATES = (0.0, 0.3)
 MEASURES = ("accuracy", "AUROC", "log loss")
-KINDS = {"business": BUSINESS, "sensor": tuple(BATCH_SIZES), "media": ("nyt_headlines", "pacs")}
+KINDS = {"business": BUSINESS, "sensor": (*BATCH_SIZES, "thresholds"), "media": ("nyt_headlines", "pacs")}
 
 
 class Step(NamedTuple):
@@ -55,6 +55,9 @@ class Step(NamedTuple):
 
 def rows_of(data, stream, rows):
     """The inputs, the true classes and the size of a batch."""
+    if stream == "thresholds":  # made up, since a rule of the business is a common label that no stream here has
+        x = np.random.default_rng(0).normal(size=(rows, 12))
+        return x, (x[:, 0] > 0.33) + 2 * ((x[:, 1] > -0.47) & (x[:, 2] < 0.85)), 500
     if stream in BUSINESS:
         return *load_business(data, stream, rows=rows), 1000
     if stream in BATCH_SIZES:
@@ -146,7 +149,7 @@ def taped(tapes, dropped=None):
     """Without `tapes`, the experts learn anew. An expert that is left out altogether is not called."""
 
     def choose(sieve, choose=Sieve.choose_experts):
-        experts = [own for own in choose(sieve) if own.name != dropped]
+        experts = [own for own in choose(sieve) if not (dropped and re.fullmatch(dropped, own.name))]
         return [Taped(own, tapes.setdefault(own.name, {}), dropped) for own in experts] if sieve.windowed else experts
 
     with patch.object(Sieve, "choose_experts", choose):
@@ -164,8 +167,9 @@ EVERY = tuple(KINDS)
 # The kinds of stream that use each part, and what leaves it out: a pattern for opinions, options, or a patch.
 PARTS = {
     "nothing": (EVERY, {}),
-    **{f"`{name}`": (TABLES, name) for name in ("neighbours", "forest", "boosted", "hashed")},
-    "`centroids`": (EVERY, "centroids"),
+    **{f"`{name}`": (TABLES, name) for name in ("neighbours", "forest", "boosted")},
+    **{f"`{name}`": (("business",), name) for name in ("hashed", "rates")},
+    "`centroids`": (EVERY, "(plain )?centroids"),
     "`terms`": (("media",), "terms"),
     "`ridge`'s medium memory": (TABLES, "ridge/medium"),
     "`ridge`'s short memory": (TABLES, "ridge/short"),
@@ -241,7 +245,7 @@ def report(done):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--rows", type=int, default=10_000, help="of each table")
+    parser.add_argument("--rows", type=int, default=8000, help="of each table")
     parser.add_argument("--results", type=Path, default=Path("results/ablation.jsonl"))
     args = parser.parse_args()
     args.results.parent.mkdir(parents=True, exist_ok=True)

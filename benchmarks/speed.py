@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -17,17 +16,13 @@ from unittest.mock import patch
 
 import numpy as np
 import polars as pl
-from common import BATCH_SIZES, load, print_rows, run_parts
+from common import BATCH_SIZES, load, load_business, peak_memory, print_rows, run_parts
 from peers import PEERS
-from scipy.linalg import blas
 from scipy.stats import gmean
-from sklearn.ensemble import RandomForestClassifier
 from tables import run
 
 from driftsieve import StreamClassifier
 from driftsieve.core.arrays import chunks
-from driftsieve.memory.sums import EXACT_ROWS, LEAST_WEIGHT
-from driftsieve.methods.base import TESTED_ROWS
 
 COMMAND = [sys.executable, "-m", "driftsieve"]
 
@@ -69,7 +64,7 @@ def streams(data):
 
     def seconds_on(stream, size):
         task = (*load(data, stream), size, "none", 0)
-        return np.min([[run(name, *task)["seconds"] for name in ("sieve", "arf")] for _ in range(2)], axis=0)
+        return [run(name, *task)["seconds"] for name in ("sieve", "arf")]
 
     seconds = np.array([seconds_on(stream, size) for stream, size in BATCH_SIZES.items()])
     ratios = seconds[:, :1] / seconds[:, 1:]
@@ -77,62 +72,32 @@ def streams(data):
     print_rows(["Stream", "Of ARF's time"], ([name, *map("{:.2f}".format, row)] for name, row in rows))
 
 
+def batches(data):
+    """The same 10,000 rows, each batch predicted and then learnt."""
+
+    def stream(x, y, size):
+        model = StreamClassifier()
+        for rows in chunks(len(y), size):
+            if rows.start:
+                model.predict_proba(x[rows])
+            model.partial_fit(x[rows], y[rows])
+
+    for name, read in (("electricity", load), ("hotel_bookings", load_business)):
+        x, y = read(data, name, rows=10_000)
+        stream(x[:2000], y[:2000], 1000)  # so that no import is timed
+        small, large = (timed(partial(stream, x, y, size), clock=processor_time) for size in (100, 1000))
+        print(f"{name}: batches of 100 take {small / large:.1f} times as long as batches of 1,000 ({large:.1f} s)")
+
+
 def bulk(data):
     x, y = made_up(1_000_000)
-    model = StreamClassifier(batch_size=10_000).fit(x[:50_000], y[:50_000])
-    sieve = model.learner_.driver.method
-    ridge, inputs = sieve.ridge, x[:10_000].astype(np.float32)
-    projection, features = ridge.features.projection.astype(np.float32), ridge.features(inputs, np.float32)
-    lower, targets = ridge.long.factor(1).lower.astype(np.float32), inputs[:, :5].copy()
-    felt = [
-        features[memory.weights(sieve.memory.buffer.ids.max() - np.arange(10_000)) > LEAST_WEIGHT]
-        for memory in (ridge.long, ridge.medium, ridge.short)
-    ]
-    spaces = sieve.experts["neighbours"].voters(sieve.memory)
-    searches = [(voters.points[:, :TESTED_ROWS].T.copy(), voters.points) for voters in spaces]
-
-    def products():
-        """The projection, each memory's sums over the rows it feels, exact leverages, and neighbours' distances."""
-        inputs @ projection
-        for rows in felt:
-            rows.T @ rows, rows.T @ targets[: len(rows)]
-        for _ in range(2):
-            blas.strsm(1.0, lower, features[-EXACT_ROWS:].T, lower=1)
-        for queries, points in searches:
-            queries @ points
-
-    ten_steps, ten_products = in_turn(
-        lambda: model.partial_fit(x[50_000:150_000], y[50_000:150_000]),
-        lambda: [products() for _ in range(10)],
-        clock=processor_time,
-    )
-    print(f"Batches of 10,000 rows: {ten_products / ten_steps:.0%} of the rate of their matrix products")
-    meter = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
     with tempfile.TemporaryDirectory() as folder:
         pl.DataFrame(x).with_columns(label=y).write_csv(file := Path(folder, "rows.csv"))
-        peer = timed(lambda: PEERS["arf"](0, 5).partial_fit(x[:100_000], y[:100_000]), clock=processor_time)
-        for flags in ([], ["--batch-size", "10000"], ["--batch-size", "1000"]):
-            peaks = []
-
-            def learn(flags=flags, peaks=peaks):
-                command = [*COMMAND, "learn", Path(tempfile.mkdtemp(dir=folder), "model"), file, "--target", "label"]
-                peaks.append(int(quietly(sys.executable, "-c", meter, *command, *flags).split()[-1]))
-
-            ours = timed(learn, clock=processor_time)
-            given = " ".join(flags) or "the defaults"
-            print(
-                f"A million rows with {given}: {10 * peer / ours:.1f} times ARF's rate, in {max(peaks) / 1024:.0f} MiB"
-            )
-
-
-def predict(data):
-    x, y = made_up(115_000)
-    model = StreamClassifier().fit(x[:15_000], y[:15_000])
-    for rows in (2000, 15_000):
-        forest = RandomForestClassifier(random_state=0).fit(x[15_000 - rows : 15_000], y[15_000 - rows : 15_000])
-        works = (partial(either.predict_proba, x[15_000:]) for either in (model, forest))
-        ours, peer = in_turn(*works, clock=processor_time)
-        print(f"Predicting 100,000 rows: {ours / peer:.2f} of the time of a 100-tree forest fitted on {rows:,}")
+        peer = timed(lambda: PEERS["arf"](0, 5).partial_fit(x[:20_000], y[:20_000]), clock=processor_time)
+        started = processor_time()
+        peak = peak_memory("-m", "driftsieve", "learn", Path(folder, "model"), file, "--target", "label")
+        ours = processor_time() - started
+    print(f"A million rows: {ours:.0f} s, {50 * peer / ours:.1f} times ARF's rate, in {peak:.0f} MiB")
 
 
 def start(data):
@@ -194,45 +159,6 @@ def encode(data):
     print_rows(["Encoder", *ways, "bfloat16 moves features by"], rows)
 
 
-def scaling(data):
-    def cost(rows=10_000, columns=30, classes=10, buffer=4000):
-        x, y = made_up(rows, columns, classes)
-        seconds = timed(lambda: StreamClassifier(buffer_size=buffer).fit(x, y), clock=processor_time)
-        tracemalloc.start()
-        StreamClassifier(buffer_size=buffer).fit(x, y)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return np.array([seconds, peak])
-
-    cost(rows=1000)
-    base, long = cost(), cost(rows=100_000)
-    grown = {
-        "rows": long / base,
-        "columns": cost(columns=300) / base,
-        "classes": cost(classes=100) / base,
-        "classes again (1,000)": cost(classes=1000) / base,
-        "buffer, on 100,000 rows": cost(rows=100_000, buffer=40_000) / long,
-    }
-    print_rows(
-        ["Ten times the", "Time", "Peak memory"], ([name, *map("{:.1f}".format, row)] for name, row in grown.items())
-    )
-
-
-def endurance(data):
-    """Batches of 50 rows with ever-new categories and ids. The ledger is full after a thousand."""
-    model, (x, y), times, sizes = StreamClassifier(), made_up(100_000, 5), [], []
-    with tempfile.TemporaryDirectory() as folder:
-        for step, rows in enumerate(chunks(len(x), 50), 1):
-            frame, started = pl.DataFrame(x[rows]).with_columns(shop=pl.lit(f"shop {step}")), time.process_time()
-            model.partial_fit(frame, y[rows], ids=[f"{row:06}" for row in range(rows.start, rows.stop)])
-            times.append(time.process_time() - started)
-            if step in (1200, 2000):
-                model.save(saved := Path(folder, str(step)))
-                sizes.append(sum(file.stat().st_size for file in saved.glob("commit*/*")))
-    slower = sum(times[1800:]) / sum(times[1000:1200])
-    print(f"Batch 2,000 against 1,200: {slower:.2f} times the time a step, {sizes[1] / sizes[0]:.2f} times the size")
-
-
 def ray(data):
     grid = 'scenarios = ["pacs"]\nmethods = ["wsc", "star", "meta-dr", "cnldd"]\nnoise = ["sym:0.4"]\nseeds = 8\n'
     with tempfile.TemporaryDirectory() as folder:
@@ -247,4 +173,4 @@ def ray(data):
 
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"
-    run_parts(__doc__, streams, bulk, predict, start, steps, encode, scaling, endurance, ray)
+    run_parts(__doc__, streams, batches, bulk, start, steps, encode, ray)

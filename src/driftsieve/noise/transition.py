@@ -146,6 +146,7 @@ def _confusions(shares: Array, worth: Array) -> tuple[Array, int]:
     sinks = (sources >= 2) & (medians - level > 1.25 * chance(level, worth @ evidence))
     expected = np.where(sinks, medians, level)
     pairs = evidence & (np.abs(shares - expected) > chance(expected, worth[:, None]))
+    pairs &= ~np.outer(sinks, ~sinks)  # a sink's anchors hold other classes' rows, whose right labels are no leak
     leak = np.maximum(np.where(pairs, shares, expected) - level, 0) * wrong / max(1 - n_classes * level, 0.05)
     return _with_own_label_likeliest(leak), int(sinks.sum() + pairs.sum())
 
