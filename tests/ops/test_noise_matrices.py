@@ -57,3 +57,13 @@ def test_the_noise_estimate_separates_noise_from_class_overlap(transition):
     assert (clean.argmax(1) != truth).mean() > 0.1
     found = estimate_noise(clean @ transition, passed_through(transition, truth, rng))
     assert found.transition == pytest.approx(transition, abs=0.1)
+
+
+def test_a_label_that_draws_rows_from_every_class_is_not_taken_to_lose_its_own():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(6, size=5000)
+    transition = 0.62 * np.eye(6)
+    transition[:, 0] += 0.38
+    chances = softmax(2.5 * np.eye(6)[truth] + rng.normal(size=(5000, 6)), axis=1)
+    found = estimate_noise(chances @ transition, passed_through(transition, truth, rng), is_table=False).transition
+    assert found[0, 0] > 0.9 and found[1:, 0] == pytest.approx(0.38, abs=0.1)
