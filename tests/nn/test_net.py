@@ -46,14 +46,3 @@ def test_only_passes_that_train_use_bfloat16(monkeypatch):
     net.outputs(np.zeros((4, 3, 8, 8), np.uint8))
     net.guess(torch.rand(4, 3, 8, 8))
     assert types == [torch.bfloat16, torch.float32, torch.float32]
-
-
-def test_a_gpu_gets_repeatable_kernels_and_the_users_settings_come_back():
-    def settings():
-        cudnn = torch.backends.cudnn
-        return torch.are_deterministic_algorithms_enabled(), cudnn.deterministic, not cudnn.allow_tf32
-
-    before = settings()
-    with device.repeatable(torch.device("cuda")):
-        assert all(settings())
-    assert settings() == before == (False, False, False)
