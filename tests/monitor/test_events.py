@@ -8,7 +8,7 @@ import pytest
 from support import flip
 
 from driftsieve import StreamClassifier
-from driftsieve.monitor.falls import worst_periods
+from driftsieve.monitor.falls import baseline, worst_periods
 
 pytestmark = pytest.mark.filterwarnings("ignore::driftsieve.DriftsieveWarning")
 
@@ -78,6 +78,12 @@ def test_one_broken_day_is_found_within_a_timestep_of_several(fault, broken, dat
     assert event["agreement"][1] < 0.7  # the day's, and not its timestep's
 
 
+def test_a_day_of_bad_labels_is_not_blamed_on_a_column_that_only_that_day_shows_moving():
+    broken = day(29, "noise").with_columns(pl.col("c") * 0.25)
+    days = pl.concat([broken if number == 29 else day(number) for number in range(1, 41)])
+    assert [event["kind"] for event in learnt(new_model(), days).drift_events_] == ["noise"]
+
+
 def test_an_alert_on_the_day_after_does_not_take_the_blame_for_bad_labels(nine_days):
     harmless = day(11).with_columns(pl.col("c") + 1.5)
     events = learnt(copy.deepcopy(nine_days), day(10, "noise"), harmless).drift_events_
@@ -85,6 +91,12 @@ def test_an_alert_on_the_day_after_does_not_take_the_blame_for_bad_labels(nine_d
         ("noise", 10, 10),
         ("inputs", 11, 11),
     ]
+
+
+def test_naming_the_commonest_label_is_a_new_relation_only_if_the_labels_contradict_the_model():
+    guesses = np.repeat([0, 1], [800, 200])
+    assert baseline(guesses, np.random.default_rng(0).permutation(guesses)) == 0.8
+    assert baseline(guesses, 1 - guesses) == 0
 
 
 def test_days_that_differ_only_by_chance_are_not_told_apart():

@@ -24,6 +24,8 @@ REACH, OPEN_BLOCKS = 8, 3
 SHOWN_COLUMNS, KEPT_ALERTS = 10, 30
 WORSE = 2.0
 """An alert that follows its like is a new event if it is so many times as severe."""
+RUINS = ("gaps", "constant")
+"""The alerts on a column that no longer holds anything to learn from."""
 LEARNABLE, RECOVERED = 0.4, 0.75
 """The share of a fall that learning must win back to show a new relation, and that ends the fall. Rules of thumb."""
 
@@ -85,9 +87,16 @@ class DriftDetector(Stateful):
             self._blame(self._open(Event(step, step)), alerts)
 
     def explain(self, alerts: list[Alert]) -> None:
-        """Alerts on just the rows in which agreement fell. Among the other rows of their block they went unnoticed."""
+        """Alerts on just the rows in which agreement fell. Among the other rows of their block they went unnoticed.
+
+        One day often differs a little by itself. So a fall that cannot be learnt is blamed only on a ruined column.
+        """
         at = self._last_fall
-        if alerts and at is not None and not self.events[at].alerts:
+        if at is None or self.events[at].alerts:
+            return
+        if self.events[at].kind == "noise":
+            alerts = [alert for alert in alerts if alert["kind"] in RUINS]
+        if alerts:
             self._blame(at, alerts)
 
     def _blame(self, at: int, alerts: list[Alert]) -> None:
@@ -144,7 +153,7 @@ class DriftDetector(Stateful):
         at = self._last_fall
         is_new = at is None or not was_open or self.events[at].has_recovered
         if at is None or is_new:
-            at = self._recent_move(step)
+            at = self._recent_move(first)
         if at is None:
             at = self._open(Event(first, step, sure=(falls.sure_agreement(fall.before[1]),)))
         before, low = self.events[at].agreement or (float(fall.before[0]), 1.0)
@@ -153,11 +162,15 @@ class DriftDetector(Stateful):
         self.agreement.restart()
         return is_new
 
-    def _recent_move(self, step: int) -> int | None:
-        """The event of the inputs that would explain a fall in this step."""
+    def _recent_move(self, first: int) -> int | None:
+        """The event of the inputs that would explain a fall which began in this step."""
         moves = (at for at, event in enumerate(self.events) if event.kind == "inputs" and not event.has_recovered)
         at = max(moves, default=None)
-        return at if at is not None and self.open_for["inputs"] and step - self.events[at].step < OPEN_BLOCKS else None
+        if at is None:
+            return None
+        move = self.events[at]
+        is_going_on = self.open_for["inputs"] == OPEN_BLOCKS or first <= move.until
+        return at if is_going_on and first - move.step < OPEN_BLOCKS else None
 
     def _join_later_move(self, at: int, step: int) -> None:
         """A fall that lasts may have been noticed a block before the move that caused it."""
@@ -188,7 +201,7 @@ class DriftDetector(Stateful):
         labels = rows.batch.y[rows.tested][affected]
         agreement = (scores.argmax(1) == labels).mean()
         refitted = falls.refitted_guesses(sketch(rows.batch.x[rows.tested][affected]), scores, labels) == labels
-        gain = max(refitted.mean() - agreement, agreement - event.agreement[1])
+        gain = max(refitted.mean() - falls.baseline(scores.argmax(1), labels), agreement - event.agreement[1])
         if _is_won_back(gain, LEARNABLE, event.agreement, len(labels)):
             self._amend(at, kind="relation", sure=())
         else:
@@ -202,9 +215,13 @@ class DriftDetector(Stateful):
             self._amend(at, start=float(periods.min()), agreement=(event.agreement[0], float(agreement)))
 
     def _narrow_end(self, at: int, step: int, last: float, later: Array) -> None:
-        """`later` says whether each row after the `last` affected day agreed."""
+        """`later` says whether each row after the `last` affected day agreed.
+
+        The model learnt nothing in between, so any clear gain shows that the break itself has ended.
+        """
         event = self.events[at]
-        if len(later) and self._is_back(at, later.mean(), len(later)):
+        fall = event.agreement
+        if fall and len(later) and _is_won_back(later.mean() - fall[1], LEARNABLE, fall, len(later)):
             if event.until == step or event.kind == "noise":
                 self._amend(at, until=step, end=float(last))
             self._amend(at, has_recovered=True, sure=())

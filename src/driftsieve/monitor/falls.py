@@ -65,6 +65,17 @@ def shows_noise(sure: Sequence[float]) -> bool:
     return bool(losses.mean() > (NOISY_LOSS if len(losses) == 1 else LASTING_LOSS))
 
 
+def baseline(guesses: Array, labels: Array) -> float:
+    """The agreement that a refitted model must beat to have found a new relation.
+
+    Even on shuffled labels it can name the commonest. But labels that agree less than chance do follow the inputs.
+    """
+    agreement = float((guesses == labels).mean())
+    shares = np.bincount(labels, minlength=guesses.max() + 1) / len(labels)
+    is_contrary = agreement < shares[guesses].mean() - 3 * 0.5 / np.sqrt(len(labels))  # by three standard errors
+    return agreement if is_contrary else max(agreement, float(shares.max()))
+
+
 def refitted_guesses(x: Array, scores: Array, labels: Array) -> Array:
     """Leave-one-out guesses of a small model of these rows alone, which may build on the old model's scores."""
     inputs = (x - x.mean(0)) / (np.sqrt(x.var(0).sum()) + 1e-9)
