@@ -48,6 +48,7 @@ nav:
       - A review: tutorials/review.md
   - Guides:
       - Installing: guides/install.md
+      - guides/better.md
       - A daily pipeline: guides/daily.md
       - The history: guides/history.md
       - guides/checking.md
@@ -77,6 +78,7 @@ nav:
       - reference/limits.md
   - Results:
       - Tables: results/tables.md
+      - Incumbents and thresholds: results/adoption.md
       - Awkward shapes: results/shapes.md
       - Labels, accuracy and drift: results/monitoring.md
       - Reviews: results/reviews.md

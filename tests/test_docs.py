@@ -117,9 +117,12 @@ def test_the_method_of_the_walk_through_registers_and_runs(cli, monkeypatch):
     assert "smooth-replay" in [method["name"] for method in cli("methods", "--json").json]
 
 
-def test_the_example_sweep_is_valid(tmp_path):
-    (tmp_path / "sweep.toml").write_text(dict(blocks("guides/experiments.md"))["toml"])
-    assert len(read_sweep(tmp_path / "sweep.toml", {}).plans) == 3 * 2 * 3 * 2
+@pytest.mark.parametrize(("example", "runs"), [(0, 3 * 2 * 3 * 2), (1, 3)])
+def test_the_example_sweep_is_valid(tmp_path, example, runs):
+    examples = [code for language, code in blocks("guides/experiments.md") if language == "toml"]
+    (tmp_path / "sweep.toml").write_text(examples[example])
+    orders(20).write_csv(tmp_path / "orders.csv")
+    assert len(read_sweep(tmp_path / "sweep.toml", {}).plans) == runs
 
 
 def test_every_command_and_method_is_documented():
