@@ -3,7 +3,7 @@ from itertools import islice
 import pytest
 from support import same
 
-from driftsieve.bench import runner
+from driftsieve.bench import published, runner
 from driftsieve.bench.epochs import run_epochs
 from driftsieve.bench.plans import make_plans
 from driftsieve.methods.driver import Driver
@@ -18,7 +18,7 @@ def test_a_run_that_is_stopped_within_a_task_and_between_two_equals_that_of_benc
         *_, log = islice(run_epochs(plan, data, tmp_path), epochs + 1)
         assert len(log) == done
     drivers = []
-    monkeypatch.setattr(runner, "Driver", lambda *arguments: drivers.append(Driver(*arguments)) or drivers[-1])
+    monkeypatch.setattr(published, "Driver", lambda *arguments: drivers.append(Driver(*arguments)) or drivers[-1])
     unbroken = runner.run(plan, data)
     (checkpoint,) = (tmp_path / plan.key).iterdir()
     assert same(read_commit(checkpoint)["method"]["net"], drivers[0].method.net.state())
