@@ -52,6 +52,17 @@ def test_an_empty_cell_is_no_opinion_and_the_export_agrees(form, tmp_path):
     assert exported == pytest.approx(model.predict_proba(x), abs=1e-4)
 
 
+def test_a_timid_incumbent_is_followed_from_the_second_batch_on_despite_wrong_labels():
+    def timid(x):
+        return x.select("seen", "new", chance=0.5 + (pl.col("chance") - 0.5) / 5)
+
+    x, y = day(0, rows=1000)
+    given = np.where(np.random.default_rng(1).random(1000) < 0.3, np.where(y == "late", "fine", "late"), y)
+    model = StreamClassifier(incumbent=FORMS["chance"]).fit(timid(x), given)
+    x, y = day(99, rows=5000)
+    assert model.score(timid(x), y) > (x["guess"].str.to_lowercase() == y).mean() - 0.01
+
+
 def test_a_score_that_is_no_probability_is_refused():
     x, y = day(0)
     with pytest.raises(InputError, match="no probability"):

@@ -37,8 +37,13 @@ LABEL_FLOOR = 0.1
 """Added before the logarithm. A bare label says nothing of how sure it is, so it starts as odds of eleven to one."""
 HIDDEN_SHARE = 0.3
 """Of the learnt rows. Without any, the method leans on the incumbent so much that an empty cell leaves it guessing."""
-START = (0.4, 0.6)
-"""a and b before any row has been tested. An incumbent has seen more rows than a new model."""
+START = (0.45, 0.45)
+"""What a and b are drawn towards. These constants were chosen on the first halves of four business tables."""
+LEAST_SIZE = 1.0
+LEAST_SPREAD = 0.5
+MOST_STRETCH = 10.0
+"""An incumbent that learnt from noisy labels is timid, and the first batches are too few to show how right it is. So
+its centred logarithms are stretched to this root mean square about zero, and then to this one about their mean."""
 PRIOR_WEIGHT = 10.0
 BIAS_PRIOR_WEIGHT = 300.0
 """In rows. The biases are held more tightly, since the next batch has another mix of classes."""
@@ -171,6 +176,8 @@ class Pooling(Stateful):
         """`likelihood` is the chance of each row's label under each true class."""
         n_classes = logs.shape[2]
         logs = logs - logs.mean(2, keepdims=True)
+        stretch, offset = (1.0, np.zeros(n_classes)) if self.floor == LABEL_FLOOR else _stretching(logs[1])
+        logs[1] = stretch * logs[1] + offset
         start = np.r_[START, np.zeros(n_classes)]
         strength = np.r_[PRIOR_WEIGHT, PRIOR_WEIGHT, np.full(n_classes, BIAS_PRIOR_WEIGHT)]
 
@@ -184,7 +191,19 @@ class Pooling(Stateful):
             return loss / weights.sum(), slope / weights.sum()
 
         bounds = [(0, None)] * 2 + [(None, None)] * n_classes
-        now = np.r_[self.weights, widen(self.biases, n_classes)]
-        point = scipy.optimize.minimize(objective, now, jac=True, bounds=bounds, options={"maxiter": 30}).x
-        self.weights = point[:2]
-        self.biases = point[2:]
+        point = scipy.optimize.minimize(objective, start, jac=True, bounds=bounds, options={"maxiter": 30}).x
+        self.weights = point[:2] * [1, stretch]
+        self.biases = point[2:] + point[1] * offset
+
+
+def _stretching(logs: Array) -> tuple[float, Array]:
+    """The factor and the offset that bring them up to `LEAST_SIZE` and `LEAST_SPREAD`."""
+
+    def factor(values: Array, least: float) -> float:
+        size = np.sqrt((values**2).sum(1).mean())
+        return float(least / np.clip(size, least / MOST_STRETCH, least))
+
+    about_zero = factor(logs, LEAST_SIZE)
+    mean = about_zero * logs.mean(0)
+    about_mean = factor(about_zero * logs - mean, LEAST_SPREAD)
+    return about_zero * about_mean, (1 - about_mean) * mean
