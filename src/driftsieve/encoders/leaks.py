@@ -53,7 +53,7 @@ def _is_copy(values: Array, labels: Array, minority: int) -> bool:
 
 def _is_filled_by_class(is_empty: Array, labels: Array) -> bool:
     """As a column is that is filled in only once the outcome is known."""
-    n_empty = np.count_nonzero(is_empty)
+    n_empty = int(np.count_nonzero(is_empty))
     minority = min(n_empty, len(is_empty) - n_empty)
     if minority < LEAST_MINORITY or len(np.unique(labels)) > len(labels) // 5:
         return False

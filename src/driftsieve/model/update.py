@@ -172,7 +172,8 @@ class Update:
     def _add_group(self, files: list[File], advance: Advance) -> None:
         """As one input."""
         model = self.model
-        readings = {file.digest: reading for file in files if (reading := self._reading(file))}
+        opened = {file.digest: self._reading(file) for file in files}
+        readings = {digest: own for digest, own in opened.items() if own}
         if not readings:
             return
         first, *others = readings.values()
