@@ -78,7 +78,7 @@ def test_a_running_model_takes_up_an_incumbent_compares_itself_and_drops_it(cli)
     shadow = cli("status", "model", "--json").json["incumbent"]
     assert shadow["rows"] == 3000 and shadow["difference"]["accuracy"]["low"] > 0
     assert shadow["rival"]["accuracy"] == pytest.approx(
-        np.mean([((x["chance"] > 0.5) == (y == "late")).mean() for x, y in (day(seed, 2.5, 1500) for seed in (1, 2))])
+        np.mean([(x["chance"].to_numpy() > 0.5) == (y == "late") for x, y in (day(seed, 2.5, 1500) for seed in (1, 2))])
     )
     assert "ahead" in cli("status", "model").out
     cli("forget", "model", "--file", "1.csv")
