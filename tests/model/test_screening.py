@@ -130,6 +130,16 @@ def test_a_weak_model_of_one_days_quirks_does_not_hold_the_days_after_it():
         assert stream.offer(x, (x[:, seed] + rng.normal(0, 1.8, 1000) > 0).astype(int)) == "learn"
 
 
+def test_a_weak_model_of_uneven_classes_holds_labels_that_were_drawn_at_random():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(4000, 4))
+    y = (x[:, 0] + rng.normal(0, 6, 4000) > 9).astype(int)
+    stream = Screened()
+    stream.offer(x[:2000], y[:2000])
+    assert stream.offer(x[2000:3000], rng.integers(2, size=1000)) == "hold"
+    assert stream.offer(x[3000:], y[3000:]) == "learn"
+
+
 def test_a_network_is_screened_too():
     assert run([None, "swapped", None], method="er")[1] == ["learn", "hold", "learn"]
 

@@ -22,6 +22,8 @@ FALL_ERRORS, PAIR_ERRORS, SOUND_ERRORS = 5.0, 4.0, 3.0
 neighbours, so the usual two would not do."""
 ONE_LABEL, ONE_GUESS = 0.98, 0.9
 """The share of one label from which a batch is a run of one class, or of one guess, since some labels may be wrong."""
+UNEVEN, EVEN_ERRORS = 0.15, 3.5
+"""Classes are uneven if that share of the labels would have to change to even them out, and even within such errors."""
 UNIT_FACTOR, TAIL_FACTOR = 30.0, 5.0
 """Cents and grams are 100 and 1,000 times their units. A sensor's median may jump as far, but its tails stay behind."""
 PERCENTILES = np.array([5, 25, 50, 75, 95])
@@ -73,6 +75,20 @@ def label_fault(
         return Fault("unrelated", f"nearly all its labels are {quote(names[commonest])}, though its rows look as usual")
     strength = max(skill.ratio / usual, 0)
     return Fault("unrelated", f"its labels follow the model's predictions only {strength:.0%} as well as usual")
+
+
+def evenly_drawn(scores: Array, labels: Array, shares: Array) -> Fault | None:
+    """Whether uneven classes are suddenly equally common, and unrelated to the scores. Even a weak model sees that."""
+    even = 1 / len(shares)
+    error = np.sqrt(even * (1 - even) / max(len(labels), 1))
+    now = np.bincount(labels, minlength=len(shares)) / max(len(labels), 1)
+    expected = scores.mean(0) if len(labels) else shares
+    was_uneven = all(abs(own - even).sum() / 2 > UNEVEN for own in (shares, expected))
+    is_even = abs(now - even).max() < EVEN_ERRORS * error
+    has_moved = abs(now - expected).max() > 2 * EVEN_ERRORS * error
+    if was_uneven and is_even and has_moved and Skill.of(scores, labels).errors_above(0) < SOUND_ERRORS:
+        return Fault("unrelated", "its labels look drawn at random: all classes are equally common, whatever the row")
+    return None
 
 
 def misspelling(labels: Array, past_labels: Array, names: Sequence[Any]) -> Fault | None:

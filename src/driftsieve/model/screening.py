@@ -232,9 +232,14 @@ class Screen(Stateful):
             misspelt = faults.misspelling(sample.all_labels, past, model.classes.labels)
             if misspelt:
                 return misspelt
-        if self.is_settling or usual <= 0:
+        if self.is_settling:
             return None
         shares = model.counts / model.counts.sum()
+        drawn = faults.evenly_drawn(sample.scores, sample.labels, shares)
+        if drawn and _pattern(sample, model.encoder.space) < faults.SOUND_ERRORS:
+            return drawn
+        if usual <= 0:
+            return None
         least = faults.STILL_BROKEN_SKILL if self.waiting.kind in ("unrelated", "relation") else faults.BROKEN_SKILL
         spans = self.pool.spans(len(sample.labels))
         if len(sample.labels) >= LEAST_LABELS and faults.sides_with_scores(sample.scores, sample.labels, usual, shares):
