@@ -31,8 +31,10 @@ RARITY_WEIGHT = 0.5
 """Of a class's mean score, in ranking those pairs on a table. Weak scores give common classes many a false zero."""
 MOST_RANDOM = 0.95
 LEAST_ODDS, MOST_WRONG, MOST_RISE = 1.15, 0.55, 0.5
-TESTED_PAIRS, LEAST_PAIR_ROWS = 3, 40
-"""Of the classes that are most often confused. Each needs so many rows, or twice that among more than two."""
+TESTED_PAIRS, LEAST_PAIR_ROWS = 3, 80
+"""Of the classes that are most often confused. Each needs so many rows: with fewer, chance makes plateaus."""
+LEAST_RARE_ROWS = 150
+"""A rare class needs more: its few surest rows reach down into the overlap, which would pass for missed labels."""
 HIGHEST_PLATEAU = 0.45
 """Among many classes some pair often cannot be told apart, and its curve levels off at one half."""
 
@@ -241,9 +243,10 @@ def _symmetric(scores: Array, labels: Array, is_table: bool) -> tuple[Noise, flo
 
 def _one_way(scores: Array, labels: Array) -> Noise | None:
     """Between two classes, if there is such noise."""
-    plateaus = (
-        Curve(scores[:, 1] - scores[:, 0], labels == 1).one_way() if minority(labels) >= LEAST_PAIR_ROWS else None
-    )
+    rarer = minority(labels)
+    if rarer < (LEAST_RARE_ROWS if rarer < 2 * RARE * len(labels) else LEAST_PAIR_ROWS):
+        return None
+    plateaus = Curve(scores[:, 1] - scores[:, 0], labels == 1).one_way()
     if plateaus is None:
         return None
     low, high = plateaus
@@ -254,7 +257,7 @@ def _one_way_confusions(scores: Array, labels: Array) -> Array:
     """The part of T that is not symmetric noise, from the plateaus of the pairs that are most often confused."""
     n_classes = scores.shape[1]
     confused = np.bincount(labels * n_classes + scores.argmax(1), minlength=n_classes**2).reshape(n_classes, -1)
-    is_common = confused.sum(1) >= 2 * LEAST_PAIR_ROWS
+    is_common = confused.sum(1) >= LEAST_PAIR_ROWS
     confused = np.triu(confused + confused.T, 1) * np.outer(is_common, is_common)
     leak = np.zeros((n_classes, n_classes))
     for pair in np.argsort(-confused.ravel(), kind="stable")[: min(TESTED_PAIRS, np.count_nonzero(confused))]:
