@@ -96,3 +96,11 @@ def test_an_interval_holds_the_truth_however_wrong_the_model_is(informed):
     value, low, high = np.transpose(found)
     assert 0.92 < ((low < has.mean()) & (has.mean() < high)).mean() < 0.98 and abs(value.mean() - has.mean()) < 0.005
     assert ((high - low).mean() < 0.105) == informed
+
+
+def test_the_interval_from_a_sheet_of_sixty_rows_holds_the_truth_nine_times_in_ten():
+    x, y = blobs(400, range(2), spread=1.0)
+    given = np.where(np.arange(400) % 5, y, 1 - y)
+    model = StreamClassifier(batch_size=200).fit(x, given)
+    lows, highs = np.transpose([reviewed(model, y, 60, seed).status()["noise_interval"] for seed in range(20)])
+    assert ((lows < 0.2) & (highs > 0.2)).sum() >= 18
