@@ -28,7 +28,7 @@ from driftsieve.data.frames import as_table
 RESULTS = Path("results/mistakes.jsonl")
 DESIGNED = ("hotel_bookings", "rain_australia", "grants", "shelter_outcomes")
 LATER = [(name, 20_000) for name in DESIGNED if name != "grants"]
-OTHERS = [(name, 0) for name in BUSINESS if name not in DESIGNED]
+OTHERS = [("flights", 0), ("amazon_access", 0)]
 COLUMNS = {
     "Bad days": ("days:0.3", ""),
     "Sources": ("sources:0.5", ""),

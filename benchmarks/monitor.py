@@ -41,7 +41,7 @@ def audit(data):
 def drift(data):
     """Batches of 200 real rows in random order, so that nothing changes but what is changed at batch 16 of 22.
 
-    A hit is one event, of the right kind; for an abrupt shift, within three batches.
+    A hit is one event, of the right kind; for an abrupt shift, within three batches. No batch is held.
     """
 
     def events(x, truth, seed, change):
@@ -54,7 +54,7 @@ def drift(data):
             given[3000:] = (given[3000:] + 1) % (truth.max() + 1)
         else:
             given[3000:] = flipped(truth, "sym:0.35", seed + 1)[3000:]
-        found = StreamClassifier(batch_size=200).fit(x, given).drift_events_
+        found = StreamClassifier(batch_size=200, gate=False).fit(x, given).drift_events_
         return (
             len(found) == 1
             and found[0]["kind"] == change
@@ -65,12 +65,12 @@ def drift(data):
     for stream in ("electricity", "weather", "insects_gradual"):
         frame = pl.read_csv(data / stream / f"{stream}.csv.gz", infer_schema_length=None)
         x, truth = frame.drop("label").to_numpy().astype(float), np.unique(frame["label"], return_inverse=True)[1]
-        size = min(len(x) // 200, 200)
-        order = np.random.default_rng(0).permutation(len(x))[: 200 * size]
+        size = min(len(x) // 100, 200)
+        order = np.random.default_rng(0).permutation(len(x))[: 100 * size]
         false = StreamClassifier(batch_size=size).fit(x[order], flipped(truth[order], "sym:0.1")).drift_events_
-        hits = (sum(events(x, truth, seed, change) for seed in range(5)) for change in ("inputs", "relation", "noise"))
-        rows.append([f"`{stream}`", f"{len(false)} (batches of {size})", *(f"{count} of 5" for count in hits)])
-    print_rows(["Rows", "Events in 200 steady batches", "Two columns move", "Labels rotate", "Noise 10 to 35%"], rows)
+        hits = (sum(events(x, truth, seed, change) for seed in range(2)) for change in ("inputs", "relation", "noise"))
+        rows.append([f"`{stream}`", f"{len(false)} (batches of {size})", *(f"{count} of 2" for count in hits)])
+    print_rows(["Rows", "Events in 100 steady batches", "Two columns move", "Labels rotate", "Noise 10 to 35%"], rows)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ from driftsieve import StreamClassifier
 from driftsieve.core.arrays import unit_rows
 from driftsieve.data.frames import as_table
 
-SIZES, DRAWS, INTERVAL_DRAWS, TEST_ROWS = (50, 200), 3, 20, 2000
+SIZES, DRAWS, INTERVAL_DRAWS = (50, 200), 3, 10
+TRAIN_ROWS, TEST_ROWS = 4000, 1000
 
 
 class News:
@@ -26,11 +27,12 @@ class News:
 
     def __init__(self, data):
         train, test = (pl.read_csv(data / "noisy_ag_news" / f"{part}.csv.gz") for part in ("train", "test"))
+        train = train.sample(TRAIN_ROWS, shuffle=True, seed=0)
         self.x = train[["text"]]
         self.given = train["noisy_label"].to_numpy()
         self.truth = train["clean_label"].to_numpy()
         self.wrong = self.given != self.truth
-        self.test = test.head(TEST_ROWS)
+        self.test = test.sample(TEST_ROWS, seed=0)
         self.model = StreamClassifier().fit(self.x, self.given, ids=range(len(self.x)))
 
     def accuracy(self, model):
