@@ -80,7 +80,8 @@ nav:
       - Tables: results/tables.md
       - Incumbents and thresholds: results/adoption.md
       - Awkward shapes: results/shapes.md
-      - Labels, accuracy and drift: results/monitoring.md
+      - Real kinds of mistake: results/mistakes.md
+      - Audits and drift: results/monitoring.md
       - Reviews: results/reviews.md
       - Checks and explanations: results/operation.md
       - The history: results/history.md
