@@ -107,6 +107,13 @@ def test_a_sensor_whose_median_jumps_while_its_range_stays_has_no_other_unit():
     assert stream.offer(x.with_columns(age=mostly_low), y) == "learn"
 
 
+def test_a_column_that_fades_has_no_other_unit():
+    stream, _ = run([None] * 6)
+    for number in (1, 2, 3):
+        x, y = day(10 + number)
+        assert stream.offer(x.with_columns(age=x["age"] / 4**number), y) == "learn"
+
+
 def test_a_sudden_drift_that_the_model_still_follows_a_little_is_learnt_at_once():
     stream, _ = run([None], rows=2000)
     x, _ = day(5, rows=2000)

@@ -26,6 +26,8 @@ UNEVEN, EVEN_ERRORS = 0.15, 3.5
 """Classes are uneven if that share of the labels would have to change to even them out, and even within such errors."""
 UNIT_FACTOR, TAIL_FACTOR = 30.0, 5.0
 """Cents and grams are 100 and 1,000 times their units. A sensor's median may jump as far, but its tails stay behind."""
+SUDDEN_FACTOR, SUDDEN_ROWS = 10.0, 100
+"""A unit changes at once, so by at least this factor against the very last rows. A column that fades does not."""
 PERCENTILES = np.array([5, 25, 50, 75, 95])
 MEDIAN = 2
 LEAST_CELLS, SIZE_SAMPLE = 8, 64
@@ -126,6 +128,11 @@ def have_other_units(now: Array, before: Array) -> Array:
         return jumped & (high / TAIL_FACTOR > low).all(1) & (high[:, MEDIAN - 1] > low[:, MEDIAN + 1])
 
     return grew(now, before) | grew(before, now)
+
+
+def is_gradual(now: Array, just_before: Array) -> Array:
+    """From `percentiles`: whether each column is known to have had nearly this size in the last `SUDDEN_ROWS`."""
+    return np.abs(np.log(now[:, MEDIAN]) - np.log(just_before[:, MEDIAN])) < np.log(SUDDEN_FACTOR)
 
 
 def unit_fault(name: str, now: float, before: float) -> Fault:

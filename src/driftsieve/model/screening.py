@@ -216,6 +216,9 @@ class Screen(Stateful):
                 self.units = self.units | {name: known[:1]}  # the feed is mended, so the other unit is a fault again
                 self.is_settling = True
         differing = faults.have_other_units(now, before)
+        if differing.any():
+            _, last = faults.magnitudes(model.monitor.profile.latest[-faults.SUDDEN_ROWS :])
+            differing &= ~faults.is_gradual(now, faults.percentiles(last[other]))
         return {
             name: (sizes[name], float(earlier))
             for name, earlier, differs in zip(names, before[:, faults.MEDIAN], differing, strict=True)
