@@ -112,22 +112,16 @@ def commands(data):
 def first_run(data):
     """An empty cache of compiled loops is what a new installation has."""
 
-    def first_result():
-        started = time.perf_counter()
-        with subprocess.Popen([*COMMAND, "demo"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as demo:
-            seconds = next(time.perf_counter() - started for line in demo.stdout if "%" in line)
-            demo.terminate()
-        return seconds
+    pd.read_csv(data / "hotel_bookings" / "hotel_bookings.csv.gz", nrows=5000).to_csv(
+        file := FOLDER / "a.csv", index=False
+    )
 
     def learn():
-        return timed(partial(quietly, *COMMAND, "learn", tempfile.mkdtemp(dir=FOLDER), file, "--target", "label"))
+        quietly(*COMMAND, "learn", tempfile.mkdtemp(dir=FOLDER), file, "--target", "label")
 
-    file, found = FOLDER / "day.csv", []
-    pd.read_csv(data / "hotel_bookings" / "hotel_bookings.csv.gz", nrows=5000).to_csv(file, index=False)
-    for name, work in (("`learn` on 5,000 rows", learn), ("`demo`, to its first result", first_result)):
-        with patch.dict(os.environ, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=FOLDER)):
-            found.append([name, *(f"{work():.1f}" for _ in range(2))])
-    print_rows(["Seconds", "The first time", "Later"], found)
+    with patch.dict(os.environ, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=FOLDER)):
+        first, later = (timed(learn, clock=processor_time) for _ in range(2))
+    print(f"learn on 5,000 rows: {first:.1f} s the first time, and {later:.1f} s later")
 
 
 @patch.dict(os.environ, DRIFTSIEVE_CACHE="")
