@@ -5,11 +5,14 @@ python benchmarks/speed.py --data DIR [PART...]
 
 import copy
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
 import zipfile
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -25,6 +28,7 @@ from driftsieve import StreamClassifier
 from driftsieve.core.arrays import chunks
 
 COMMAND = [sys.executable, "-m", "driftsieve"]
+INSIDE, OUTSIDE = "Mixture, noise and calibration", "Reading, screening, monitors and history"
 
 
 def processor_time():
@@ -62,26 +66,64 @@ def made_up(rows, columns=30, classes=5):
 def streams(data):
     run("sieve", *made_up(1500), 500, "none", 0)  # so that no import is timed
 
-    def seconds_on(stream, size):
-        task = (*load(data, stream), size, "none", 0)
-        return [run(name, *task)["seconds"] for name in ("sieve", "arf")]
+    def seconds_on(name, size):
+        task = (*load(data, name), size, "none", 0)
+        return [run(method, *task)["seconds"] for method in ("sieve", "arf")]
 
-    seconds = np.array([seconds_on(stream, size) for stream, size in BATCH_SIZES.items()])
+    seconds = np.array([seconds_on(name, size) for name, size in BATCH_SIZES.items()])
     ratios = seconds[:, :1] / seconds[:, 1:]
     rows = zip([*BATCH_SIZES, "geometric mean"], [*ratios, gmean(ratios)], strict=True)
     print_rows(["Stream", "Of ARF's time"], ([name, *map("{:.2f}".format, row)] for name, row in rows))
 
 
+def stream(x, y, size):
+    """Each batch is predicted and then learnt."""
+    model = StreamClassifier()
+    for rows in chunks(len(y), size):
+        if rows.start:
+            model.predict_proba(x[rows])
+        model.partial_fit(x[rows], y[rows])
+    return model
+
+
+def sampled(work):
+    """The share of the processor time in each expert, in the rest of the method, and outside it."""
+    shares = Counter()
+    last = time.process_time()
+
+    def note(number, frame):
+        nonlocal last
+        files = [Path(own.f_code.co_filename) for own, _ in traceback.walk_stack(frame)]
+        experts = [file.stem for file in files if file.parent.name == "experts"]
+        is_inside = any(file.match("methods/sieve/method.py") for file in files)
+        now = time.process_time()
+        shares[f"`{experts[-1]}`" if experts else INSIDE if is_inside else OUTSIDE] += now - last
+        last = now
+
+    signal.signal(signal.SIGPROF, note)
+    signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
+    work()
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    return {name: seconds / shares.total() for name, seconds in shares.items()}
+
+
+def profile(data):
+    frame, y = load_business(data, "hotel_bookings")
+    model = stream(frame[:9000], y[:9000], 1000)
+    many = pl.concat([frame] * 5)
+    works = {
+        "`hotel_bookings`": partial(stream, frame, y, 1000),
+        "`insects_gradual`": partial(stream, *load(data, "insects_gradual"), 500),
+        "`electricity` by 100": partial(stream, *load(data, "electricity", rows=10_000), 100),
+        "Predicting": partial(model.predict_proba, many),
+    }
+    found = list(map(sampled, works.values()))
+    names = [f"`{name}`" for name in ("boosted", "ridge", "neighbours", "forest", "rates", "hashed")]
+    rows = ([name, *(f"{100 * own.get(name, 0):.0f}" for own in found)] for name in [*names, INSIDE, OUTSIDE])
+    print_rows(["Percent of the time", *works], rows)
+
+
 def batches(data):
-    """The same 10,000 rows, each batch predicted and then learnt."""
-
-    def stream(x, y, size):
-        model = StreamClassifier()
-        for rows in chunks(len(y), size):
-            if rows.start:
-                model.predict_proba(x[rows])
-            model.partial_fit(x[rows], y[rows])
-
     for name, read in (("electricity", load), ("hotel_bookings", load_business)):
         x, y = read(data, name, rows=10_000)
         stream(x[:2000], y[:2000], 1000)  # so that no import is timed
@@ -173,4 +215,4 @@ def ray(data):
 
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"
-    run_parts(__doc__, streams, batches, bulk, start, steps, encode, ray)
+    run_parts(__doc__, streams, batches, profile, bulk, start, steps, encode, ray)
