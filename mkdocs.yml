@@ -80,6 +80,7 @@ nav:
       - Tables: results/tables.md
       - Incumbents and thresholds: results/adoption.md
       - Awkward shapes: results/shapes.md
+      - What each part of sieve adds: results/ablation.md
       - Real kinds of mistake: results/mistakes.md
       - Audits and drift: results/monitoring.md
       - Reviews: results/reviews.md

@@ -193,22 +193,16 @@ def report(cells, own):
 
 
 def draw(cells, own, path):
-    figure = Figure((9, 3.2), layout="constrained")
+    figure = Figure((9, 2.8), layout="constrained")
     for rate, axes in zip((0.0, 0.3), figure.subplots(1, 2, sharex=True, sharey=True), strict=True):
         chosen = {stream: runs for (stream, noise), runs in cells.items() if noise == rate}
-        series = {own: [own], "the best of the four peers, with hindsight": PEERS}
-        for (label, names), shift, colour in zip(series.items(), (-0.2, 0.2), ("#1f5f9f", "#b8bec6"), strict=True):
-            gains = [
-                max(runs[name]["accuracy"] for name in names if name in runs) - runs["lightgbm"]["accuracy"]
-                for runs in chosen.values()
-            ]
-            axes.barh(np.arange(len(gains)) + shift, gains, 0.38, color=colour, label=label)
+        gains = [runs[own]["accuracy"] - runs["lightgbm"]["accuracy"] for runs in chosen.values()]
+        axes.barh(range(len(gains)), gains, 0.6, color="#1f5f9f")
         axes.set_yticks(range(len(chosen)), chosen)
         axes.set(title=f"{rate:.0%} of labels made wrong", xlabel="points of accuracy above a refitted LightGBM")
         axes.axvline(0, color="black", linewidth=0.8)
         axes.spines[["top", "right", "left"]].set_visible(False)
     axes.invert_yaxis()
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)
 
 

@@ -187,23 +187,5 @@ def texts(data):
     print_rows(["Texts", "`sieve`", "The encoder with logistic regression"], rows)
 
 
-def outlier(data):
-    """Days of 500 rows, with a column that is mostly zero. One of its cells on the first day is 1e30, or is not."""
-
-    def day(seed):
-        rng = np.random.default_rng(seed)
-        x = rng.normal(size=(500, 3))
-        x[:, 0] = rng.lognormal(4, 0.8, 500) * (rng.random(500) < 0.4)
-        return x, (x[:, 0] > 50) | (x[:, 1] > 1.3)
-
-    rows = []
-    for name, value in (("None", 0.0), ("1e30", 1e30)):
-        model, days = StreamClassifier(), [day(seed) for seed in range(8)]
-        days[0][0][3, 0], days[0][1][3] = value, value > 50 or days[0][0][3, 1] > 1.3
-        scores = [model.partial_fit(x, y).score(*day(99)) for x, y in days]
-        rows.append([name, *percent(scores[0], scores[1], scores[-1])])
-    print_rows(["Wild value", "After day 1", "After day 2", "After day 8"], rows)
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, order, days, classes, most_classes, categories, columns, texts, outlier)
+    run_parts(__doc__, order, days, classes, most_classes, categories, columns, texts)

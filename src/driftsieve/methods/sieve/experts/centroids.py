@@ -1,7 +1,7 @@
 """Class means with a shared covariance: linear discriminant analysis, from the long memory's sums."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import scipy
@@ -36,7 +36,8 @@ class Centroids(Expert):
 
     name = "centroids"
     is_lasting = True
-    saved = shared = ("head", "bias")
+    saved: ClassVar[tuple[str, ...]] = ("head", "bias")
+    shared = ("head", "bias")
 
     def __init__(self) -> None:
         self.head: Array = np.zeros((0, 0))
