@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 DEPTH, RATE, SHRINKAGE = 4, 0.15, 50.0
 TREES_PER_ROW, FIRST_TREES = 0.02, 60
 """No timestep grows more trees than the first, since more would only fit the same window more closely."""
-FULL_BATCH = 1000
-"""While the window fills, more trees are grown. A smaller batch gets its share of them, so that it costs no more."""
+FULL_BATCH, FULL_SHARE = 1000, 0.15
+"""While the window fills, more trees are grown. A batch below both these rows and this share of it gets only a part."""
 FEW_CLASSES = 5
 """With more, fewer trees are grown: each costs more, and the ablation finds that they add less."""
 LIFETIME, MOST_TREES = 70, 240
@@ -126,7 +126,7 @@ class Boosted(Expert):
         bins, n_classes = np.ascontiguousarray(window.x.T), self.values.shape[1]
         varied = np.flatnonzero(bins.min(1) < bins.max(1))
         fresh = min(new_rows / len(window), 1)
-        early = FIRST_TREES * max(fresh, fresh**0.5 * min(new_rows / FULL_BATCH, 1))
+        early = FIRST_TREES * fresh**0.5 * min(max(new_rows / FULL_BATCH, fresh / FULL_SHARE), 1)
         wanted = min(max(TREES_PER_ROW * new_rows, early), FIRST_TREES)
         count = int(wanted * min(FEW_CLASSES / n_classes, 1) ** 0.5 + rng.random())
         if not len(varied) or not count:
