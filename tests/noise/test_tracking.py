@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import softmax
-from support import flip, same
+from support import blobs, flip, same
 
 from driftsieve import StreamClassifier
 from driftsieve.core.batch import Batch
@@ -103,6 +103,14 @@ def test_a_new_class_starts_without_noise_and_a_restored_tracker_goes_on_in_the_
     assert same(tracked([0.3], tracker, 3).state(), tracked([0.3], restored, 3).state())
     tracker.grow(4, TABLE)
     assert tracker.transition[3].tolist() == [0, 0, 0, 1] and tracker.transition[:3].sum(1) == pytest.approx(1)
+
+
+def test_a_class_that_came_late_does_not_hide_the_noise_of_the_rows_before_it():
+    model = StreamClassifier()
+    for day, n_classes in enumerate([2, 2, 3]):
+        x, y = blobs(300, range(n_classes), seed=day)
+        model.partial_fit(x, flip(y, 0.2, n_classes, day))
+    assert model.noise_rate_ == pytest.approx(0.2, abs=0.06)
 
 
 def test_too_few_rows_a_class_give_no_estimate():

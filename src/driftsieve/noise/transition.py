@@ -284,6 +284,14 @@ def _from_anchors(scores: Array, labels: Array) -> tuple[Array, int]:
         known = found
 
 
+def _since_the_last_class_came(scores: Array, labels: Array) -> tuple[Array, Array]:
+    """Earlier rows score it zero and were never given it, which would pass for evidence against random labels."""
+    start = int((scores != 0).argmax(0).max())
+    if len(labels) - start < max(2 * LEAST_PAIR_ROWS, ROWS_PER_CLASS * scores.shape[1]):
+        start = 0
+    return scores[start:], labels[start:]
+
+
 def estimate_noise(scores: Array, labels: Array, is_table: bool = True) -> Noise:
     """Fit T to shares of the observed labels. A row's scores must not depend on its own label.
 
@@ -298,6 +306,8 @@ def estimate_noise(scores: Array, labels: Array, is_table: bool = True) -> Noise
     is_common = counts > STRAY * counts.mean()
     if 2 <= is_common.sum() < n_classes:
         return _without_strays(scores, labels, is_common, is_table)
+    if is_table:
+        scores, labels = _since_the_last_class_came(scores, labels)
     is_pair = is_table and n_classes == 2
     pair = _one_way(scores, labels) if is_pair else None
     if pair:
