@@ -292,7 +292,7 @@ class Screen(Stateful):
         if fault is None:
             return Verdict(abandon=self.waiting.batches > 0)
         space = model.encoder.space
-        kind = fault.kind
+        kind: str = fault.kind
         least = faults.SOUND_ERRORS / (2 if self.waiting.kind == "relation" else 1)  # a faint pattern must not flicker
         if kind == "unrelated" and _pattern(sample, space) > least:
             kind = "relation"
@@ -359,7 +359,7 @@ def _explained(model: "Model") -> float:
     """The share of the variance of recent labels that their held-out scores account for."""
     scores, labels = _latest_scored(model)
     shares = np.bincount(labels) / max(len(labels), 1)
-    return Skill.of(scores, labels).found / max(len(labels) * (1 - shares @ shares), 1e-9)
+    return Skill.of(scores, labels).found / max(len(labels) * float(1 - shares @ shares), 1e-9)
 
 
 def _latest_scored(model: "Model") -> tuple[Array, Array]:
