@@ -8,7 +8,7 @@ from driftsieve.encoders import backbone
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_stored_models_of_images_and_texts_predict_the_same_and_go_on_learning(version, tmp_path, monkeypatch):
     from huggingface_hub import constants
 
