@@ -4,6 +4,10 @@ from scipy.stats import truncnorm
 
 from driftsieve import InputError
 from driftsieve.bench.corruption import NoiseSpec, corrupt, instance_distributions, mistakes, symmetric_exactly
+from driftsieve.bench.learners import make_learner
+from driftsieve.bench.trial import Trial
+from driftsieve.data.frames import from_array
+from driftsieve.model.settings import Runtime, Settings
 
 LABELS = np.arange(20_000) % 4
 
@@ -64,3 +68,15 @@ def test_mistakes_go_by_the_day_by_the_source_or_in_one_direction():
         labels = given(noise)[0]
         assert (labels[truth == origin] == destination).mean() == pytest.approx(0.3, abs=0.02)
         assert (labels == truth)[truth != origin].all()
+
+
+def test_a_tables_bad_days_are_its_own_batches_and_the_method_is_told_the_sources():
+    x = np.random.default_rng(0).normal(size=(2000, 2))
+    truth = (x[:, 0] > 0).astype(int)
+    trial = Trial(from_array(x), truth, truth, n_classes=2, batch_size=100)
+    wrong = trial.with_noise(NoiseSpec.parse("days:0.3"), Settings()).observed != truth
+    assert np.flatnonzero(wrong.reshape(20, 100).any(1)).tolist() == [2, 5, 8, 9, 14, 17]
+    noisy = trial.with_noise(NoiseSpec.parse("sources:0.5"), Settings())
+    learner = make_learner(noisy, Settings(), Runtime())
+    learner.learn(slice(0, 300), noisy.observed[:300])
+    assert sorted(learner.model.monitor.sources.names) == list("01234")

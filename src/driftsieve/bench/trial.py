@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from driftsieve.bench.corruption import NoiseSpec, corrupt
+from driftsieve.bench.corruption import MISTAKES, NoiseSpec, corrupt, mistakes
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.config import Config
 from driftsieve.core.errors import InputError
 from driftsieve.core.labels import Vocabulary
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.files import Source
+from driftsieve.data.frames import with_extras
 from driftsieve.data.ordering import time_order
 from driftsieve.data.table import Table, fold
 from driftsieve.encoders.media import MediaChoices
@@ -82,8 +83,15 @@ class Trial:
             features = encoder.encode(cells)[is_labelled]
         rng = np.random.default_rng(settings.seed)
         observed = self.observed.copy()
-        observed[is_labelled] = corrupt(observed[is_labelled], self.n_classes, noise, rng, features)
-        return replace(self, observed=observed)
+        if noise.kind not in MISTAKES or self.n_classes < 2:
+            observed[is_labelled] = corrupt(observed[is_labelled], self.n_classes, noise, rng, features)
+            return replace(self, observed=observed)
+        observed[is_labelled], sources = mistakes(observed[is_labelled], self.n_classes, noise, rng, self.batch_size)
+        if sources is None:
+            return replace(self, observed=observed)
+        names = np.full(len(observed), None)
+        names[is_labelled] = sources
+        return replace(self, observed=observed, inputs=with_extras(self.inputs, None, names))
 
 
 def prepare(table: Table, settings: Settings, truth_column: str | None, noise: NoiseSpec, delay: int = 0) -> Trial:
