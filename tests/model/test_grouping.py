@@ -109,6 +109,25 @@ def test_days_that_are_split_by_class_keep_their_order_and_each_file_can_be_forg
     assert sorted(np.bincount(given_labels())) == [200, 400]
 
 
+@pytest.mark.parametrize("layout", ["a file for each class", "one file of several blocks"])
+@pytest.mark.parametrize("gone", ["shop=3", "label=1"])
+def test_rows_that_were_shuffled_are_forgotten_exactly(cli, monkeypatch, layout, gone):
+    for module in (intake, learning, update):
+        monkeypatch.setattr(module, "BACKLOG_BATCH_SIZE", 1000)
+    x, y = in_a_row(2, 1100)
+    frame = pl.DataFrame(x).with_columns(shop=np.arange(len(y)) % 7, label=y)
+    column, value = gone.split("=")
+    for name, rows in {"all": frame, "rest": frame.filter(pl.col(column) != int(value))}.items():
+        Path(name).mkdir()
+        for number, part in enumerate(rows.partition_by("label") if "each" in layout else [rows]):
+            part.write_csv(f"{name}/{number}.csv")
+        cli("learn", f"{name}-model", name, "--target", "label")
+    cli("forget", "all-model", "--where", gone)
+    forgot, never = (StreamClassifier.load(f"{name}-model") for name in ("all", "rest"))
+    assert forgot.learner_.ledger.entries.content.tolist() == never.learner_.ledger.entries.content.tolist()
+    assert forgot.predict_proba(frame) == pytest.approx(never.predict_proba(frame), abs=1e-9)
+
+
 def test_new_files_among_the_known_ones_of_each_class_are_learnt_together(cli):
     for day in range(2):
         write_by_class("rows/{label}/day{day}.csv", day)

@@ -5,22 +5,26 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+
 from driftsieve.core.errors import InputError, listing, quietly
 from driftsieve.core.progress import progress
-from driftsieve.data.table import Table
+from driftsieve.data.table import FILE, Table
 from driftsieve.history.entries import Change, Checkpoint, Entry, Part
 from driftsieve.history.hashes import Departed
 from driftsieve.history.history import rows_of
-from driftsieve.history.segments import read_blob, read_segment, recut
+from driftsieve.history.segments import concatenated, read_blob, read_segment, recut, serials
 from driftsieve.model.changes import change_settings, repeat_class_change
 from driftsieve.model.correction import correct, with_missing_columns
 from driftsieve.model.draws import Draw, note_draw
+from driftsieve.model.grouping import mixing_times, random_times
 from driftsieve.model.intake import hold, learn_part, note_release
 from driftsieve.model.learning import Manner
 from driftsieve.model.model import Model
 from driftsieve.model.recording import changed_images, recording
 from driftsieve.model.screening import Verdict
 from driftsieve.model.settings import Runtime, Settings
+from driftsieve.model.timing import has_times
 from driftsieve.store.migrations import migrated
 
 _KEPT_AS_NOW = ("history", "review_pool", "keep_commits", "track_rows")
@@ -119,6 +123,8 @@ class _Replay:
         step = source.batch_size or model.batch_size
         total = sum(map(len, tables))
         has_lost = total < sum(part.rows for part in parts)
+        if has_lost and total:
+            tables = _shuffled_again(model, tables, step)
         if len(parts) > 1 and (has_lost or not step):
             size = max(max(part.rows for part in parts) // step, 1) * step if step else total
             tables = list(recut(tables, size, tables[0].start))
@@ -150,6 +156,22 @@ class _Replay:
         else:
             correct(model, read_segment(change.blob))
         return True
+
+
+def _shuffled_again(model: Model, tables: list[Table], step: int | None) -> list[Table]:
+    """For an input that has lost rows. If it was shuffled, fewer rows would have been put in another order."""
+    order = np.argsort(np.concatenate([serials(table) for table in tables]))
+    if (np.diff(order) > 0).all() or has_times(model, tables[0]):
+        return tables
+    rows = concatenated([table for table in tables if len(table)]).take(order.tolist())
+    times = None
+    if FILE in rows.extras and rows.extras[FILE].n_unique() > 1:
+        times = random_times(len(rows), model.settings.seed)
+    elif len(rows) > (step or len(rows)):
+        times = mixing_times(rows.targets(None), rows.source, model.settings.seed)
+    if times is not None:
+        rows = rows.take(np.argsort(times, kind="stable").tolist())
+    return [replace(rows, start=tables[0].start)]
 
 
 def _run_key(entry: Entry) -> object:
