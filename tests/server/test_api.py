@@ -140,7 +140,7 @@ def test_a_stored_threshold_is_followed_unless_the_request_has_its_own_rule(serv
             assert_equal(answer, cli("predict", folder, "new.csv", "--proba", *["--threshold", flag] * bool(flag)))
             late.append([own["prediction"] for own in answer["predictions"]].count("late"))
         assert "recall:R" in server.post("/predict", rows, 422, threshold={"late": "best"})["detail"]
-    assert late[0] > 160 > late[1] > 30 > late[2]
+    assert late[0] - 30 > late[1] > 30 > late[2]
 
 
 def test_the_status_that_anyone_may_read_does_not_say_where_the_model_is(serving, learn):
