@@ -55,7 +55,12 @@ class Sheet:
 
     @classmethod
     def load(cls, book: Any, name: str, request: Request) -> "Sheet":
-        cells = book.get_sheet_by_name(name)
+        from python_calamine import CalamineError
+
+        try:
+            cells = book.get_sheet_by_name(name, load_merged_cells=True)
+        except (TypeError, CalamineError):  # calamine before 0.12 has no such choice, and nor has an .ods file
+            cells = book.get_sheet_by_name(name)
         head = [(line, list(map(_spelt, row))) for line, row in islice(_rows(cells), SAMPLE_LINES)]
         line, header = head[find_header(head, request.wanted)[1]] if head else (0, [])
         return cls(name, cells, head, line, set(map(fold, header)) - {""})
