@@ -56,7 +56,7 @@ def run(path, inputs):
     ],
 )
 def test_onnxruntime_gives_the_same_probabilities_and_names(method, choices, tmp_path):
-    model = StreamClassifier(method, **choices)
+    model = StreamClassifier(method, gate=False, **choices)  # so that the far range is learnt, and not held
     for seed in range(3):
         model.partial_fit(*mixed(300, seed))
     model.export(tmp_path / "model.onnx", with_rows=True)
