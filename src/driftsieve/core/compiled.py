@@ -15,9 +15,7 @@ class _Loop:
 
     @cached_property
     def dispatcher(self) -> Any:
-        # A loop allocates nothing, so it needs no counting of references, which is slow to compile.
-        lean = {"_nrt": False, "no_cfunc_wrapper": True}
-        jit = partial(_numba().njit, self.function, nogil=True, error_model="numpy", **lean)
+        jit = partial(_numba().njit, self.function, nogil=True, error_model="numpy")
         try:
             return jit(cache=True)
         except RuntimeError:  # a read-only installation, whose user has no cache folder either
