@@ -1,6 +1,6 @@
 """One call that learns, from any number of inputs, and what it did."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -19,7 +19,7 @@ from driftsieve.history.known import MOST_FILES, MOST_KEYS, Fingerprint, Known, 
 from driftsieve.history.segments import SERIAL, with_extra
 from driftsieve.model.class_files import Glance, JoinedReading, are_split_by_class, continues, glance
 from driftsieve.model.class_weights import warn_of_unknown_classes
-from driftsieve.model.feeding import Data, configured, row_ids
+from driftsieve.model.feeding import configured, row_ids
 from driftsieve.model.file_order import FileReading, Reading
 from driftsieve.model.intake import learn_part, new_input, release
 from driftsieve.model.late import has_only_labels, joined, with_plain_names
@@ -55,11 +55,8 @@ class Update:
         self.known_events = self.model.events
         self.known_classes = len(self.model.classes)
 
-    def add(self, data: Data, key: str | None = None, options: str = "") -> None:
+    def add(self, data: Table | Callable[[Model], Table], key: str | None = None, options: str = "") -> None:
         """Rows in memory are always new, unless their `key` is known."""
-        if isinstance(data, Source):
-            self.add_files([data])
-            return
         table = replace(data if isinstance(data, Table) else data(self.model), bad_cells=self.bad_cells)
         fingerprint = None if key is None else self._fingerprint(table, key, options)
         if fingerprint and self._is_repeat(fingerprint):
