@@ -21,7 +21,7 @@ from unittest.mock import patch
 
 import numpy as np
 import polars as pl
-from common import BATCH_SIZES, BUSINESS, load, load_business, print_rows, with_noise
+from common import BATCH_SIZES, BUSINESS, finished_runs, load, load_business, print_rows, with_noise
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
@@ -248,9 +248,7 @@ def main():
     parser.add_argument("--rows", type=int, default=8000, help="of each table")
     parser.add_argument("--results", type=Path, default=Path("results/ablation.jsonl"))
     args = parser.parse_args()
-    args.results.parent.mkdir(parents=True, exist_ok=True)
-    args.results.touch()
-    done = {tuple(line["run"]): line for line in map(json.loads, args.results.read_text().splitlines())}
+    done = finished_runs(args.results)
     for kind, streams in KINDS.items():
         for stream, rate in product(streams, RATES):
             keys = [(stream, rate, args.rows, part) for part, (kinds, _) in PARTS.items() if kind in kinds]

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
-from common import BUSINESS, load_business, print_rows, with_noise
+from common import BUSINESS, finished_runs, load_business, print_rows, with_noise
 from matplotlib.figure import Figure
 from scipy import sparse
 from scipy.stats import gmean
@@ -217,9 +217,7 @@ def main():
     parser.add_argument("--results", type=Path, default=Path("results/business.jsonl"))
     parser.add_argument("--plot", type=Path, help="an image file for the accuracies")
     args = parser.parse_args()
-    args.results.parent.mkdir(parents=True, exist_ok=True)
-    args.results.touch()
-    done = {tuple(line["run"]): line for line in map(json.loads, args.results.read_text().splitlines())}
+    done = finished_runs(args.results)
     methods, cells = args.method.split(","), {}
     warm = pl.DataFrame({"a": np.arange(3000.0), "b": list("xyz") * 1000})
     StreamClassifier().fit(warm, np.arange(3000) % 2)  # so that no import is timed

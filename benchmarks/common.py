@@ -1,6 +1,7 @@
 """The sensor streams, the business tables, and what the benchmarks share."""
 
 import argparse
+import json
 import subprocess
 import sys
 import warnings
@@ -45,6 +46,13 @@ def peak_memory(*arguments):
     meter = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
     command = [sys.executable, "-c", meter, sys.executable, *map(str, arguments)]
     return int(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1]) / 1024
+
+
+def finished_runs(path):
+    """The lines of a results file by their runs. It makes the file if there is none, so that runs can be added."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    return {tuple(line["run"]): line for line in map(json.loads, path.read_text().splitlines())}
 
 
 def print_rows(header, rows):

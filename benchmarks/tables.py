@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from common import BATCH_SIZES, load, print_rows
+from common import BATCH_SIZES, finished_runs, load, print_rows
 from peers import PEERS
 from threadpoolctl import threadpool_limits
 
@@ -72,9 +72,7 @@ def main():
     parser.add_argument("--skip", type=int, default=0, help="start after so many rows; shorter streams are left out")
     parser.add_argument("--results", type=Path, default=Path("results/tables.jsonl"))
     args = parser.parse_args()
-    args.results.parent.mkdir(parents=True, exist_ok=True)
-    args.results.touch()
-    done = {tuple(line["run"]): line for line in map(json.loads, args.results.read_text().splitlines())}
+    done = finished_runs(args.results)
     methods, cells = args.method.split(","), {}
     for stream, batch_size in BATCH_SIZES.items():
         x, truth = load(args.data, stream, args.skip)
