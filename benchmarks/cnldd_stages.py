@@ -1,20 +1,21 @@
 """Where CNLDD loses its points on PACS at 40% instance noise: each stage against the truth, and the truth in its place.
 
-python benchmarks/cnldd_stages.py [head small whole] --data DIR
+python benchmarks/cnldd_stages.py --data DIR [--device cuda --jobs 6]
 
 This is a diagnosis: it hands the method true labels, which no experiment may. Runs are added to
 sweeps/results/cnldd-stages.jsonl, and those that are there already are not made again.
 """
 
-from contextlib import ExitStack
+import argparse
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
 import torch
-from common import print_rows, run_parts
+from common import print_rows
 
 from driftsieve.bench.corruption import NoiseSpec, instance_distributions
 from driftsieve.bench.plans import make_plans
@@ -30,13 +31,14 @@ from driftsieve.ops.cover import covering_radius
 RESULTS = Path(__file__).parents[1] / "sweeps" / "results" / "cnldd-stages.jsonl"
 NOISE = "inst:0.4"
 
-
-class Arm(NamedTuple):
-    method: str
-    options: dict | None = None
-    truth: str = ""
-    """The stage that the truth stands in for: `T`, `β` or `buffer`."""
-    noise: str = NOISE
+ARMS = {
+    "": "`cnldd`",
+    "T": "With the true T",
+    "buffer": "With right labels alone in the buffer",
+    "β": "With the true β",
+}
+"""By the stage that the truth stands in for."""
+SEEDS = range(3)
 
 
 def true_likelihoods(scenario, stream, seed):
@@ -120,20 +122,18 @@ def diagnosed(stream, true_likelihood, truth):
     return Diagnosed
 
 
-def result_of(plan, truth, data):
+def result_of(plan, truth, data, device):
     key = f"{plan.key} {truth}".strip()
     known = read_results(RESULTS)
     if key in known:
         return known[key]
-    scenario = load_scenario(plan.scenario, data, StreamConfig.parse(plan.stream, "The stream"), "cpu")
+    torch.set_num_threads(1)
+    scenario = load_scenario(plan.scenario, data, StreamConfig.parse(plan.stream, "The stream"), device)
     stream = scenario.stream(NoiseSpec.parse(plan.noise), plan.seed)
-    with ExitStack() as stack:
-        if plan.method == "cnldd":
-            method = diagnosed(stream, true_likelihoods(scenario, stream, plan.seed), truth)
-            stack.enter_context(patch.object(registry, "load", lambda _: method))
-        result = asdict(plan) | play(Published(plan, scenario, stream, "cpu")) | {"key": key, "truth": truth}
-    wrong = stream.observed[stream.observed != stream.truth]
-    result["commonest_wrong_label"] = float(np.bincount(wrong).max() / len(wrong)) if len(wrong) else None
+    method = diagnosed(stream, true_likelihoods(scenario, stream, plan.seed), truth)
+    with patch.object(registry, "load", lambda _: method):
+        result = asdict(plan) | play(Published(plan, scenario, stream, device))
+    result |= {"key": key, "truth": truth, "device": device}
     append_result(RESULTS, result)
     return result
 
@@ -145,44 +145,20 @@ def mean_of_stages(runs):
     return {name: np.mean([step[name] for step in steps if name in step]) for name in names}
 
 
-def compare(data, sets, arms, seeds):
-    torch.set_num_threads(1)
-    runs = {}
-    for name, arm in arms.items():
-        plans = make_plans("pacs", "whole", [arm.method], arm.noise, seeds, sets | (arm.options or {}))
-        runs[name] = [result_of(plan, arm.truth, data) for plan in plans]
-    measures = ["accuracy", "purity", "cpu_seconds"]
-    print_rows(["Run", *measures], [[name, *(figure(own, each) for each in measures)] for name, own in runs.items()])
-    stages = mean_of_stages(runs["`cnldd`"])
-    print_rows(["Stage of `cnldd`", "Mean"], [[name, f"{value:.2f}"] for name, value in stages.items()])
-
-
-ARMS = {
-    "`er`, clean labels": Arm("er", noise="none"),
-    "`er`": Arm("er"),
-    "`cnldd`": Arm("cnldd"),
-    "`cnldd` with the true T": Arm("cnldd", truth="T"),
-    "`cnldd` with the true β": Arm("cnldd", truth="β"),
-    "`cnldd` with right labels alone in the buffer": Arm("cnldd", truth="buffer"),
-    "`cnldd new_data_weight=0.9`": Arm("cnldd", {"new_data_weight": 0.9}),
-    "`cnldd soft_labels=true`": Arm("cnldd", {"soft_labels": True}),
-}
-
-
-def head(data):
-    """A hidden layer on frozen features memorises too, in seconds a run."""
-    sets = {"stream.frozen": True, "network": "mlp", "lr": 0.002, "epochs": 20}
-    compare(data, sets, ARMS, seeds=range(3))
-
-
-def small(data):
-    """The whole network at 32 px."""
-    compare(data, {"stream.image_size": 32}, ARMS, seeds=[0])
-
-
-def whole(data):
-    compare(data, {}, ARMS, seeds=range(3))
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--jobs", type=int, default=1)
+    args = parser.parse_args()
+    plans = make_plans("pacs", "whole", ["cnldd"], NOISE, SEEDS, {})
+    with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
+        due = {truth: [pool.submit(result_of, plan, truth, args.data, args.device) for plan in plans] for truth in ARMS}
+    runs = {truth: [future.result() for future in futures] for truth, futures in due.items()}
+    lines = [[ARMS[truth], figure(own, "accuracy"), figure(own, "purity")] for truth, own in runs.items()]
+    print_rows(["Run", "Accuracy", "Purity"], lines)
+    print_rows(["Stage of `cnldd`", "Mean"], [[name, f"{mean:.2f}"] for name, mean in mean_of_stages(runs[""]).items()])
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, head, small, whole)
+    main()

@@ -80,6 +80,12 @@ def test_flags_choose_rows_and_are_merged_into_the_files_options(cli, sweep, ser
     assert "0 runs made, 2 kept" in again.err and again.out.count("| `er") == 1
 
 
+@pytest.mark.slow
+def test_runs_that_are_made_at_once_give_the_serial_results(cli, sweep, serial, data):
+    cli("sweep", sweep, "--data", data, "--jobs", 2, "--out", "together")
+    assert outcomes("together") == outcomes(serial)
+
+
 def test_further_columns_hold_shares_lists_and_a_stages_milliseconds():
     runs = [
         {"stage_mean": 0.5, "buffer_rows": [10, 0], "ratio_wrong": 0.1, "stage_seconds": {"buffer": 0.002}},

@@ -1,4 +1,4 @@
-"""What needs a GPU. `python benchmarks/gpu.py` runs these first."""
+"""What needs a GPU."""
 
 import warnings
 
@@ -46,7 +46,8 @@ def test_twice_the_steps_synchronise_no_more_often(method):
     def synchronisations(minibatch):
         config = configure(method, quick(method, network="resnet18", width=8, minibatch=minibatch))
         run = Driver(method, config, Context(Space.of("pixels", 3, 20, 20), 2, device="cuda"))
-        run.learn(*pixels(96))
+        for _ in range(3):  # by then every shape of step is recorded
+            run.learn(*pixels(96))
         with warnings.catch_warnings(record=True, action="always") as caught:
             torch.cuda.set_sync_debug_mode("warn")
             try:
@@ -56,6 +57,43 @@ def test_twice_the_steps_synchronise_no_more_often(method):
         return sum("called a synchronizing" in str(warning.message) for warning in caught)
 
     assert 0 < synchronisations(8) <= synchronisations(16)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("er", {}),
+        ("er", {"optimiser": "sgd", "momentum": 0.9, "buffer_fit": True}),
+        ("er", {"network": "convnet"}),
+        ("er-ace", {}),
+        ("aer", {"epochs": 4, "optimiser": "sgd"}),
+        ("aer", {"epochs": 4, "network": "encoder"}),
+        ("cnldd", {"network": "encoder"}),
+        ("cnldd", {"soft_labels": True}),
+    ],
+)
+def test_replayed_steps_give_the_bits_of_plain_ones(method, options, image_encoder, monkeypatch):
+    """Through a rollback, a new class and a restored state, each of which could leave a graph with old addresses."""
+    replays = []
+    replay = torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+
+    def state(records):
+        config = configure(method, quick(method, network="resnet18", width=8, minibatch=8) | options)
+        run = Driver(method, config, Context(Space.of("pixels", 3, 32, 32), 2, device="cuda", encoder=image_encoder))
+        run.method.net.records &= records
+        rng = np.random.default_rng(0)
+        for step, n_classes in enumerate([2, 2, 3, 3]):
+            run.context.n_classes = n_classes
+            run.learn(rng.integers(256, size=(43, 3, 32, 32), dtype=np.uint8), rng.integers(n_classes, size=43))
+            if step == 2:
+                run.restore(run.state())
+        return run.state()
+
+    plain = state(records=False)
+    assert not replays
+    assert same(state(records=True), plain)
+    assert replays
 
 
 def test_a_row_is_scored_alone_as_it_is_among_others():

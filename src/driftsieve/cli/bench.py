@@ -78,6 +78,7 @@ def sweep(
     ] = None,
     sets: opt.Sets = None,
     device: opt.Device = "cpu",
+    jobs: Annotated[int, Option(metavar="N", min=1, help="Without Ray, make N runs at once, on one device.")] = 1,
 ) -> None:
     """Make the runs of a grid that are not yet finished, and write its tables and plots. Status 1 if any run fails."""
     from driftsieve.bench.results import read_results
@@ -98,7 +99,7 @@ def sweep(
         raise InputError(f"{data or 'The sweep'} has no data. Give the folder of the data sets with --data.")
     folder, plans = out or Path("results", file.stem), asked.plans
     path = folder / "results.jsonl"
-    made = engine.complete(plans, data, path, device, asked.header.threads, ray)
+    made = engine.complete(plans, data, path, device, asked.header.threads, ray, jobs)
 
     from driftsieve.bench.sweep.plots import write_plots
 

@@ -1,6 +1,6 @@
 """AER with ABS (Millunzi et al., "May the Forgetting Be with You", BMVC 2024)."""
 
-import copy
+from contextlib import nullcontext
 from functools import partial
 from typing import Literal, Self
 
@@ -17,6 +17,7 @@ from driftsieve.methods.stages.schedule import StageConfig
 from driftsieve.nn.eviction import asymmetric_victim, high_loss_victim
 from driftsieve.nn.losses import masked
 from driftsieve.nn.resident import Pool, ScoredReservoir
+from driftsieve.nn.steps import asymmetric_step, scoring_step
 
 
 class AERConfig(TaskConfig, StageConfig):
@@ -63,10 +64,8 @@ class AER(NeuralMethod):
         forgets = config.aer and is_even
         rolls_back = config.aer if config.rollback is None else config.rollback
         is_undone = rolls_back and is_even and not (is_first or is_last)
-        weights = copy.deepcopy(self.net.module.state_dict()) if is_undone else None
-        self.pass_over(batch, replay=not forgets, insert=forgets or not config.aer)
-        if weights is not None:
-            self.net.module.load_state_dict(weights)
+        with self.net.undone() if is_undone else nullcontext():
+            self.pass_over(batch, replay=not forgets, insert=forgets or not config.aer)
         if is_last and config.end_stage != "none":
             with self.context.timed("end_stage"):
                 consolidation.STAGES[config.end_stage](self, self.buffer.rows, config)
@@ -82,21 +81,19 @@ class AER(NeuralMethod):
             new = pool.at(places)
             slots = stored.draw(self.config.minibatch, self.context.rng("replay"))
             drawn = pool.at(stored.places[slots])
-            # Scores come first: they update batch statistics, on which a graph that awaits its gradient may depend.
             if len(slots):
                 stored.losses.index_copy_(0, slots, self._losses(drawn, torch.zeros_like(hidden)))
             if insert:
                 with self.context.timed("buffer"):
                     self._insert(stored, places, self._losses(new, hidden))
-            loss = cross_entropy(masked(self.net(self.augmented(new.x)), hidden), new.y)
+            inputs = [self.augmented(new.x), new.y]
             if replay and len(slots):
-                loss = loss + cross_entropy(self.net(self.augmented(drawn.x)), drawn.y)
-            self.net.step(loss)
+                inputs += [self.augmented(drawn.x), drawn.y]
+            self.net.repeat(asymmetric_step, hidden, *inputs)
         stored.write_to(self.buffer, rows)
 
-    @torch.no_grad()
     def _losses(self, rows: Pool, hidden: Tensor) -> Tensor:
-        logits = masked(self.net(self.views.plain(rows.x)), hidden)
+        logits = masked(self.net.repeat(scoring_step, self.views.plain(rows.x)), hidden)
         return cross_entropy(logits, rows.y, reduction="none")
 
     def _insert(self, stored: ScoredReservoir, places: Tensor, losses: Tensor) -> None:

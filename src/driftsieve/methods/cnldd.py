@@ -21,7 +21,7 @@ from driftsieve.core.arrays import Array, chunks, one_hot
 from driftsieve.core.batch import Batch, Revision
 from driftsieve.methods.neural import NeuralConfig, NeuralMethod
 from driftsieve.nn.hoc_moments import fit_by_moments
-from driftsieve.nn.net import cross_entropies
+from driftsieve.nn.net import Net, cross_entropies
 from driftsieve.nn.resident import Pool
 from driftsieve.ops import hoc
 from driftsieve.ops.cover import covering_radius, two_step_cover
@@ -93,9 +93,15 @@ def plausible_labels(logits: Array, labels: Array, likelihood: Array, n_new: int
     return chances >= min(0.5, np.median(chances))
 
 
-def minibatch_loss(logits: Tensor, labels: Tensor, weights: Tensor, n_rows: int) -> Tensor:
+def minibatch_loss(logits: Tensor, labels: Tensor, weights: Tensor, n_rows: Tensor) -> Tensor:
     """An unbiased estimate of the weighted sum of losses over all `n_rows`."""
     return n_rows * (weights * cross_entropy(logits, labels, reduction="none")).mean()
+
+
+def weighted_step(net: Net, x: Tensor, labels: Tensor, weights: Tensor, n_rows: Tensor) -> Tensor:
+    logits = net(x)
+    net.step(minibatch_loss(logits, labels, weights, n_rows))
+    return logits.detach()
 
 
 class CNLDD(NeuralMethod):
@@ -214,12 +220,11 @@ class CNLDD(NeuralMethod):
         order = self.context.rng("order").permutation(n)
         places = self.views.tensor(order)
         ordered_weights = self.views.tensor(weights[order].astype(np.float32))
+        n_rows = self.views.tensor(np.array(n, np.float32))
         seen = []
         for part in chunks(n, self.config.minibatch):
             rows = pool.at(places[part])
-            logits = self.net(self.augmented(rows.x))
-            self.net.step(minibatch_loss(logits, rows.y, ordered_weights[part], n))
-            seen.append(logits.detach())
+            seen.append(self.net.repeat(weighted_step, self.augmented(rows.x), rows.y, ordered_weights[part], n_rows))
         return torch.cat(seen).cpu().numpy()[np.argsort(order)]
 
     def _update_buffer(self, pool: Batch, batch: Batch, plausible: Array, notes: dict[str, Array]) -> None:

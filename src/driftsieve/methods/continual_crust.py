@@ -24,7 +24,7 @@ class ContinualCRUST(NeuralMethod):
             if epoch >= round(2 * epochs / 3):
                 rows = self._coreset(pool, batch)
             for part in islice(self.cycled(rows, self.config.minibatch), self.steps_per_epoch(batch)):
-                self.net.step(self.loss_of(self.net, part))
+                self.fit_step(self.net, part)
         self.buffer.hold(self._coreset(pool, batch) if rows is pool else rows)
 
     def _coreset(self, pool: Batch, batch: Batch) -> Batch:

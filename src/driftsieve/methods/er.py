@@ -34,4 +34,4 @@ class ExperienceReplay(Replay):
     def step(self, rows: Batch) -> None:
         joined = self.replay() + rows
         for net in self.nets:
-            net.step(self.loss_of(net, joined))
+            self.fit_step(net, joined)

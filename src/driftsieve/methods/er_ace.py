@@ -1,12 +1,10 @@
 """ER-ACE (Caccia et al., ICLR 2022)."""
 
-from torch.nn.functional import cross_entropy
-
 from driftsieve.core.batch import Batch
 from driftsieve.methods.base import Context
 from driftsieve.methods.neural import TaskConfig
 from driftsieve.methods.replay import Replay
-from driftsieve.nn.losses import masked
+from driftsieve.nn.steps import asymmetric_step
 
 
 class ERACE(Replay):
@@ -26,5 +24,8 @@ class ERACE(Replay):
             super().train(placed)
 
     def step(self, rows: Batch) -> None:
-        loss = cross_entropy(masked(self.net(self.view(rows)), self.hidden), self.labels(rows))
-        self.net.step(loss + self.loss_of(self.net, self.replay()) if self.seen else loss)
+        inputs = [self.view(rows), self.labels(rows)]
+        if self.seen:
+            replayed = self.replay()
+            inputs += [self.view(replayed), self.labels(replayed)]
+        self.net.repeat(asymmetric_step, self.hidden, *inputs)

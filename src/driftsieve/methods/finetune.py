@@ -9,4 +9,4 @@ class Finetune(NeuralMethod):
 
     def train(self, batch: Batch) -> None:
         for _, rows in self.minibatches(batch):
-            self.net.step(self.loss_of(self.net, rows))
+            self.fit_step(self.net, rows)

@@ -21,9 +21,11 @@ from driftsieve.core.batch import Batch, Revision
 from driftsieve.memory.reservoir import Reservoir
 from driftsieve.methods.base import Context, Exported, Method, MethodConfig
 from driftsieve.nn.device import resolve_device, seeded
+from driftsieve.nn.graphs import is_fixed
 from driftsieve.nn.net import Net
 from driftsieve.nn.networks import Classifier, Leading, build_body, count_features
 from driftsieve.nn.resident import Pool
+from driftsieve.nn.steps import plain_step
 from driftsieve.nn.views import Inputs, views_for
 
 if TYPE_CHECKING:
@@ -123,7 +125,8 @@ class NeuralMethod(Method):
             n_features = count_features(body, self.views.plain(np.zeros((2, *context.space.shape), np.float32)))
             module = Classifier(body, n_features, n_outputs or context.n_classes, cosine)
         heavy = context.body is not None or not context.space.is_vector
-        return Net(module, config.make_optimiser, self.views, heavy, not heavy, grows_classes=n_outputs is None)
+        records = self.device.type == "cuda" and context.body is None and is_fixed(module)
+        return Net(module, config.make_optimiser, self.views, heavy, not heavy, n_outputs is None, records)
 
     def new_head(self, name: str) -> Net:
         """A further linear head on the main network's features."""
@@ -172,7 +175,7 @@ class NeuralMethod(Method):
             passes = max(self.config.epochs * -(-len(revision.rows) // self.config.minibatch), REVISION_STEPS)
             for rows in islice(self.cycled(revision.rows, self.config.minibatch), passes):
                 for net in self.nets:
-                    net.step(self.loss_of(net, self.replay() + rows))
+                    self.fit_step(net, self.replay() + rows)
 
     def stored(self) -> Batch:
         return self.buffer.rows
@@ -221,6 +224,10 @@ class NeuralMethod(Method):
     def loss_of(self, net: Net, rows: Batch) -> Tensor:
         """The mean cross-entropy of the rows' training view."""
         return cross_entropy(net(self.view(rows)), self.labels(rows))
+
+    def fit_step(self, net: Net, rows: Batch) -> None:
+        """Descend on `loss_of`, at the usual learning rate."""
+        net.repeat(plain_step, self.view(rows), self.labels(rows))
 
     def shuffled(self, rows: Rows, size: int) -> Iterator[Rows]:
         """One pass over the rows."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from driftsieve.core.errors import ModelError
 from driftsieve.core.space import Space
 from driftsieve.core.state import State, Stateful
 from driftsieve.nn.device import mixed_precision, repeatable
+from driftsieve.nn.graphs import Graphs
 from driftsieve.nn.networks import Classifier
 from driftsieve.nn.views import Views
 
@@ -52,7 +54,8 @@ def cross_entropies(logits: Array, labels: Array) -> Array:
 class Net(Stateful):
     """Calling it gives logits in training mode; `outputs` gives arrays in evaluation mode.
 
-    A `heavy` network is a deep one or a user's: mixed precision pays, and few rows fill the memory.
+    A `heavy` network is a deep one or a user's: mixed precision pays, and few rows fill the memory. One that
+    `records` may have its steps replayed as CUDA graphs.
     """
 
     def __init__(
@@ -63,12 +66,15 @@ class Net(Stateful):
         heavy: bool,
         grows_inputs: bool,
         grows_classes: bool,
+        records: bool = False,
     ) -> None:
         self.module = module.to(views.device).train()
         self.make_optimiser = make_optimiser
         self.optimiser = make_optimiser(self.module.parameters())
         self.views = views
         self.heavy, self.grows_inputs, self.grows_classes = heavy, grows_inputs, grows_classes
+        self.records = records
+        self._graphs: Graphs | None = None
 
     def features(self, inputs: Tensor) -> Tensor:
         if not self.heavy:
@@ -110,6 +116,17 @@ class Net(Stateful):
             nn.utils.clip_grad_norm_(self.module.parameters(), clip)
         self.apply_gradients()
 
+    def repeat(self, work: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        """`work(self, *inputs)`, for work that comes again and again, and that draws and reads nothing on the host.
+
+        The learning rate must stay as it is.
+        """
+        if not self.records:
+            return work(self, *inputs)
+        if self._graphs is None or self._graphs.optimiser is not self.optimiser:
+            self._graphs = Graphs(self.optimiser, self.views.device)
+        return self._graphs.run(work, partial(work, self), inputs)
+
     def apply_gradients(self) -> None:
         self.optimiser.step()
         for group in self.optimiser.param_groups:
@@ -126,6 +143,15 @@ class Net(Stateful):
             yield self.optimiser
         finally:
             self.optimiser = usual
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Put the weights and batch statistics back afterwards, in place. The optimiser's moments go on."""
+        tensors = [tensor.detach() for tensor in (*self.module.parameters(), *self.module.buffers())]
+        earlier = [tensor.clone() for tensor in tensors]
+        yield
+        for tensor, value in zip(tensors, earlier, strict=True):
+            tensor.copy_(value)
 
     @torch.no_grad()
     def guess(self, inputs: Tensor) -> Tensor:
@@ -184,6 +210,7 @@ class Net(Stateful):
         def tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
             return {name: torch.from_numpy(np.array(value)) for name, value in arrays.items()}
 
+        self._graphs = None
         try:
             self.module.load_state_dict(tensors(state["weights"]))
         except RuntimeError as error:

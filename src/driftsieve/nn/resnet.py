@@ -1,5 +1,6 @@
 """ResNets to train from scratch."""
 
+import torch
 from torch import Tensor, nn
 
 from driftsieve.core.extras import require
@@ -19,7 +20,8 @@ class Standardised(nn.Module):
         self.normalise = Normalise(IMAGENET)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.network(self.normalise(pixels).contiguous())
+        layout = torch.channels_last if pixels.is_cuda else torch.contiguous_format  # what tensor cores take
+        return self.network(self.normalise(pixels).contiguous(memory_format=layout))
 
 
 def resnet(name: str, size: int, width: int) -> nn.Module:

@@ -1,11 +1,13 @@
-"""Making a sweep's runs, one after another or on a cluster."""
+"""Making a sweep's runs, on this machine or on a cluster."""
 
 import multiprocessing
 import os
 import threading
+from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -43,17 +45,24 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _serially(calls: Sequence[Call]) -> Iterator[tuple[int, Any]]:
-    """In a child process, so that a run that crashes or is killed for memory ends only itself."""
-    position = 0
-    while position < len(calls):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _end_with_parent) as child:
-            error = None
-            while position < len(calls) and not isinstance(error, BrokenProcessPool):
-                future = child.submit(_run, *calls[position])
-                error = future.exception()
-                yield position, error or future.result()
-                position += 1
+def _in_children(calls: Sequence[Call], jobs: int) -> Iterator[tuple[int, Any]]:
+    """Each job has a pool of one process, so that a run that crashes or is killed for memory ends only itself."""
+    waiting = deque(enumerate(calls))
+    running: dict[Future[Any], tuple[int, ProcessPoolExecutor]] = {}
+    idle: list[ProcessPoolExecutor] = []
+    spawn = multiprocessing.get_context("spawn")
+    with ExitStack() as children:
+        while waiting or running:
+            while waiting and len(running) < jobs:
+                child = idle.pop() if idle else children.enter_context(ProcessPoolExecutor(1, spawn, _end_with_parent))
+                position, call = waiting.popleft()
+                running[child.submit(_run, *call)] = position, child
+            future = next(as_completed(running))
+            position, child = running.pop(future)
+            error = future.exception()
+            if not isinstance(error, BrokenProcessPool):
+                idle.append(child)
+            yield position, error or future.result()
 
 
 def _describe(error: BaseException) -> str:
@@ -63,7 +72,13 @@ def _describe(error: BaseException) -> str:
 
 
 def complete(
-    plans: Sequence[Plan], data: Path, path: Path, device: str = "cpu", threads: int = 1, ray: str | None = None
+    plans: Sequence[Plan],
+    data: Path,
+    path: Path,
+    device: str = "cpu",
+    threads: int = 1,
+    ray: str | None = None,
+    jobs: int = 1,
 ) -> int:
     """Make the runs for which the file at `path` has no result, and say how many those were.
 
@@ -78,7 +93,7 @@ def complete(
         known = read_results(path)
         calls = [(plan, data.resolve(), device, threads) for plan in plans if plan.key not in known]
         with joined(ray if calls else None, device) as cluster, progress(f"{len(calls)} runs") as advance:
-            outcomes = cluster.spread(_run, calls, threads, device) if cluster else _serially(calls)
+            outcomes = cluster.spread(_run, calls, threads, device) if cluster else _in_children(calls, jobs)
             for done, (position, outcome) in enumerate(outcomes, 1):
                 plan = calls[position][0]
                 if isinstance(outcome, BaseException):
