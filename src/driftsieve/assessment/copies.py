@@ -33,8 +33,8 @@ class Copies:
 def _find_originals(ledger: Entries, content: Array, labels: Array, positions: Array) -> Array:
     """For each new row, the position of the first row that it is a copy of, or else its own."""
     is_wanted = np.zeros(2**FILTER_BITS, bool)  # a quick filter, which spares a sort of the ledger
-    is_wanted[content % len(is_wanted)] = True
-    earlier = np.flatnonzero(is_wanted[ledger.content % len(is_wanted)])
+    is_wanted[content & (len(is_wanted) - 1)] = True
+    earlier = np.flatnonzero(is_wanted[ledger.content & (len(is_wanted) - 1)])
     both = np.concatenate([ledger.content[earlier], content])
     _, first, group, sizes = np.unique(both, return_index=True, return_inverse=True, return_counts=True)
     group = group[len(earlier) :]

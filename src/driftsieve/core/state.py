@@ -1,7 +1,10 @@
 """State as a tree of arrays and JSON values."""
 
 import copy
+from functools import cache
 from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
 
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
@@ -9,9 +12,24 @@ from driftsieve.core.space import Space
 State: TypeAlias = dict[str, Any]
 
 
+_ATOMS = {str, int, float, bool, type(None)}
+
+
 def _copied(value: Any) -> Any:
-    is_list_of_texts = isinstance(value, list) and set(map(type, value)) <= {str}
-    return list(value) if is_list_of_texts else copy.deepcopy(value)  # that would visit each of 50,000 ids in Python
+    """`deepcopy`, without its cost for the usual values. It would visit each of 50,000 ids in Python."""
+    kind = type(value)
+    if kind in _ATOMS:
+        return value
+    if kind is np.ndarray and not value.dtype.hasobject:
+        return value.copy("K")
+    if kind in (list, dict) and set(map(type, value.values() if kind is dict else value)) <= _ATOMS:
+        return value.copy()
+    return copy.deepcopy(value)
+
+
+@cache
+def _saved_names(kind: type) -> list[str]:
+    return [name for base in reversed(kind.__mro__) for name in vars(base).get("saved", ())]
 
 
 class Stateful:
@@ -25,8 +43,7 @@ class Stateful:
     """Saved attributes that are only ever replaced, never changed in place, so that copies can share them."""
 
     def _parts(self) -> dict[str, Any]:
-        names = (name for base in reversed(type(self).__mro__) for name in vars(base).get("saved", ()))
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in _saved_names(type(self))}
 
     def state(self) -> State:
         """A snapshot that later learning leaves unchanged."""
@@ -43,7 +60,8 @@ class Stateful:
 
     def copy(self) -> Self:
         """A copy that can learn while this object stays as it is. Attributes that are not saved are shared."""
-        twin = copy.copy(self)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
         for name, part in self._parts().items():
             if name not in self.shared:
                 setattr(twin, name, part.copy() if isinstance(part, Stateful) else _copied(part))

@@ -63,7 +63,7 @@ class Marks(NamedTuple):
 
 def spelt(cells: pl.Series) -> pl.Series:
     """polars has no strings for durations, lists and arbitrary bytes."""
-    if cells.dtype == pl.String:
+    if isinstance(cells.dtype, pl.String):
         return cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Object, pl.Binary):
         return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
@@ -123,14 +123,22 @@ def plain_numbers(cells: pl.Series) -> Array | None:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def finite(cells: pl.Series) -> Array:
+    """The values of a column of numbers, with NaN for a gap or an infinity."""
+    kind = cells.dtype
+    if isinstance(kind, pl.Int64):
+        return cells.to_numpy().astype(float)
+    values = (cells if isinstance(kind, pl.Float64) else cells.cast(pl.Float64)).to_numpy()
+    return np.where(np.isfinite(values), values, np.nan)
+
+
 def numbers(cells: pl.Series, decimal: str | None, dots_are_decimal: bool = False) -> tuple[Array, Array]:
     """Values, with NaN for a gap or an infinity, and a mask of the cells that are not numbers.
 
     Each cell is read by itself. `decimal` settles an ambiguous one, which is otherwise not a number.
     """
     if (kind := cells.dtype).is_numeric() or kind in (pl.Boolean, pl.Null, pl.Duration, pl.Time):
-        values = cells.to_numpy() if kind == pl.Float64 else cells.cast(pl.Float64).to_numpy()
-        return np.where(np.isfinite(values), values, np.nan), np.zeros(len(cells), bool)
+        return finite(cells), np.zeros(len(cells), bool)
     if (decimal == "." or dots_are_decimal) and (plain := plain_numbers(spelt(cells))) is not None:
         return plain, np.zeros(len(cells), bool)
     text, cell = strings(cells), pl.col("bare")
@@ -145,7 +153,7 @@ def numbers(cells: pl.Series, decimal: str | None, dots_are_decimal: bool = Fals
     )
     frame = pl.DataFrame({"bare": _bare(text), "percent": text.str.ends_with("%")})
     parsed = frame.select(value / pl.when("percent").then(100).otherwise(1)).to_series()
-    return numbers(parsed, decimal)[0], (parsed.is_null() & text.is_not_null()).to_numpy()
+    return finite(parsed), (parsed.is_null() & text.is_not_null()).to_numpy()
 
 
 def _number(cell: pl.Expr, mark: str) -> pl.Expr:

@@ -14,7 +14,7 @@ from driftsieve.data import arrow, sparse
 from driftsieve.data.images import is_image
 from driftsieve.data.limits import check_cells, check_width
 from driftsieve.data.table import Table
-from driftsieve.data.typed import flat_columns, from_records, stored_file
+from driftsieve.data.typed import flat_columns, from_records, series, stored_file
 from driftsieve.data.values import as_labels, is_gap
 
 TEXT_COLUMN = "text"
@@ -120,7 +120,12 @@ def from_array(data: Any, **details: Any) -> Table:
     if not array.shape[1]:
         raise InputError(f"Found 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
     names = [f"x{index}" for index in range(array.shape[1])]
-    return from_columns(names, np.asfortranarray(array).T, len(array), positional=True, **details)
+    rows = len(array)
+    columns: Iterable[Any] = array.T
+    if array.dtype.kind in "biuf":  # a slice of a series takes a fifth of the time of a new one
+        cells = series(array.ravel("F"))
+        columns = (cells.slice(index * rows, rows) for index in range(len(names)))
+    return from_columns(names, columns, rows, positional=True, **details)
 
 
 def _is_numeric(y: Any) -> bool:

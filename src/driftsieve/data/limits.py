@@ -16,7 +16,7 @@ def check_width(n_columns: int, source: str) -> None:
 
 
 def check_cells(name: str, cells: pl.Series, source: str) -> None:
-    if cells.dtype == pl.String and cells.estimated_size() > MAX_CELL:
+    if cells.estimated_size() > MAX_CELL and cells.dtype == pl.String:
         for row in (cells.str.len_chars() > MAX_CELL).arg_true():
             raise InputError(
                 f"{source}, row {row}: the cell in column {quote(name)} is longer than {MAX_CELL:,} characters. "

@@ -20,6 +20,8 @@ from driftsieve.data.values import is_gap
 
 MAX_DEPTH = 32
 """An object deeper than this stays whole."""
+SHORT_COLUMN = 1000
+"""Up to this length, polars takes texts sooner from a list than from Arrow."""
 _FLOAT, _INTEGER = np.dtype(np.float64), np.dtype(np.int64)
 _STORED_FILE = {"bytes", "path"}
 """The fields in which Hugging Face data sets hold an image."""
@@ -84,13 +86,16 @@ def flat_columns(columns: Iterable[tuple[Any, Any]], source: str) -> dict[str, p
 def _common(values: Any) -> pl.Series | None:
     """What `series` gives, far sooner, for the usual numbers, and for texts with NaN or None for gaps."""
     if isinstance(values, pl.Series):
-        return None
+        return values if isinstance(values.dtype, (pl.Float64, pl.Int64, pl.String)) else None
     if isinstance(values, list | tuple):
         cells = values
     elif (dtype := values.dtype) is _FLOAT or dtype is _INTEGER:
         return pl.Series(np.array(getattr(values, "values", values))) if _is_plain(values) else None
     elif getattr(dtype, "storage", None) == "pyarrow" and dtype.name == "str":
-        cells = values.array.__arrow_array__().to_pylist()
+        texts = values.array.__arrow_array__()
+        if len(texts) > SHORT_COLUMN and texts.null_count < len(texts):
+            return pl.Series(texts)
+        cells = texts.to_pylist()
     elif dtype.name in ("object", "str") and _is_plain(values):
         cells = values.tolist()
     else:

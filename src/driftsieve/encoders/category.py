@@ -7,7 +7,7 @@ from itertools import repeat
 import numpy as np
 import polars as pl
 
-from driftsieve.core.arrays import Array
+from driftsieve.core.arrays import Array, mapped
 from driftsieve.core.batch import CODE_PRIME
 from driftsieve.core.labels import canonical, tidied
 from driftsieve.data import cells
@@ -57,9 +57,7 @@ class Category(Column):
         return caseless(tidied(text) if self.ignores_stray_marks else text.strip())
 
     def parse(self, series: pl.Series, table: Table) -> Array:
-        texts = _texts(series)
-        known = {text: self.spelling(text or "") for text in set(texts)}
-        return np.fromiter(map(known.__getitem__, texts), object, len(texts))
+        return mapped(lambda text: self.spelling(text or ""), _texts(series), object)
 
     def adapt(self, values: Array, layout: Layout) -> None:
         is_full = self.shared is not None or (len(self.slots) == self.budget and not self.shares_features)
@@ -70,9 +68,6 @@ class Category(Column):
                 self.slots[value] = layout.add(self.gain)
             elif self.shares_features:
                 self.shared = layout.add(self.gain, self.budget)
-
-    def has_codes(self, values: Array) -> bool:
-        return True
 
     def codes(self, values: Array) -> Array:
         return murmur_hashes(values, 0) % CODE_PRIME

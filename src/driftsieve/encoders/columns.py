@@ -12,7 +12,7 @@ import mmh3
 import numpy as np
 import polars as pl
 
-from driftsieve.core.arrays import Array
+from driftsieve.core.arrays import Array, mapped
 from driftsieve.core.errors import InputError, quote
 from driftsieve.data.bad_cells import GAP_ADVICE, BadCellError
 from driftsieve.data.table import Table
@@ -67,10 +67,6 @@ class Column(ABC):
     def write(self, values: Array, x: Array, layout: Layout) -> None:
         """Fill this column's features in `x`, which starts as zeros."""
 
-    def has_codes(self, values: Array) -> bool:
-        """Whether these values may be names of things, each with an effect of its own."""
-        return False
-
     def codes(self, values: Array) -> Array:
         raise NotImplementedError
 
@@ -90,6 +86,4 @@ class Column(ABC):
 
 def murmur_hashes(texts: Array, seed: int) -> Array:
     """By the hash that ONNX Runtime has."""
-    listed = texts.tolist()
-    known = {text: mmh3.hash(text, seed, False) for text in set(listed)}
-    return np.fromiter(map(known.__getitem__, listed), np.int64, len(texts))
+    return mapped(lambda text: mmh3.hash(text, seed, False), texts.tolist(), np.int64)

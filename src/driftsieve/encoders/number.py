@@ -18,11 +18,11 @@ from driftsieve.encoders.layout import Layout
 
 LIMIT = 12.0
 """The largest size of a scaled number, so that one outlier cannot dominate the sums of a model."""
-CODE_SAMPLE, LEAST_CODES = 300, 20
-"""Whole numbers may be codes if so many rows hold more than so many values."""
 WILD = 100
 """A deviation counts for a scale as at most so many times the median one."""
 MAX_RANGES = 4
+FAR, FOLLOWED_ROWS = 30, 1000
+"""A column gains a range once the median of at most so many rows lies so many scales out, where asinh is flat."""
 MOST_WORD_FEATURES = 64
 OTHER_UNIT = 100
 """Units of time are 1,000 apart, so durations that are this many times off the learnt size were stored in another."""
@@ -115,9 +115,10 @@ class Number(Column):
     takes_any_word: bool = False
 
     def fix_format(self, series: pl.Series, table: Table) -> None:
-        if series.dtype == pl.Duration and series.count():
+        kind = series.dtype
+        if isinstance(kind, pl.Duration) and series.count():
             self.per_second = self._per_second(series)
-        if series.dtype != pl.String:
+        if not isinstance(kind, pl.String):
             return
         if cells.plain_numbers(series) is not None:
             self.decimal = self.decimal or _mark_of(series, table)
@@ -147,8 +148,11 @@ class Number(Column):
         return min((1.0, *_TICKS.values()), key=lambda unit: abs(np.log(typical / stored * unit / self.size)))
 
     def parse(self, series: pl.Series, table: Table) -> Array:
-        if series.dtype == pl.Duration:
-            series = series.dt.total_microseconds() / 1e6 * self._per_second(series)
+        kind = series.dtype
+        if kind.is_numeric():
+            return cells.finite(series)
+        if kind == pl.Duration:
+            return cells.finite(series.dt.total_microseconds() / 1e6 * self._per_second(series))
         is_typed = table.marks.dots_are_decimal and not table.marks.stated
         likely = self.decimal or table.marks.shown or table.marks.usual
         has_dots = (likely == "." or is_typed) and "," not in (likely, table.marks.shown)
@@ -251,11 +255,7 @@ class Number(Column):
         if not layout.scale[slot]:
             layout.scale[slot] = spread(present, layout.centre[slot])
         elif len(self.ranges) < MAX_RANGES and len(present) >= 20:
-            self._follow(present[:: -(-len(present) // 1000)], layout)
-
-    def has_codes(self, values: Array) -> bool:
-        sample = np.nan_to_num(values[:CODE_SAMPLE])
-        return self.kind == "number" and not (sample % 1).any() and len(set(sample.tolist())) > LEAST_CODES
+            self._follow(present[:: -(-len(present) // FOLLOWED_ROWS)], layout)
 
     def codes(self, values: Array) -> Array:
         return np.where(np.isnan(values), -1, values).clip(-(2.0**53), 2.0**53).astype(np.int64) % CODE_PRIME
@@ -265,7 +265,7 @@ class Number(Column):
         middle = float(np.sort(present)[len(present) // 2])
         for slot, low, high in self.ranges:
             inside = low is None or high is None or low < middle < high
-            if inside and abs(middle - layout.centre[slot]) < 30 * layout.scale[slot]:
+            if inside and abs(middle - layout.centre[slot]) < FAR * layout.scale[slot]:
                 return
         reach = min(abs(middle - layout.centre[slot]) for slot, _, _ in self.ranges) / 2
         scale = spread(present, middle)
@@ -273,13 +273,8 @@ class Number(Column):
             self.ranges.append((layout.add(self.gain, centre=middle, scale=scale), middle - reach, middle + reach))
 
     def write(self, values: Array, x: Array, layout: Layout) -> None:
-        gaps = np.isnan(values)
+        """All but the `ranges`, which `write_ranges` fills for all columns together."""
         if self.flag is not None:
-            x[:, self.flag] = gaps == self.flag_marks_gap
+            x[:, self.flag] = np.isnan(values) == self.flag_marks_gap
         for word, slot in self.word_slots:
-            x[gaps, slot] = word_hashes(values[gaps]) == word
-        for slot, low, high in self.ranges:
-            if layout.scale[slot]:
-                scaled = np.arcsinh((values - layout.centre[slot]) / layout.scale[slot])
-                scaled[gaps if low is None else ~((low < values) & (values < high))] = 0
-                x[:, slot] = scaled.clip(-LIMIT, LIMIT, out=scaled)
+            x[:, slot] = np.isnan(values) & (word_hashes(values) == word)

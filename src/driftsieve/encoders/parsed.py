@@ -1,13 +1,16 @@
 """A table's cells once its columns have parsed them."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from driftsieve.core.arrays import Array
+from driftsieve.core.arrays import Array, chunks, mapped
 from driftsieve.encoders.number import word_hashes
+
+STACKED_CELLS = 2**15
+"""So many numbers and their temporary arrays fit in a processor's cache."""
 
 
 def text_hash(text: str) -> int:
@@ -24,8 +27,16 @@ class Cells:
     def __len__(self) -> int:
         return self.length
 
-    def __getitem__(self, rows: Array) -> "Cells":
-        return Cells({name: values[rows] for name, values in self.values.items()}, len(rows))
+    def __getitem__(self, rows: Array | slice) -> "Cells":
+        length = len(range(self.length)[rows] if isinstance(rows, slice) else rows)
+        if isinstance(rows, slice) and length == self.length:
+            return self
+        return Cells({name: values[rows] for name, values in self.values.items()}, length)
+
+    def stacked(self, names: Sequence[str]) -> Iterator[tuple[slice, Array]]:
+        """These columns, some at a time: their places among the names, and a copy shaped (columns, rows)."""
+        for block in chunks(len(names), max(STACKED_CELLS // max(self.length, 1), 1)):
+            yield block, np.array([self.values[name] for name in names[block]])
 
     @property
     def broken(self) -> Array:
@@ -48,18 +59,24 @@ class Cells:
     def hashes(self) -> Array:
         """A hash of each row's content that the file's format, its column order and its empty columns do not affect."""
         total = np.zeros(self.length, np.int64)
+        numbers = [name for name, values in self.values.items() if values.dtype.kind == "f"]
+        for block, values in self.stacked(numbers):
+            total += _mixed(numbers[block], (values + 0.0).view(np.int64), ~np.isnan(values))
+        texts = [name for name, values in self.values.items() if values.dtype.kind == "O"]
+        for block, values in self.stacked(texts):
+            bits = mapped(text_hash, values.ravel().tolist(), np.int64).reshape(values.shape)
+            total += _mixed(texts[block], bits, bits != text_hash(""))
         for name, values in self.values.items():
             if values.dtype.names:
-                bits, present = values["digest"], values["digest"] != 0
-            elif values.dtype == object:
-                known = {value: text_hash(value) for value in set(values)}
-                bits, present = np.array([known[value] for value in values], np.int64), values != ""
-            else:
-                bits, present = (values + 0.0).view(np.int64), ~np.isnan(values)
-            mixed = (bits ^ text_hash(name)).view(np.uint64)
-            for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # the SplitMix64 finaliser
-                mixed ^= mixed >> 30
-                mixed *= multiplier
-            mixed ^= mixed >> 30
-            total += mixed.view(np.int64) * present
+                total += _mixed([name], values["digest"][None], values["digest"] != 0)
         return total
+
+
+def _mixed(names: Sequence[str], bits: Array, present: Array) -> Array:
+    """For each row, the sum of a hash of each cell that is present. `bits` is shaped (columns, rows)."""
+    mixed = (bits ^ np.array(list(map(text_hash, names)))[:, None]).view(np.uint64)
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # the SplitMix64 finaliser
+        mixed ^= mixed >> 30
+        mixed *= multiplier
+    mixed ^= mixed >> 30
+    return (mixed.view(np.int64) * present).sum(0)

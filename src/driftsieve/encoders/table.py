@@ -5,7 +5,7 @@ import pickle
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -28,6 +28,7 @@ from driftsieve.encoders.matrix import Matrix
 from driftsieve.encoders.media import Image, Media, MediaChoices, Text
 from driftsieve.encoders.number import Number
 from driftsieve.encoders.parsed import Cells
+from driftsieve.encoders.ranges import holding_codes, settled, write_ranges
 from driftsieve.encoders.tags import Tags
 from driftsieve.encoders.vector import EMBEDDING_WIDTH, Vector
 
@@ -41,6 +42,7 @@ _COLUMNS: dict[str, type[Column]] = {
     column.kind: column for column in (Number, Date, Time, Category, Boolean, Tags, Vector, Image, Text, Matrix)
 }
 _MEDIA = (Image.kind, Text.kind)  # `isinstance` is slow on abstract classes, which shows on wide tables
+_NUMBERS = (Number.kind, Date.kind, Time.kind)
 DECLARABLE = (*(kind for kind in _COLUMNS if kind != Matrix.kind), "date-dmy", "date-mdy", "number-codes")
 _NEED_CELLS = (*_MEDIA, Vector.kind)
 
@@ -78,7 +80,7 @@ class TableEncoder(Stateful):
 
     @property
     def media(self) -> list[Media]:
-        return cast(list[Media], [column for column in self.columns.values() if column.kind in _MEDIA])
+        return self._of_kind(*_MEDIA)
 
     @property
     def _raw(self) -> Media | None:
@@ -295,7 +297,7 @@ class TableEncoder(Stateful):
             warn_of_lost_names(table, self.kinds)
         table = self.matched(table)
         values = {
-            name: column.read(table.column(name), table)
+            name: column.read(table.columns[name], table)
             for name, column in self.columns.items()
             if column.kind not in _MEDIA
         }
@@ -314,14 +316,23 @@ class TableEncoder(Stateful):
 
         self.columns = {name: self.columns[name] for name in sorted(self.columns, key=pattern)}
 
+    def _of_kind(self, *kinds: str) -> list[Any]:
+        return [column for column in self.columns.values() if column.kind in kinds]
+
     def adapt(self, cells: Cells) -> None:
+        numbers = self._of_kind(Number.kind)
+        unchanged = set(settled(numbers, cells, self.layout))
         for name, column in self.columns.items():
-            column.adapt(cells.values[name], self.layout)
-            self.owners += [name] * (len(self.layout) - len(self.owners))
-        for name, column in sorted(self.columns.items(), key=lambda item: item[1].kind != Category.kind):
-            is_open = self.with_sparse and len(self.coded) < MOST_CODES and name not in self.coded
-            if is_open and column.has_codes(cells.values[name]):
-                self.coded.append(name)
+            if name not in unchanged:
+                column.adapt(cells.values[name], self.layout)
+                self.owners += [name] * (len(self.layout) - len(self.owners))
+        if self.with_sparse and len(self.coded) < MOST_CODES:
+            coded = set(self.coded)
+            new = {column.name for column in self._of_kind(Category.kind, Boolean.kind)}
+            new.update(holding_codes([column.name for column in numbers if column.name not in coded], cells))
+            ordered = [name for name in self.columns if name in new and name not in coded]
+            ordered.sort(key=lambda name: self.columns[name].kind != Category.kind)
+            self.coded = (self.coded + ordered)[:MOST_CODES]
 
     @property
     def n_inputs(self) -> int:
@@ -333,6 +344,7 @@ class TableEncoder(Stateful):
             return np.ascontiguousarray(cells.values[self._raw.name]["data"])
         x = np.zeros((len(cells), len(self.layout)), np.float32, order="F")
         with np.errstate(over="ignore"):  # a number that overflows is clipped like any far one
+            write_ranges(self._of_kind(*_NUMBERS), cells, x, self.layout)
             for name, column in self.columns.items():
                 column.write(cells.values[name], x, self.layout)
         return np.ascontiguousarray(x)

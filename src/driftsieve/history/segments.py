@@ -51,11 +51,12 @@ def with_extra(table: Table, name: str, values: Any) -> Table:
 def count_cells(table: Table) -> int:
     def size(cells: pl.Series) -> int:
         kind = cells.dtype
-        if kind == pl.Object:
+        if isinstance(kind, pl.Object):
             return sum(map(_object_bytes, cells.to_list())) // CELL_BYTES
-        return int(cells.estimated_size()) // (TEXT_CELL_BYTES if kind == pl.String else CELL_BYTES)
+        return int(cells.estimated_size()) // (TEXT_CELL_BYTES if isinstance(kind, pl.String) else CELL_BYTES)
 
-    return sum(max(len(table), size(cells)) for cells in table.columns.values())
+    rows = len(table)
+    return sum(max(rows, size(cells)) for cells in table.columns.values())
 
 
 def _object_bytes(cell: Any) -> int:
@@ -125,25 +126,25 @@ def _restored_labels(state: State) -> list[Any]:
 
 
 def _columns_state(columns: dict[str, pl.Series]) -> State:
-    """As an Arrow file. Categories go as text, since their dictionary may hold the values of other rows."""
-    plain: dict[str, pl.Series] = {}
+    """As an Arrow stream. Categories go as text, since their dictionary may hold the values of other rows."""
+    plain: list[pl.Series] = []
     objects = []
     categories = []
     for name, cells in columns.items():
         kind = cells.dtype
-        if kind == pl.Object:
+        if isinstance(kind, pl.Object):
             objects.append(name)
             cells = pl.Series(list(map(_object_as_bytes, cells.to_list())), dtype=pl.Binary)
-        elif isinstance(kind, pl.Categorical | pl.Enum):
+        elif isinstance(kind, (pl.Categorical, pl.Enum)):
             categories.append(name)
             cells = cells.cast(pl.String)
-        plain[str(len(plain))] = cells
-    arrow = pl.DataFrame(plain).write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+        plain.append(cells.alias(str(len(plain))))
+    arrow = pl.DataFrame(plain).write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
     return {"names": [*columns], "arrow": np.frombuffer(arrow, np.uint8), "objects": objects, "categories": categories}
 
 
 def _restored_columns(state: State) -> dict[str, pl.Series]:
-    frame = pl.read_ipc(io.BytesIO(state["arrow"].tobytes()))
+    frame = pl.read_ipc_stream(io.BytesIO(state["arrow"].tobytes()))
     columns = dict(zip(state["names"], frame.get_columns(), strict=True))
     for name in state["objects"]:
         columns[name] = pl.Series(list(map(_restored_object, columns[name].to_list())), dtype=pl.Object)

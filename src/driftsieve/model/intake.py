@@ -46,10 +46,15 @@ def learn_part(model: Model, source: Input, table: Table, manner: Manner) -> Tal
     tally = Tally()
     total = len(table)
     size = largest
-    while len(table):
-        piece, table = (table, table[:0]) if size >= len(table) else (table[:size], table[size:])
-        done = total - len(table) - len(piece)
-        own = manner._replace(following=manner.following + len(table), on_step=_counting_from(done, manner))
+    rest = [table] if len(table) else []  # at most one table
+    while rest:
+        table = rest.pop()
+        piece = table
+        if size < len(table):
+            piece = table[:size]
+            rest = [table[size:]]
+        following = manner.following + sum(map(len, rest))
+        own = manner._replace(following=following, on_step=_counting_from(total - len(table), manner))
         before = model.copy() if _is_judged(model, manner) else None
         try:
             tally += _learn(model, source, piece, own)
@@ -58,8 +63,8 @@ def learn_part(model: Model, source: Input, table: Table, manner: Manner) -> Tal
             assert before is not None
             model.become(before)
             tally += stop.tally + _settle(model, source, stop, own)
-            rest = stop.table[stop.rows.stop :]
-            table = concatenated([rest, table]) if len(table) else rest
+            unlearnt = [part for part in (stop.table[stop.rows.stop :], *rest) if len(part)]
+            rest = [concatenated(unlearnt)] if unlearnt else []
             size = step  # more of it may be broken, and each stop costs a second reading of its piece
     return tally
 

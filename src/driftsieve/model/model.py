@@ -149,7 +149,7 @@ class Model:
         """`scores`, pooled with any incumbent's, and with the class weights."""
         scores = np.empty((len(cells), len(self.classes)))
         for part in chunks(len(cells), SCORED_ROWS):
-            scores[part] = self.scores(self.encode(cells[np.arange(part.start, part.stop)]))
+            scores[part] = self.scores(self.encode(cells[part]))
         opinions = self.opinions(cells)
         return self.weighted(scores if opinions is None else self.pooling.pooled(scores, opinions))
 

@@ -181,7 +181,8 @@ class Screen(Stateful):
         elif fault:
             self._accept(fault, resized)
         else:
-            self.waiting = Waiting()
+            if self.waiting.batches:
+                self.waiting = Waiting()
             self._record(usual)
         return verdict
 

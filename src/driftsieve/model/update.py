@@ -52,7 +52,7 @@ class Update:
     def __post_init__(self) -> None:
         self.tally = Tally()
         self.known_steps = self.model.steps
-        self.known_events = self.model.events
+        self.known_events = self.model.monitor.drift.events
         self.known_classes = len(self.model.classes)
 
     def add(self, data: Table | Callable[[Model], Table], key: str | None = None, options: str = "") -> None:
@@ -270,6 +270,7 @@ class Update:
     def outcome(self) -> dict[str, Any]:
         """The object of `learn --json`, once the model has been published."""
         model = self.model
+        monitor = model.monitor
         return {
             **asdict(self.tally),
             "bad_cells": self.bad_cells.counts if self.bad_cells else {},
@@ -278,7 +279,9 @@ class Update:
             "steps": model.steps,
             "new_classes": model.classes.labels[self.known_classes :],
             "events": [
-                event for event in model.events if event["until"] > self.known_steps and event not in self.known_events
+                event.listed(monitor.timeline, monitor.origins)
+                for event in monitor.drift.events
+                if event.until > self.known_steps and event not in self.known_events
             ],
         }
 

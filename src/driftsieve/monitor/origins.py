@@ -32,10 +32,12 @@ class Origins(Stateful):
 
     def add(self, origin: Origin) -> None:
         """A further part of the latest input lengthens it."""
-        earlier = list(map(Origin._make, self.latest))
-        if earlier and earlier[-1].number == origin.number and not (earlier[-1].reason or origin.reason):
-            origin = origin._replace(first_step=earlier.pop().first_step)
-        self.latest = [list(own) for own in (*earlier, origin)][-KEPT_INPUTS:]
+        earlier = self.latest
+        last = Origin._make(earlier[-1]) if earlier else None
+        if last and last.number == origin.number and not (last.reason or origin.reason):
+            origin = origin._replace(first_step=last.first_step)
+            earlier = earlier[:-1]
+        self.latest = [*earlier, list(origin)][-KEPT_INPUTS:]
 
     def names(self, first_step: int, last_step: int) -> list[str]:
         """Of the inputs that were learnt in these timesteps."""

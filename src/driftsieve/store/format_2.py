@@ -134,5 +134,5 @@ def _picture(cell: str | None) -> bytes | None:
 
 def _columns(columns: dict[str, pl.Series], objects: list[str]) -> State:
     frame = pl.DataFrame({str(place): cells for place, cells in enumerate(columns.values())})
-    arrow = frame.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+    arrow = frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
     return {"names": [*columns], "arrow": np.frombuffer(arrow, np.uint8), "objects": objects, "categories": []}
