@@ -17,7 +17,7 @@ from driftsieve.core.errors import InputError, warn
 from driftsieve.data.bad_cells import BadCells
 from driftsieve.data.cells import Marks
 from driftsieve.data.frames import as_polars, as_table, labels_of, with_extras
-from driftsieve.data.output import EXPORT, REPORT, Output
+from driftsieve.data.output import EXPORT, EXPORT_WITH_ROWS, REPORT, Output
 from driftsieve.data.table import Table
 from driftsieve.data.typed import column_name
 from driftsieve.data.values import as_ids, as_labels
@@ -653,7 +653,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         The file gives the model's own probabilities. A model that needs its stored training rows for that is refused
         without `with_rows`, which puts them in the file. Only `overwrite` lets it replace a file that is no export.
         """
-        for remark in write_onnx(self.learner_, Output.checked(path, EXPORT, overwrite=overwrite), with_rows):
+        out = Output.checked(path, EXPORT_WITH_ROWS if with_rows else EXPORT, overwrite=overwrite)
+        for remark in write_onnx(self.learner_, out, with_rows):
             warn(remark)
 
     @property

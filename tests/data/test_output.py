@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -115,6 +116,18 @@ def test_a_new_file_that_shows_the_models_rows_is_as_private_as_the_model(run, c
     assert Path("report1").stat().st_mode & 0o777 == 0o644
     Path("model").chmod(0o750)
     assert modes("2") == {0o640 & usual}
+
+
+def test_a_file_from_python_that_shows_the_models_rows_is_for_its_owner_alone(run):
+    model = StreamClassifier.load("model")
+    umask = os.umask(0o022)
+    try:
+        model.report("page.html")
+        model.export("rows.onnx", with_rows=True)
+    finally:
+        os.umask(umask)
+    modes = [Path(name).stat().st_mode & 0o777 for name in ("page.html", "rows.onnx")]
+    assert modes == [0o600, 0o600]
 
 
 def test_a_dash_is_standard_output(run):

@@ -29,7 +29,7 @@ def history(
     from driftsieve.model.forgetting import older_rows
 
     service = opt.open_service(folder)
-    out = output and Output.checked(output, ROWS, overwrite=overwrite).as_private_as(service.folder.path)
+    out = output and Output.checked(output, ROWS, overwrite=overwrite, model=service.folder.path)
     model = service.snapshot()
     if out:
         out.write_table(*listing.rows(model.history))

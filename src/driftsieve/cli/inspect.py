@@ -50,7 +50,7 @@ def report(folder: opt.Readable, output: opt.File, overwrite: opt.Overwrite = Fa
     from driftsieve.report.page import report_html
 
     service = opt.open_service(folder)
-    out = Output.checked(output, REPORT, overwrite=overwrite).as_private_as(service.folder.path)
+    out = Output.checked(output, REPORT, overwrite=overwrite, model=service.folder.path)
     out.write_bytes(report_html(service.snapshot(), folder.resolve().name, service.name, service.folder.log()))
     if out.path:
         print(f"Wrote {output}.")

@@ -66,13 +66,12 @@ def export(
     with_rows: Annotated[bool, Option("--with-rows", help="Let the file hold sieve's stored training rows.")] = False,
 ) -> None:
     """Write one ONNX file, with the table's preprocessing and the class names."""
-    from driftsieve.data.output import EXPORT, Output
+    from driftsieve.data.output import EXPORT, EXPORT_WITH_ROWS, Output
     from driftsieve.export.model import write_onnx
 
-    out = Output.checked(output, EXPORT, overwrite=overwrite)
     service = opt.open_service(folder)
-    if with_rows:
-        out = out.as_private_as(service.folder.path)
+    kind = EXPORT_WITH_ROWS if with_rows else EXPORT
+    out = Output.checked(output, kind, overwrite=overwrite, model=service.folder.path)
     for remark in write_onnx(service.snapshot(), out, with_rows):
         note(remark)
     if out.path:

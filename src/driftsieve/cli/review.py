@@ -60,7 +60,7 @@ def review(
     from driftsieve.data.output import SHEET, Output
 
     service = opt.open_service(folder)
-    out = Output.checked(output, SHEET, overwrite=overwrite).as_private_as(service.folder.path)
+    out = Output.checked(output, SHEET, overwrite=overwrite, model=service.folder.path)
 
     def write(sheet: dict[str, list[Any]]) -> None:
         out.write_table(list(sheet), zip(*sheet.values(), strict=True))

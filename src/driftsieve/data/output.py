@@ -41,6 +41,8 @@ class Kind:
     """Whether a file is an earlier output of this kind that holds nobody's work, and so may be replaced."""
     flags: tuple[str, ...] = ()
     """The columns that CSV spells true and false."""
+    shows_rows: bool = False
+    """Whether it holds cells that a model has learnt."""
 
 
 def _tables(path: Path, columns: list[str]) -> Iterator[Table]:
@@ -78,12 +80,13 @@ def _begins_with(signature: bytes) -> Callable[[Path], bool]:
 
 PREDICTIONS = Kind("a file of predictions", is_earlier=_are_predictions)
 AUDIT = Kind("an unedited audit", is_earlier=_is_untouched_audit, flags=("flagged", "was_reviewed", "memorised"))
-SHEET = Kind("a sheet")
+SHEET = Kind("a sheet", shows_rows=True)
 """Never replaced, since even an empty one may be open in a reviewer's spreadsheet."""
-ROWS = Kind("a table")
+ROWS = Kind("a table", shows_rows=True)
 """Never replaced, since it cannot be told from the user's own data."""
-REPORT = Kind("a report", (".html", ".htm"), _begins_with(" · driftsieve</title>".encode()))
+REPORT = Kind("a report", (".html", ".htm"), _begins_with(" · driftsieve</title>".encode()), shows_rows=True)
 EXPORT = Kind("an export", (".onnx",), _begins_with(b"\x12\x0adriftsieve"))  # ONNX's field producer_name
+EXPORT_WITH_ROWS = replace(EXPORT, shows_rows=True)
 
 
 @dataclass(frozen=True)
@@ -104,11 +107,12 @@ class Output:
         kind: Kind,
         inputs: Iterable[str | os.PathLike[str] | None] = (),
         overwrite: bool = False,
+        model: Path | None = None,
     ) -> "Output":
         """Call it before the work, so that a refusal costs nothing. `inputs` are the files and folders that are read.
 
         An input, a person's work and a file of another kind are replaced only with `overwrite`, and nothing in a
-        model's folder ever is.
+        model's folder ever is. A new file that shows rows is for its owner, and whoever may read the `model`'s folder.
         """
         if path is None or os.fspath(path) == STANDARD_STREAM:
             return cls(None, kind, kind.suffixes[0])
@@ -119,11 +123,10 @@ class Output:
         suffix = _suffix(path, kind)
         if not overwrite and path.is_file() and path.stat().st_size:
             _check_replaceable(path, kind, inputs)
-        return cls(path, kind, suffix)
-
-    def as_private_as(self, folder: Path) -> "Output":
-        """For a result that shows a model's rows: a new file is closed to whoever may not read the model's folder."""
-        return replace(self, mode=0o600 | folder.stat().st_mode & 0o666) if folder.is_dir() else self
+        if not kind.shows_rows:
+            return cls(path, kind, suffix)
+        readers = model.stat().st_mode & 0o666 if model and model.is_dir() else 0
+        return cls(path, kind, suffix, 0o600 | readers)
 
     def write_table(self, header: Sequence[str], rows: Rows) -> None:
         flags = [place for place, name in enumerate(header) if name in self.kind.flags]
