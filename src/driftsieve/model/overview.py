@@ -1,21 +1,28 @@
 """The whole of `status`: the summary, with its verdict, its thresholds and the comparison with an incumbent."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftsieve.core.arrays import widen
 from driftsieve.model.model import Model
 from driftsieve.model.status import summarise
-from driftsieve.model.verdict import verdict
+from driftsieve.model.verdict import Verdict, findings
 from driftsieve.ops.comparison import NAMES, Comparison, Predictions, compare, written
 
 
-def overview(model: Model, folder: str = "MODEL") -> dict[str, Any]:
+class Overview(NamedTuple):
+    status: dict[str, Any]
+    findings: list[Verdict]
+    """The first is the verdict."""
+
+
+def overview(model: Model, folder: str = "MODEL") -> Overview:
     summary = summarise(model)
+    found = findings(model, summary, folder)
     own = {"thresholds": _thresholds(model), "incumbent": _against_incumbent(model)}
-    return {"verdict": verdict(model, summary, folder), **summary, **own}
+    return Overview({"verdict": found[0], **summary, **own}, found)
 
 
 def _against_incumbent(model: Model) -> Comparison | None:

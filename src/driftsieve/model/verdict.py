@@ -32,10 +32,6 @@ class Verdict(TypedDict):
     """A command."""
 
 
-def verdict(model: Model, summary: Status, folder: str = "MODEL") -> Verdict:
-    return findings(model, summary, folder)[0]
-
-
 def findings(model: Model, summary: Status, folder: str = "MODEL") -> list[Verdict]:
     """The gravest first, and among equally grave ones the most specific."""
     return [

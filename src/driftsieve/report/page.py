@@ -12,7 +12,7 @@ from driftsieve.model.forgetting import older_rows
 from driftsieve.model.model import Model
 from driftsieve.model.overview import overview
 from driftsieve.model.status import MATRIX_CLASSES, Status, headline, is_noise_known
-from driftsieve.model.verdict import command, findings
+from driftsieve.model.verdict import command
 from driftsieve.ops import comparison
 from driftsieve.report import charts
 from driftsieve.report.classes import class_rows
@@ -24,7 +24,7 @@ from driftsieve.store.folder import Logged
 
 def report_html(model: Model, title: str, folder: str = "MODEL", log: Sequence[Logged] = ()) -> bytes:
     """`folder` is what the page's commands call the model, and the `log` of that folder dates the commit."""
-    known = overview(model, folder)
+    known, findings = overview(model, folder)
     summary = cast(Status, known)
     inputs = input_rows(model, summary["drift_events"], folder)
     curves = summary["decisions"]
@@ -36,7 +36,7 @@ def report_html(model: Model, title: str, folder: str = "MODEL", log: Sequence[L
         summary=summary,
         dates=_dates(model, inputs, log),
         command=lambda *words: command(folder, *words),
-        findings=findings(model, summary, folder),
+        findings=findings,
         headline=headline(summary),
         comparison=comparison,
         inputs=inputs,

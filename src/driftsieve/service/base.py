@@ -181,7 +181,7 @@ class Service(ABC):
 
     def status(self) -> dict[str, Any]:
         """The object of `status --json`."""
-        return overview(self.snapshot(), self.name) | {"tracked_rows": len(self.tracked)}
+        return overview(self.snapshot(), self.name).status | {"tracked_rows": len(self.tracked)}
 
     # Commands that change the model
 
