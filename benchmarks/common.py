@@ -1,6 +1,7 @@
 """The sensor streams, the business tables, and what the benchmarks share."""
 
 import argparse
+import inspect
 import json
 import subprocess
 import sys
@@ -41,11 +42,26 @@ def with_noise(truth, rate, seed=0):
     return np.where(flip, (truth + rng.integers(1, n_classes, len(truth))) % n_classes, truth)
 
 
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
+
+
+def metered(*arguments, env=None):
+    """The processor seconds and peak MiB of Python with these arguments, and the lines that it printed.
+
+    A process inherits its parent's peak, so a small one stands between.
+    """
+    command = [sys.executable, "-c", _METER, sys.executable, *map(str, arguments)]
+    *lines, figures = subprocess.run(command, env=env, check=True, capture_output=True, text=True).stdout.splitlines()
+    return *map(float, figures.split()), lines
+
+
 def peak_memory(*arguments):
-    """In MiB, of Python with these arguments. A process inherits its parent's peak, so a small one stands between."""
-    meter = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
-    command = [sys.executable, "-c", meter, sys.executable, *map(str, arguments)]
-    return int(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1]) / 1024
+    return metered(*arguments)[1]
 
 
 def finished_runs(path):
@@ -62,13 +78,16 @@ def print_rows(header, rows):
 
 
 def run_parts(description, *functions):
-    """A command line that calls some or all of the functions with the data folder, on one thread."""
+    """A command line that calls some or all of the functions on one thread, each with the options that it takes."""
     parts = {function.__name__: function for function in functions}
+    with_release = [name for name, part in parts.items() if "release" in inspect.signature(part).parameters]
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--data", type=Path, required=True)
+    if with_release:
+        parser.add_argument("--release", type=Path, help="The last release's src folder. By default it comes from git.")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         for name in args.parts:
-            parts[name](args.data)
+            parts[name](args.data, *[args.release] if name in with_release else [])

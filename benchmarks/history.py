@@ -2,28 +2,22 @@
 
 python benchmarks/history.py --data DIR
 
-`learning` and `folder` compare with the last release that had no history, which they take from git.
+`learning` and `folder` compare with the last release that had no history, which they take from git or from
+`--release SRC`.
 """
 
 import copy
-import io
-import os
-import subprocess
-import sys
-import tarfile
 import tempfile
 import time
-from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from common import print_rows, run_parts
+from release import command, compare, run, two_versions
 
 from driftsieve import StreamClassifier
 
-ROOT = Path(__file__).resolve().parents[1]
-BEFORE = "3ec9471"
 DAY = 1000
 REPEATS = 3
 
@@ -47,43 +41,19 @@ def bookings(data, rows):
     return frame.with_columns((pl.col("adr") + jitter).round(2))
 
 
-@contextmanager
-def two_versions():
-    """The source folders of the earlier release and of this one, in a scratch folder that becomes the current one."""
-    archive = subprocess.run(["git", "-C", ROOT, "archive", BEFORE, "src"], check=True, capture_output=True).stdout
-    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(filter="data")
-        yield {"before": Path(scratch, "src"), "now": ROOT / "src"}
-
-
-def run(source, *arguments):
-    """The processor seconds and peak megabytes of a process, and what it printed."""
-    environment = os.environ | {"PYTHONPATH": str(source), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    assert not process.returncode, arguments
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output
-
-
 def learn(source, *arguments):
-    return run(source, "-m", "driftsieve", "learn", *arguments, "--target", "label")[:2]
+    return command(source, "learn", *arguments, "--target", "label")
 
 
-def learning(data):
+def learning(data, release):
     """Processor time and peak memory against the earlier release: the least of three runs, taken in turn."""
     frame = bookings(data, 300_000)
 
     def in_python(source, file, size):
-        _, megabytes, seconds = run(source, "-c", IN_PYTHON, file, size)
+        _, megabytes, (seconds,) = run(source, "-c", IN_PYTHON, file, size)
         return float(seconds), megabytes
 
-    with two_versions() as sources:
+    with two_versions(release) as sources:
         for name, rows in {"20k": frame[:20_000], "5k": frame[:5000], "300k": frame}.items():
             rows.write_csv(f"{name}.csv")
         for repeat in range(REPEATS):
@@ -101,24 +71,18 @@ def learning(data):
             "`partial_fit`, 20 times 1,000 rows": lambda version, n: in_python(sources[version], "20k.csv", 1000),
             "`partial_fit`, 50 times 100 rows": lambda version, n: in_python(sources[version], "5k.csv", 100),
         }
-        lines = []
-        for name, case in cases.items():
-            before, now = np.min([[case(version, n) for version in sources] for n in range(REPEATS)], axis=0)
-            lines.append(
-                [name, f"{now[0]:.2f}", f"{now[0] / before[0]:.2f}", f"{now[1]:.0f}", f"{now[1] / before[1]:.2f}"]
-            )
-    print_rows(["Work", "Seconds", "Against before", "Peak MB", "Against before"], lines)
+        compare(cases, REPEATS)
 
 
 def megabytes(folder):
     return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()) / 1e6
 
 
-def folder(data):
+def folder(data, release):
     """After 20 daily files, each a commit."""
     days = "import sys; from driftsieve.cli.app import app\nfor day in range(20):\n"
     days += "    app(['learn', sys.argv[1], f'{day}.csv', '--target', 'label'], standalone_mode=False)"
-    with two_versions() as sources:
+    with two_versions(release) as sources:
         for day, rows in enumerate(bookings(data, 20 * DAY).iter_slices(DAY)):
             rows.write_csv(f"{day}.csv")
         for version, source in sources.items():

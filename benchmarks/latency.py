@@ -1,6 +1,6 @@
 """How soon an answer comes, beside LightGBM in the same run: the first tables of docs/results/speed.md.
 
-python benchmarks/latency.py --data DIR [PART...]
+python benchmarks/latency.py --data DIR [--release SRC] [PART...]
 """
 
 import json
@@ -19,12 +19,14 @@ import numpy as np
 import pandas as pd
 from common import print_rows, run_parts
 from lightgbm_service import Peer
+from release import command, compare, two_versions
 from serving import ask, connect, served
 from speed import COMMAND, in_turn, made_up, processor_time, quietly, timed
 
 from driftsieve import StreamClassifier
 
 LEARNT, SINGLE_ROWS, REQUESTS = 20_000, 300, 2000
+DAY, REPEATS = 1000, 5
 PEER_COMMAND = [sys.executable, Path(__file__).with_name("lightgbm_service.py")]
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
@@ -109,6 +111,33 @@ def commands(data):
     print(f"status at 1,000 classes: {timed(partial(quietly, *COMMAND, 'status', FOLDER / 'classes'), 3):.2f} s")
 
 
+def whole(data, release):
+    """Whole commands against the last release's, start-up included. The loops of both are compiled beforehand."""
+    frame = pd.read_csv(data / "hotel_bookings" / "hotel_bookings.csv.gz")
+    with two_versions(release) as sources:
+        frame[:LEARNT].to_csv("past.csv", index=False)
+        for number in range(REPEATS + 1):
+            frame[LEARNT + number * DAY :][:DAY].to_csv(f"day{number}.csv", index=False)
+        new = f"day{REPEATS}.csv"  # no model learns it
+
+        def case(line):
+            return lambda version, n: command(sources[version], *line.format(model=version, n=n).split())
+
+        for version in sources:
+            case("learn {model} past.csv --target label")(version, 0)
+        lines = {
+            "`--help`": "--help",
+            "`learn`, a first day": "learn {model}-{n} day{n}.csv --target label",
+            "`learn`, a later day": "learn {model} day{n}.csv",
+            "`predict`": f"predict {{model}} {new} -o {{model}}.csv",
+            "`check`": f"check {{model}} {new}",
+            "`audit`": f"audit {{model}} {new} -o {{model}}-{{n}}.csv",
+            "`status`": "status {model}",
+            "`report`": "report {model} -o {model}.html",
+        }
+        compare({name: case(line) for name, line in lines.items()}, REPEATS)
+
+
 def first_run(data):
     """An empty cache of compiled loops is what a new installation has."""
 
@@ -161,4 +190,4 @@ def ray(data):
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"
     with SCRATCH:
-        run_parts(__doc__, rows, http, commands, first_run, texts, ray)
+        run_parts(__doc__, rows, http, commands, whole, first_run, texts, ray)
