@@ -58,3 +58,13 @@ def test_plain_numbers_have_the_type_and_the_decimal_mark_that_they_have_with_sp
 def test_dates_give_their_local_clock_time(moment, pattern):
     expected = moment.replace(microsecond=0, tzinfo=datetime.UTC).timestamp()
     assert dates.dates(pl.Series([moment.strftime(pattern)]), day_first=True)[0][0] == expected
+
+
+@pytest.mark.parametrize(
+    "pattern", [["b", None, "", "a", "b"], [None], [str(number) for number in range(255)] + [None]]
+)
+@pytest.mark.parametrize("repeats", [1, 5000])
+def test_a_column_is_its_distinct_values_at_their_places(pattern, repeats):
+    texts = (pattern * repeats)[:6000]
+    values, index = cells.distinct(pl.Series(texts, dtype=pl.String))
+    assert len(set(values)) == len(values) and [values[place] for place in index] == texts

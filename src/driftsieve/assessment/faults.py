@@ -51,17 +51,16 @@ def sides_with_scores(scores: Array, labels: Array, usual: float, shares: Array)
 
 
 def label_fault(
-    scores: Array, labels: Array, usual: float, least: float, shares: Array, names: Sequence[Any]
+    scores: Array, labels: Array, skill: Skill, usual: float, least: float, shares: Array, names: Sequence[Any]
 ) -> Fault | None:
     """Whether labels go against held-out scores, or have nothing to do with them.
 
-    `usual` is the skill of earlier batches, and `shares` holds each label's part of them. A skill under the
-    share `least` of the usual is a fault.
+    `skill` is theirs, `usual` is that of earlier batches, and `shares` holds each label's part of them. A skill
+    under the share `least` of the usual is a fault.
     """
     pair = reversed_pair(scores, labels)
     if pair and pair[2] > PAIR_ERRORS:
         return Fault("swapped", f"its labels {quote(names[pair[0]])} and {quote(names[pair[1]])} look swapped")
-    skill = Skill.of(scores, labels)
     if skill.ratio >= least * usual or skill.errors_above(usual) > -FALL_ERRORS:
         return None
     if skill.errors_above(0) < -PAIR_ERRORS:
@@ -84,11 +83,12 @@ def evenly_drawn(scores: Array, labels: Array, shares: Array) -> Fault | None:
     even = 1 / len(shares)
     error = np.sqrt(even * (1 - even) / max(len(labels), 1))
     now = np.bincount(labels, minlength=len(shares)) / max(len(labels), 1)
+    if abs(now - even).max() >= EVEN_ERRORS * error or abs(shares - even).sum() / 2 <= UNEVEN:
+        return None
     expected = scores.mean(0) if len(labels) else shares
-    was_uneven = all(abs(own - even).sum() / 2 > UNEVEN for own in (shares, expected))
-    is_even = abs(now - even).max() < EVEN_ERRORS * error
+    was_uneven = abs(expected - even).sum() / 2 > UNEVEN
     has_moved = abs(now - expected).max() > 2 * EVEN_ERRORS * error
-    if was_uneven and is_even and has_moved and Skill.of(scores, labels).errors_above(0) < SOUND_ERRORS:
+    if was_uneven and has_moved and Skill.of(scores, labels).errors_above(0) < SOUND_ERRORS:
         return Fault("unrelated", "its labels look drawn at random: all classes are equally common, whatever the row")
     return None
 
@@ -116,7 +116,7 @@ def percentiles(magnitudes: Array) -> Array:
     """For each row of the array, the `PERCENTILES` of its entries above zero, or NaN if those are too few."""
     ordered = np.sort(np.where(magnitudes > 0, magnitudes, np.nan), axis=1)
     counts = (~np.isnan(ordered)).sum(1, keepdims=True)
-    found = np.take_along_axis(ordered, counts * PERCENTILES // 100, axis=1)
+    found = ordered[np.arange(len(ordered))[:, None], counts * PERCENTILES // 100]
     return np.where(counts >= LEAST_CELLS, found, np.nan)
 
 

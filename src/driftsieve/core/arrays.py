@@ -1,6 +1,6 @@
 """Small array helpers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -60,22 +60,6 @@ def class_chances(logits: Array) -> Array:
     np.exp(np.maximum(logits, -40, out=logits), out=logits)
     logits /= logits.sum(0)
     return logits
-
-
-class _Memo(dict[Any, Any]):
-    """Half the cost of `functools.cache` for each value."""
-
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self.function = function
-
-    def __missing__(self, key: Any) -> Any:
-        self[key] = value = self.function(key)
-        return value
-
-
-def mapped(function: Callable[[Any], Any], values: Sequence[Any], dtype: DTypeLike) -> Array:
-    """The function of each value. It is called once for each distinct one."""
-    return np.fromiter(map(_Memo(function).__getitem__, values), dtype, len(values))
 
 
 def chunks(length: int, size: int) -> Iterator[slice]:

@@ -1,8 +1,10 @@
 """Gaps and numbers as people spell them."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -43,8 +45,11 @@ _PLAIN_LINES = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?
 _LINE_SHOWS_DOT = re.compile(_SHOWS["."], re.MULTILINE)
 MOST_JOINED = 50_000
 """The most cells that are copied into one string."""
+LONG_COLUMN = 5000
+"""From this length on, polars finds a column's distinct values sooner than a dict does."""
 _GAPS = frozenset(GAPS)
 _LOOK_ALIKES = dict(zip("−’０１２３４５６７８９．，－＋", "-'0123456789.,-+", strict=True))
+_MAY_BE_NUMBER = r"^[^A-DF-Za-df-z]*$|(?i)inf|nan"
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -68,6 +73,18 @@ def spelt(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Object, pl.Binary):
         return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
     return cells.cast(pl.String)
+
+
+def distinct(values: Sequence[Any] | pl.Series) -> tuple[list[Any], Array]:
+    """The distinct values, and the place of each value among them. A series must be one of strings."""
+    if isinstance(values, pl.Series):
+        if len(values) >= LONG_COLUMN:
+            known = values.drop_nulls().unique()
+            return [*known, None], values.cast(pl.Enum(known)).to_physical().cast(int).fill_null(len(known)).to_numpy()
+        values = values.to_list()
+    places: dict[Any, int] = defaultdict(count().__next__)
+    index = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+    return list(places), index
 
 
 def strings(cells: pl.Series) -> pl.Series:
@@ -100,6 +117,8 @@ def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
     for cells in columns:
         if (lines := plain_lines(cells)) is not None:
             lead += "." in lines and bool(_LINE_SHOWS_DOT.search(lines))
+            continue
+        if not spelt(cells).str.contains("[.,．，]").any():
             continue
         text = _bare(strings(cells).drop_nulls())
         if len(text) and text.str.contains(r"^[-+]?[\d.,' ]+(?:[eE][-+]?\d+)?$").sum() >= 0.9 * len(text):
@@ -141,7 +160,10 @@ def numbers(cells: pl.Series, decimal: str | None, dots_are_decimal: bool = Fals
         return finite(cells), np.zeros(len(cells), bool)
     if (decimal == "." or dots_are_decimal) and (plain := plain_numbers(spelt(cells))) is not None:
         return plain, np.zeros(len(cells), bool)
-    text, cell = strings(cells), pl.col("bare")
+    text = strings(cells)
+    if not text.str.contains(_MAY_BE_NUMBER).any():  # the query below takes milliseconds, however short the column
+        return np.full(len(text), np.nan), text.is_not_null().to_numpy()
+    cell = pl.col("bare")
     undecided = pl.when(~cell.str.contains(_EITHER_MARK)).then(_number(cell, "."))
     has_dot = cell.str.contains(_SHOWS["."]) | (cell.str.contains(r"^[^.,]*\.\d{3}$") & dots_are_decimal)
     value = (

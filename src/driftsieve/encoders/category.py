@@ -7,7 +7,7 @@ from itertools import repeat
 import numpy as np
 import polars as pl
 
-from driftsieve.core.arrays import Array, mapped
+from driftsieve.core.arrays import Array
 from driftsieve.core.batch import CODE_PRIME
 from driftsieve.core.labels import canonical, tidied
 from driftsieve.data import cells
@@ -21,8 +21,8 @@ SHARED_VALUE = 0.7
 _GAP_WORDS = frozenset(cells.GAPS) - {""}
 
 
-def _texts(series: pl.Series) -> list[str | None]:
-    return cells.spelt(series.fill_nan(None) if series.dtype.is_float() else series).to_list()
+def _distinct(series: pl.Series) -> tuple[list[str | None], Array]:
+    return cells.distinct(cells.spelt(series.fill_nan(None) if series.dtype.is_float() else series))
 
 
 def caseless(text: str) -> str:
@@ -46,7 +46,7 @@ class Category(Column):
     """Whether `high.` is `high`."""
 
     def fix_format(self, series: pl.Series, table: Table) -> None:
-        found = _GAP_WORDS.intersection(text.strip().lower() for text in set(_texts(series)) if text)
+        found = _GAP_WORDS.intersection(text.strip().lower() for text in _distinct(series)[0] if text)
         self.answers = sorted(found.union(self.answers))
 
     def spelling(self, text: str) -> str:
@@ -57,11 +57,20 @@ class Category(Column):
         return caseless(tidied(text) if self.ignores_stray_marks else text.strip())
 
     def parse(self, series: pl.Series, table: Table) -> Array:
-        return mapped(lambda text: self.spelling(text or ""), _texts(series), object)
+        values, index = self.parse_distinct(series)
+        return values[index]
+
+    def parse_distinct(self, series: pl.Series) -> tuple[Array, Array]:
+        texts, index = _distinct(series)
+        return np.array([self.spelling(text or "") for text in texts], object), index
+
+    def is_settled(self, values: Array) -> bool:
+        """Whether none of these values needs a new feature."""
+        is_full = self.shared is not None or (len(self.slots) == self.budget and not self.shares_features)
+        return is_full or all(map(self.slots.__contains__, values))
 
     def adapt(self, values: Array, layout: Layout) -> None:
-        is_full = self.shared is not None or (len(self.slots) == self.budget and not self.shares_features)
-        for value, _ in () if is_full else Counter(values).most_common():
+        for value, _ in Counter(values).most_common():
             if value in self.slots or self.shared is not None:
                 continue
             if len(self.slots) < self.budget:
@@ -72,13 +81,15 @@ class Category(Column):
     def codes(self, values: Array) -> Array:
         return murmur_hashes(values, 0) % CODE_PRIME
 
-    def write(self, values: Array, x: Array, layout: Layout) -> None:
-        slots = np.fromiter(map(self.slots.get, values.tolist(), repeat(-1)), np.int64, len(values))
-        x[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
-        if self.shared is not None and (slots < 0).any():
+    def write(self, values: Array, x: Array, layout: Layout, index: Array | slice = slice(None)) -> None:
+        """With an `index`, the rows hold `values[index]`."""
+        slots = np.fromiter(map(self.slots.get, values.tolist(), repeat(-1)), np.int64, len(values))[index]
+        rows = np.flatnonzero(slots >= 0)
+        x[rows, slots[rows]] = 1
+        if self.shared is not None and len(rows) < len(slots):
             rows = np.flatnonzero(slots < 0)
             for seed in (0, 1):
-                x[rows, self.shared + murmur_hashes(values[rows], seed) % self.budget] += SHARED_VALUE
+                x[rows, self.shared + murmur_hashes(values, seed)[index][rows] % self.budget] += SHARED_VALUE
 
 
 @dataclass

@@ -12,9 +12,10 @@ import mmh3
 import numpy as np
 import polars as pl
 
-from driftsieve.core.arrays import Array, mapped
+from driftsieve.core.arrays import Array
 from driftsieve.core.errors import InputError, quote
 from driftsieve.data.bad_cells import GAP_ADVICE, BadCellError
+from driftsieve.data.cells import distinct
 from driftsieve.data.table import Table
 from driftsieve.encoders.layout import Layout
 
@@ -86,4 +87,5 @@ class Column(ABC):
 
 def murmur_hashes(texts: Array, seed: int) -> Array:
     """By the hash that ONNX Runtime has."""
-    return mapped(lambda text: mmh3.hash(text, seed, False), texts.tolist(), np.int64)
+    values, index = distinct(texts.tolist())
+    return np.array([mmh3.hash(text, seed, False) for text in values], np.int64)[index]

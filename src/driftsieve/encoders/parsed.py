@@ -2,13 +2,16 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, chunks, mapped
+from driftsieve.core.arrays import Array, chunks
 from driftsieve.encoders.number import word_hashes
 
+Distinct: TypeAlias = tuple[Array, Array | slice]
+"""A column as `values[index]`, so that the work on each value is done once."""
 STACKED_CELLS = 2**15
 """So many numbers and their temporary arrays fit in a processor's cache."""
 
@@ -23,6 +26,8 @@ class Cells:
 
     values: dict[str, Array]
     length: int
+    factored: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+    """The `Distinct` form of those columns for which it is known."""
 
     def __len__(self) -> int:
         return self.length
@@ -31,7 +36,12 @@ class Cells:
         length = len(range(self.length)[rows] if isinstance(rows, slice) else rows)
         if isinstance(rows, slice) and length == self.length:
             return self
-        return Cells({name: values[rows] for name, values in self.values.items()}, length)
+        factored = {name: (own, index[rows]) for name, (own, index) in self.factored.items() if len(own) <= length}
+        return Cells({name: values[rows] for name, values in self.values.items()}, length, factored)
+
+    def distinct(self, name: str) -> Distinct:
+        """Some of the values may be in no row, or come twice."""
+        return self.factored.get(name, (self.values[name], slice(None)))
 
     def stacked(self, names: Sequence[str]) -> Iterator[tuple[slice, Array]]:
         """These columns, some at a time: their places among the names, and a copy shaped (columns, rows)."""
@@ -62,13 +72,12 @@ class Cells:
         numbers = [name for name, values in self.values.items() if values.dtype.kind == "f"]
         for block, values in self.stacked(numbers):
             total += _mixed(numbers[block], (values + 0.0).view(np.int64), ~np.isnan(values))
-        texts = [name for name, values in self.values.items() if values.dtype.kind == "O"]
-        for block, values in self.stacked(texts):
-            bits = mapped(text_hash, values.ravel().tolist(), np.int64).reshape(values.shape)
-            total += _mixed(texts[block], bits, bits != text_hash(""))
         for name, values in self.values.items():
             if values.dtype.names:
                 total += _mixed([name], values["digest"][None], values["digest"] != 0)
+            elif values.dtype.kind == "O":
+                texts, index = self.distinct(name)
+                total += _mixed([name], np.array([list(map(text_hash, texts))], np.int64), texts != "")[index]
         return total
 
 

@@ -42,6 +42,7 @@ _COLUMNS: dict[str, type[Column]] = {
     column.kind: column for column in (Number, Date, Time, Category, Boolean, Tags, Vector, Image, Text, Matrix)
 }
 _MEDIA = (Image.kind, Text.kind)  # `isinstance` is slow on abstract classes, which shows on wide tables
+_CATEGORIES = (Category.kind, Boolean.kind)
 _NUMBERS = (Number.kind, Date.kind, Time.kind)
 DECLARABLE = (*(kind for kind in _COLUMNS if kind != Matrix.kind), "date-dmy", "date-mdy", "number-codes")
 _NEED_CELLS = (*_MEDIA, Vector.kind)
@@ -296,13 +297,16 @@ class TableEncoder(Stateful):
         if table.positional:
             warn_of_lost_names(table, self.kinds)
         table = self.matched(table)
-        values = {
-            name: column.read(table.columns[name], table)
-            for name, column in self.columns.items()
-            if column.kind not in _MEDIA
-        }
+        values = {}
+        factored = {}
+        for name, column in self.columns.items():
+            if column.kind in _CATEGORIES:
+                distinct, index = factored[name] = cast(Category, column).parse_distinct(table.columns[name])
+                values[name] = distinct[index]
+            elif column.kind not in _MEDIA:
+                values[name] = column.read(table.columns[name], table)
         values |= {column.name: column.parse(table.column(column.name), table, device) for column in self.media}
-        return Cells(values, len(table))
+        return Cells(values, len(table), factored)
 
     def arrange(self, cells: Cells) -> None:
         """Before the first features are laid out, order the columns by the pattern of their first values.
@@ -321,14 +325,16 @@ class TableEncoder(Stateful):
 
     def adapt(self, cells: Cells) -> None:
         numbers = self._of_kind(Number.kind)
+        categories = self._of_kind(*_CATEGORIES)
         unchanged = set(settled(numbers, cells, self.layout))
+        unchanged.update(column.name for column in categories if column.is_settled(cells.distinct(column.name)[0]))
         for name, column in self.columns.items():
             if name not in unchanged:
                 column.adapt(cells.values[name], self.layout)
                 self.owners += [name] * (len(self.layout) - len(self.owners))
         if self.with_sparse and len(self.coded) < MOST_CODES:
             coded = set(self.coded)
-            new = {column.name for column in self._of_kind(Category.kind, Boolean.kind)}
+            new = {column.name for column in categories}
             new.update(holding_codes([column.name for column in numbers if column.name not in coded], cells))
             ordered = [name for name in self.columns if name in new and name not in coded]
             ordered.sort(key=lambda name: self.columns[name].kind != Category.kind)
@@ -346,7 +352,11 @@ class TableEncoder(Stateful):
         with np.errstate(over="ignore"):  # a number that overflows is clipped like any far one
             write_ranges(self._of_kind(*_NUMBERS), cells, x, self.layout)
             for name, column in self.columns.items():
-                column.write(cells.values[name], x, self.layout)
+                if column.kind in _CATEGORIES:
+                    values, index = cells.distinct(name)
+                    cast(Category, column).write(values, x, self.layout, index)
+                else:
+                    column.write(cells.values[name], x, self.layout)
         return np.ascontiguousarray(x)
 
     def encode_all(self, cells: Cells) -> Encoded:
@@ -356,7 +366,8 @@ class TableEncoder(Stateful):
         codes = np.zeros((len(cells), len(self.coded)), np.int64)
         for position, name in enumerate(self.coded):
             if name is not None:
-                codes[:, position] = self.columns[name].codes(cells.values[name])
+                values, index = cells.distinct(name)
+                codes[:, position] = self.columns[name].codes(values)[index]
         terms = [own for name, column in self.columns.items() if (own := column.terms(cells.values[name])) is not None]
         return Encoded(self.encode(cells), Sparse(codes, sum(terms[1:], terms[0]) if terms else None))
 

@@ -26,7 +26,7 @@ def warn_of_unknown_classes(settings: Settings, classes: Vocabulary) -> None:
     for setting in ("class_weight", "threshold", "incumbent"):
         by_class = getattr(settings, setting)
         named = list(filter(None, by_class)) if isinstance(by_class, dict) else []
-        unknown = list(compress(named, (classes.find(named) < 0) & ~classes.are_retired(named)))
+        unknown = named and list(compress(named, (classes.find(named) < 0) & ~classes.are_retired(named)))
         if unknown:
             warn(
                 f"{setting} names {listing(unknown)}, but the model has no such class so far. "

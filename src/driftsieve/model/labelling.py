@@ -77,9 +77,11 @@ class Statements:
         keys, ledger = identities.keys[rows], model.ledger
         named = (keys != identities.content[rows]) & (not force or sources is not None)
         origin = np.arange(len(rows))
-        _, first, same = np.unique(keys[named], return_index=True, return_inverse=True)
-        origin[named] = origin[named][first][same]
-        first, subject = np.unique(origin, return_inverse=True)
+        first = subject = origin
+        if named.any():
+            _, first, same = np.unique(keys[named], return_index=True, return_inverse=True)
+            origin[named] = origin[named][first][same]
+            first, subject = np.unique(origin, return_inverse=True)
         entries = np.full(len(first), -1)
         if (sought := named[first] & (not force)).any():
             entries[sought] = ledger.find(keys[first[sought]])

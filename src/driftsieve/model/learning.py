@@ -179,7 +179,7 @@ def _learn_rows(model: Model, table: Table, times: Array | None, manner: Manner,
     for part in _timesteps(model, table, manner):
         own = new[np.searchsorted(new, part.start) : np.searchsorted(new, part.stop)]
         if len(own):
-            verdict = learn_timestep(model, rows.take(own), manner.verdict)
+            verdict = learn_timestep(model, rows if len(own) == len(table) else rows.take(own), manner.verdict)
             if verdict.hold or verdict.release:
                 raise Interruption(verdict, table, part, Tally(retired=tally.retired, weightless=tally.weightless))
             outcome.steps[model.steps] = rows.serials[own]

@@ -1,5 +1,7 @@
 """Judging each batch before it is learnt, so that a broken one does no harm."""
 
+from itertools import count
+from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -191,7 +193,7 @@ class Screen(Stateful):
     def _usual_skill(self, model: "Model") -> float:
         """Until a block has been tested, that of the held-out scores. Above 1, scores are merely too modest."""
         if self.skills:
-            return min(float(np.median(self.skills)), 1.0)
+            return min(median(self.skills), 1.0)
         skill = Skill.of(*_latest_scored(model))
         return min(skill.ratio, 1.0) if skill.errors_above(0) > faults.SOUND_ERRORS else 0.0
 
@@ -205,21 +207,23 @@ class Screen(Stateful):
     def _resized_columns(self, model: "Model") -> dict[str, tuple[float, float]]:
         """The columns that seem to have another unit than in the rows last learnt, with their sizes now and then."""
         learnt, magnitudes = faults.magnitudes(model.monitor.profile.latest)
-        names, own, other = np.intersect1d(self.pool.columns, learnt, return_indices=True)
-        if not len(names) or not magnitudes.size:
+        places = dict(zip(learnt, count()))
+        shared = sorted((name, at, places[name]) for at, name in enumerate(self.pool.columns) if name in places)
+        if not shared or not magnitudes.size:
             return {}
+        names, own, other = map(list, zip(*shared, strict=True))
         now = faults.percentiles(self.pool.magnitudes[own])
         before = faults.percentiles(magnitudes[other])
-        names = names.tolist()
         sizes = dict(zip(names, now[:, faults.MEDIAN].tolist(), strict=True))
         for name, known in self.units.items():
             if len(known) > 1 and _is_same_unit(sizes.get(name, np.nan), known[0]):
                 self.units = self.units | {name: known[:1]}  # the feed is mended, so the other unit is a fault again
                 self.is_settling = True
         differing = faults.have_other_units(now, before)
-        if differing.any():
-            _, last = faults.magnitudes(model.monitor.profile.latest[-faults.SUDDEN_ROWS :])
-            differing &= ~faults.is_gradual(now, faults.percentiles(last[other]))
+        if not differing.any():
+            return {}
+        _, last = faults.magnitudes(model.monitor.profile.latest[-faults.SUDDEN_ROWS :])
+        differing &= ~faults.is_gradual(now, faults.percentiles(last[other]))
         return {
             name: (sizes[name], float(earlier))
             for name, earlier, differs in zip(names, before[:, faults.MEDIAN], differing, strict=True)
@@ -251,10 +255,11 @@ class Screen(Stateful):
         for rows in spans:
             scores = self.pool.scores[rows]
             labels = self.pool.labels[rows]
-            fault = faults.label_fault(scores, labels, usual, least, shares, model.classes.labels)
+            skill = Skill.of(scores, labels)
+            fault = faults.label_fault(scores, labels, skill, usual, least, shares, model.classes.labels)
             if fault and self._has_returned(rows, shares, model):
                 return None
-            if faults.is_sound(Skill.of(scores, labels), usual):
+            if faults.is_sound(skill, usual):
                 return fault
             if fault:
                 is_drift = fault.kind == "unrelated" and self._is_out_of_date(model, sample)
@@ -279,9 +284,10 @@ class Screen(Stateful):
         """Whether the labels follow the rule from before the last change. If so, the model is left to go back."""
         scores = self.pool.former[rows]
         labels = self.pool.labels[rows]
-        if not self.former.rows or not faults.is_sound(Skill.of(scores, labels), 1.0):
+        skill = Skill.of(scores, labels)
+        if not self.former.rows or not faults.is_sound(skill, 1.0):
             return False
-        if faults.label_fault(scores, labels, 1.0, faults.BROKEN_SKILL, shares, model.classes.labels):
+        if faults.label_fault(scores, labels, skill, 1.0, faults.BROKEN_SKILL, shares, model.classes.labels):
             return False
         self.is_settling = True
         return True

@@ -92,6 +92,8 @@ def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict
 def _announce_twins(model: Model, y: Array) -> None:
     labels = model.classes.labels
     new = np.unique(y[model.counts[y] == 0]).tolist()
+    if not new:
+        return
     twins = near_twins(labels, new, np.flatnonzero(model.counts).tolist())
     pairs = [f"{quote(labels[own])} looks like {quote(labels[known])}" for own, known in twins.items()]
     if pairs:

@@ -1,9 +1,9 @@
 """How good a model is on the true labels, from its guesses at noisy ones."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from driftsieve.core.arrays import Array
 from driftsieve.noise.estimate import LabelNoise, margin_of_error
@@ -39,6 +39,13 @@ def _true_confusion(counts: Array, transition: Array) -> Array:
     return np.linalg.solve(transition.T + RIDGE * np.eye(size), counts)
 
 
+def _mean_beyond(bound: float) -> float:
+    """The mean of a standard normal variable, given that it exceeds the bound."""
+    if bound > 30:  # the tail underflows, and this is within 0.0001
+        return bound + 1 / bound
+    return math.sqrt(2 / math.pi) * math.exp(-(bound**2) / 2) / math.erfc(bound / math.sqrt(2))
+
+
 def assess_accuracy(guesses: Array, labels: Array, noise: LabelNoise) -> Accuracy | None:
     """From guesses made before their rows were learnt (-1 where none was). It assumes that whether a label is wrong
     depends on the true class alone. The interval spans that of the noise rate.
@@ -56,7 +63,7 @@ def assess_accuracy(guesses: Array, labels: Array, noise: LabelNoise) -> Accurac
     recall = np.where((sizes >= 1) & counts.any(1), np.diag(confusion) / np.maximum(sizes, 1), np.nan).clip(0, 1)
     # An estimate near 1 or beyond is more likely too high than too low: take the mean of what lies below 1.
     room = (1 - clean) / (error / 2)
-    clean -= error / 2 * float(np.exp(-(room**2) / 2 - scipy.special.log_ndtr(room)) / np.sqrt(2 * np.pi))
+    clean -= error / 2 * _mean_beyond(-room)
     clean = min(max(clean, 0.0), 1.0)
     low = max(min(*ends, clean) - error, 0.0)
     high = min(max(*ends, clean) + error, 1.0)

@@ -169,6 +169,8 @@ class CategoryProfile(Stateful):
 
     def note_runs(self, latest: Readings) -> None:
         """Runs count only where the mix moves from block to block too, which it does not in files that are sorted."""
+        if not latest.category_names:
+            return
         steps = np.nan_to_num(np.abs(np.diff(self.past.levels[:, :, MIX], axis=0))).max(2, initial=0)
         moves = np.median(steps, axis=0) > LEAST_MIX if len(steps) else np.ones(len(latest.categories), bool)
         self.worth = np.array(

@@ -1,10 +1,10 @@
 """Drift events: the inputs moved, their relation to the label changed, or the labels got noisier."""
 
 from dataclasses import asdict, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-import scipy
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.state import State, Stateful
@@ -142,14 +142,15 @@ class DriftDetector(Stateful):
             self._join_later_move(at, rows.step)
         return affected if is_new and is_narrowed else None
 
-    def _note_fall(self, step: int, changes: list[Change], was_open: bool) -> bool:
+    def _note_fall(self, step: int, changes: Change, was_open: bool) -> bool:
         """Whether a fall begins. Each change compares one block more than the last with those before them."""
-        limit = scipy.special.ndtri(FALSE_ALARMS)
-        is_fall = [own.z.min() < limit and own.before[0] - own.after[0] > LEAST_DROP for own in changes]
-        if not any(is_fall):
+        is_clear = changes.z.min(1) < NormalDist().inv_cdf(FALSE_ALARMS)
+        is_fall = is_clear & (changes.before[:, 0] - changes.after[:, 0] > LEAST_DROP)
+        if not is_fall.any():
             return False
-        fall = changes[is_fall.index(True)]
-        first = self.block_ends[-1 - is_fall.index(True) :][0]
+        shortest = int(is_fall.argmax())
+        fall = Change._make(part[shortest] for part in changes)
+        first = self.block_ends[-1 - shortest :][0]
         at = self._last_fall
         is_new = at is None or not was_open or self.events[at].has_recovered
         if at is None or is_new:

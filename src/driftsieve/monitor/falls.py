@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import scipy
 
 from driftsieve.core.arrays import Array, one_hot, row_max
 from driftsieve.core.random import random_stream
@@ -42,7 +41,7 @@ def worst_periods(periods: Array, agreed: Array) -> Array:
 def _fit(hits: Array, rows: Array) -> Array:
     """The log likelihood of so many hits, at their own rate."""
     rate = hits / np.maximum(rows, 1)
-    return scipy.special.xlogy(hits, rate) + scipy.special.xlogy(rows - hits, 1 - rate)
+    return hits * np.log(rate + (hits == 0)) + (rows - hits) * np.log(1 - rate + (hits == rows))
 
 
 def sure_misses(scores: Array, agreed: Array) -> Array:

@@ -12,6 +12,8 @@ HALF_LIFE_BLOCKS = 15
 
 
 class Change(NamedTuple):
+    """Each array has a row for each comparison: of the last block with those before it, then of the last two."""
+
     before: Array
     after: Array
     z: Array
@@ -34,7 +36,7 @@ class Tracker(Stateful):
         self.pending: Array = np.zeros((3, 0))
         self.excess: Array = np.zeros((2, 0))  # the number of comparisons, and the sum of their z²
 
-    def add(self, values: Array) -> list[Change] | None:
+    def add(self, values: Array) -> Change | None:
         """Take a timestep's rows. Returns the comparisons, or None while a block is still filling."""
         self._widen(values.shape[1])
         self.pending[0] += len(values)
@@ -50,9 +52,10 @@ class Tracker(Stateful):
             self.excess = fade * self.excess + [np.ones_like(surprise), surprise]
             self.past, self.recent = fade * self.past + self.recent[0], self.recent[1:]
         self.recent = np.concatenate([self.recent, block[None]])
-        spread = self._spread
-        splits = range(0 if self.past[0, 0] else 1, len(self.recent))
-        return [_compare(self.past + self.recent[:at].sum(0), self.recent[at:].sum(0), spread) for at in splits][::-1]
+        earlier = self.past + np.cumsum([np.zeros_like(block), *self.recent[:-1]], axis=0)
+        later = np.cumsum(self.recent[::-1], axis=0)
+        count = len(later) - (not self.past[0, 0])  # all blocks together can only be compared with a past
+        return _compare(earlier[::-1][:count].swapaxes(0, 1), later[:count].swapaxes(0, 1), self._spread)
 
     @property
     def _spread(self) -> Array:

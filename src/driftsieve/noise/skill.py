@@ -23,12 +23,15 @@ class Skill(NamedTuple):
     def of(cls, scores: Array, labels: Array) -> "Skill":
         if not len(labels):
             return cls(0.0, 0.0, 0.0)
-        centred = scores - scores.mean(0)
+        rows = np.arange(len(labels))
+        centred = scores - np.einsum("ij->j", scores) / len(labels)  # `mean` is slow where there are few classes
+        squares = centred * centred
         means = np.einsum("ij,ij->i", centred, scores)
-        if_drawn = np.einsum("ij,ij,ij->", centred, centred, scores) - means @ means
+        if_drawn = np.vdot(squares, scores) - means @ means
         shares = np.bincount(labels, minlength=scores.shape[1]) / len(labels)
-        if_shuffled = (centred**2 @ shares).sum() - ((centred @ shares) ** 2).sum()
-        found = centred[np.arange(len(labels)), labels].sum()
+        by_chance = centred @ shares
+        if_shuffled = (squares @ shares).sum() - by_chance @ by_chance
+        found = centred[rows, labels].sum()
         return cls(float(found), float(means.sum()), float(max(if_drawn, if_shuffled)))
 
     @property
