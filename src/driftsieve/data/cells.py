@@ -89,8 +89,8 @@ def distinct(values: Sequence[Any] | pl.Series) -> tuple[list[Any], Array]:
 
 def strings(cells: pl.Series) -> pl.Series:
     """Trimmed strings, with null for every spelling of a gap."""
-    text = spelt(cells).str.strip_chars()
-    return text.set(text.str.to_lowercase().is_in(GAPS).fill_null(False), None)
+    text = pl.first().str.strip_chars()
+    return spelt(cells).to_frame().select(pl.when(~text.str.to_lowercase().is_in(GAPS)).then(text)).to_series()
 
 
 def _bare(text: pl.Series) -> pl.Series:

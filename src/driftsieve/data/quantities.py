@@ -109,6 +109,11 @@ def currency_signs(text: pl.Series) -> pl.Series:
     return text.str.extract(r"(\p{Sc})").str.normalize("NFKC")
 
 
+def are_names(text: pl.Series) -> pl.Series:
+    """Which cells are surely no quantities or times: those like `c240` and `UA1545`, but not `kr5` or `T2pm`."""
+    return text.str.contains(r"^[A-Za-z]{1,2}[0-9][A-Za-z0-9_]*$") & ~text.str.contains(rf"(?i)^(?:t|{_CURRENCIES})\d")
+
+
 def is_known(units: pl.Series) -> pl.Series:
     """Which are currencies or common measures."""
     known = rf"(?i)^(?:{_CURRENCIES}|{_RARER_CURRENCIES}|{_MEASURES})$"

@@ -93,9 +93,7 @@ def _common(values: Any) -> pl.Series | None:
         return pl.Series(np.array(getattr(values, "values", values))) if _is_plain(values) else None
     elif getattr(dtype, "storage", None) == "pyarrow" and dtype.name == "str":
         texts = values.array.__arrow_array__()
-        if len(texts) > SHORT_COLUMN and texts.null_count < len(texts):
-            return pl.Series(texts)
-        cells = texts.to_pylist()
+        return pl.Series(texts if len(texts) > SHORT_COLUMN else texts.to_pylist(), dtype=pl.String)
     elif dtype.name in ("object", "str") and _is_plain(values):
         cells = values.tolist()
     else:

@@ -22,7 +22,8 @@ _GAP_WORDS = frozenset(cells.GAPS) - {""}
 
 
 def _distinct(series: pl.Series) -> tuple[list[str | None], Array]:
-    return cells.distinct(cells.spelt(series.fill_nan(None) if series.dtype.is_float() else series))
+    may_hold_nan = series.dtype.is_float() and series.count()
+    return cells.distinct(cells.spelt(series.fill_nan(None) if may_hold_nan else series))
 
 
 def caseless(text: str) -> str:

@@ -67,8 +67,11 @@ def judge(series: pl.Series, name: str = "") -> Verdict:
         return Verdict("boolean")
     if _share(text.str.to_lowercase().str.contains(_IMAGE_PATH)) >= NEARLY_ALL:
         return Verdict("image")
-    if not text.str.contains(r"[\d\[]").any():
+    with_digits = text.filter(text.str.contains(r"[\d\[]"))
+    if not len(with_digits) or quantities.are_names(with_digits).all():
         return Verdict(_of_words(text))
+    if dates.iso_dates(text) is not None:
+        return Verdict("date")
     if text.str.starts_with("[").all() and (lists := vectors.as_lists(text.head(200))).null_count() == 0:
         verdict = _of_lists(lists)
         if verdict.kind == "nested" and _are_ids(lists):

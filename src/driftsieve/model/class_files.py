@@ -9,13 +9,11 @@ import polars as pl
 
 from driftsieve.core.errors import InputError, listing, quietly, warn
 from driftsieve.data import images
-from driftsieve.data.files import Source
 from driftsieve.data.ordering import in_order
 from driftsieve.data.table import FILE, Table
 from driftsieve.history.segments import recut, with_extra
 from driftsieve.model.file_order import FileReading, Reading, labels_of
 from driftsieve.model.grouping import LEAST_ROWS, random_times, sole_class
-from driftsieve.model.model import Model
 
 
 class Glance(NamedTuple):
@@ -28,12 +26,12 @@ class Glance(NamedTuple):
     decimal: str | None
 
 
-def glance(model: Model, source: Source) -> Glance | None:
+def glance(reading: FileReading) -> Glance | None:
     """None if the file has several classes, or a fault that learning it will report."""
     try:
+        table = reading.peek()
         with quietly():
-            table = next(replace(source, bad_cells=None).tables(learning=True))
-            label = sole_class(labels_of(model, table))
+            label = sole_class(labels_of(reading.model, table))
     except InputError:
         return None
     if label is None:

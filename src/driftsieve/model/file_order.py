@@ -79,6 +79,7 @@ class FileReading(Reading):
         self.earlier: Fingerprint | None = None  # the longest known file whose rows this one begins with
         self.hasher = RowHasher()  # of all its rows, once they have been read
         self._has_compared = False
+        self._begun: Iterator[Table] | None = None  # all its tables, of which `peek` has read the first
 
     @property
     def skipped(self) -> int:
@@ -104,7 +105,18 @@ class FileReading(Reading):
                 return in_order(self.new_rows, np.split(mixing, np.cumsum([*map(len, labels[:-1])])))
         return chain(first, tables)
 
+    def peek(self) -> Table:
+        """The first table, which is then not read again for the next pass over the file."""
+        tables = self._all_rows()
+        first = next(tables)
+        self._begun = chain([first], tables)
+        return first
+
     def _all_rows(self) -> Iterator[Table]:
+        begun = self._begun
+        if begun:
+            self._begun = None
+            return begun
         return self.source.tables(self.step, learning=True) if self.step else iter([self.source.whole()])
 
     def new_rows(self) -> Iterator[Table]:

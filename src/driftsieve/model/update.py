@@ -38,6 +38,8 @@ class File(NamedTuple):
     digest: int
     is_named: bool
     """Whether the user named it, rather than its folder."""
+    begun: FileReading | None = None
+    """Its reading, if that has begun and the model has not changed since."""
 
 
 @dataclass
@@ -123,7 +125,11 @@ class Update:
             if len(files) == 1 or (known and not self.manner.force and not (known.is_forgotten and file.is_named)):
                 yield [file]
                 continue
-            seen = glance(self.model, configured(file.source, self.model))
+            reading = self._opened(file)
+            seen = glance(reading)
+            if seen is None and not run:
+                yield [file._replace(begun=reading)]
+                continue
             is_copy = any(own.digest == file.digest for own in run)
             if run and (seen is None or is_copy or not continues(glances, seen)):
                 yield from ended()
@@ -143,7 +149,7 @@ class Update:
     def _reading(self, file: File) -> FileReading | None:
         """None for a known file. A forgotten one is learnt again if it is named, but not for lying in a folder."""
         model = self.model
-        source = configured(file.source, model)
+        source = file.source
         known = model.history.files
         same = known.named(file.digest)
         held = [part for part in model.history.held if same and part.input.number == same.input]
@@ -161,10 +167,17 @@ class Update:
         elif same:
             self._warn_of_repeat(source, same)
             return None
+        reading = file.begun or self._opened(file)
+        reading.known = known
+        return reading
+
+    def _opened(self, file: File) -> FileReading:
+        model = self.model
+        source = configured(file.source, model)
         step = self.manner.batch_size or model.batch_size
         if step == DEFAULT_BATCH_SIZE and not model.media_choices.raw:
             source.block_rows = BACKLOG_BATCH_SIZE
-        return FileReading(model, source, step, known)
+        return FileReading(model, source, step, Known())
 
     def _add_group(self, files: list[File], advance: Advance) -> None:
         """As one input."""

@@ -64,6 +64,8 @@ def _split(node: Any, arrays: dict[str, Array], shelf: Shelf | None) -> Any:
     if isinstance(node, dict):
         items = {key: item if type(item) in _PLAIN else _split(item, arrays, shelf) for key, item in node.items()}
         return {"dict": items}
+    if _is_plain_list(node):
+        return node
     if isinstance(node, list | tuple):
         return [item if type(item) in _PLAIN else _split(item, arrays, shelf) for item in node]
     if isinstance(node, Blob):
@@ -83,13 +85,17 @@ def _split(node: Any, arrays: dict[str, Array], shelf: Shelf | None) -> Any:
     return node.item() if isinstance(node, np.generic) else node
 
 
+def _is_plain_list(node: Any) -> bool:
+    return isinstance(node, list) and set(map(type, node)) <= _PLAIN
+
+
 def _is_symmetric(array: Array) -> bool:
     return array.ndim == 2 and len(array) == array.shape[1] and np.array_equal(array, array.T)
 
 
 def join(node: Any, arrays: dict[str, Array], shelf: Shelf | None = None) -> Any:
     """The tree that an outline and its arrays stand for."""
-    if isinstance(node, list):
+    if isinstance(node, list) and not _is_plain_list(node):
         return [item if type(item) in _PLAIN else join(item, arrays, shelf) for item in node]
     if not isinstance(node, dict):
         return node
