@@ -44,6 +44,8 @@ def from_items(items: Sequence[Any]) -> Table:
 
 def _unwrapped(data: Any) -> Any:
     """A polars frame for Arrow's tables and Hugging Face's data sets, and a list for any sequence of one dimension."""
+    if isinstance(data, pl.DataFrame):
+        return data
     if isinstance(data, pl.LazyFrame):
         return data.collect()
     if isinstance(data, Mapping):

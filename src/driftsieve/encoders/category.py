@@ -55,6 +55,8 @@ class Category(Column):
         word = text.strip().lower()
         if word in _GAP_WORDS:
             return word if word in self.answers else ""
+        if len(text) > 1 and text.isascii() and text.isidentifier():  # what the rest would give, far sooner
+            return word
         return caseless(tidied(text) if self.ignores_stray_marks else text.strip())
 
     def parse(self, series: pl.Series, table: Table) -> Array:

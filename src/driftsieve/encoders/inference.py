@@ -48,8 +48,8 @@ def judge(series: pl.Series, name: str = "") -> Verdict:
     """A column that is nearly all numbers or dates is taken as such, so that its odd cell is reported rather than
     turning the whole column into categories. Its `name` counts only in telling dates from other large numbers.
     """
-    if series.dtype.is_float():
-        series = series.fill_nan(None)
+    if series.dtype.is_float() and np.isnan(series.to_numpy()).all():
+        return Verdict(None)
     if series.dtype == pl.Object:
         return Verdict("sparse" if sparse.width_of(series) else "image")
     if series.null_count() == len(series):

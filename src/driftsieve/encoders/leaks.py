@@ -4,6 +4,7 @@ import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import quote, warn
+from driftsieve.data.cells import distinct
 from driftsieve.encoders.parsed import Cells
 
 LEAST_ROWS, SAMPLE = 30, 2000
@@ -46,9 +47,11 @@ def _is_copy(values: Array, labels: Array, minority: int) -> bool:
     """A copy has about one value a class, and each value nearly always has the same label."""
     if values.dtype.names:
         return False
-    if len(np.unique(values)) > min(labels.max() + 2, len(labels) // 5):
+    most = min(labels.max() + 2, len(labels) // 5)
+    values = values.tolist() if values.dtype == object else np.where(np.isnan(values), np.inf, values).tolist()
+    if len(set(values)) > most:
         return False
-    return _errors(np.unique(values, return_inverse=True)[1], labels) <= SLIPS * minority
+    return _errors(distinct(values)[1], labels) <= SLIPS * minority
 
 
 def _is_filled_by_class(is_empty: Array, labels: Array) -> bool:

@@ -104,7 +104,7 @@ def learn_table(model: Model, table: Table, manner: Manner) -> Outcome:
     model.require_writable()
     labels = model.classes.stated(table.targets(None), table.source)
     table = replace(table, own_labels=labels)
-    outcome = Outcome(Tally(unlabelled=sum(label is None for label in labels)))
+    outcome = Outcome(Tally(unlabelled=labels.count(None)))
     model.unlabelled += outcome.tally.unlabelled
     if outcome.tally.unlabelled < len(table):
         table = _weighed(model, table, outcome.tally)
@@ -196,11 +196,12 @@ def _learn_rows(model: Model, table: Table, times: Array | None, manner: Manner,
 
 def _usable(model: Model, cells: Cells, labelled: Array, tally: Tally) -> Array:
     """The rows that have a label, and inputs that can be read."""
-    blank = labelled & cells.blank(untimed_columns(model))
+    names = untimed_columns(model)
+    blank = labelled & cells.blank(names)
     broken = labelled & cells.broken
     tally.blank = int(blank.sum())
     tally.broken = int(broken.sum())
-    model.monitor.profile.count_blank(tally.blank, untimed_columns(model))
+    model.monitor.profile.count_blank(tally.blank, names)
     return labelled & ~blank & ~broken
 
 

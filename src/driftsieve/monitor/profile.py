@@ -112,7 +112,7 @@ class Profile(Stateful):
 
     def count_blank(self, rows: int, names: Iterable[str]) -> None:
         """Rows in which all these columns were empty."""
-        self._count(rows, dict.fromkeys(names, rows))
+        self._count(rows, dict.fromkeys(names, rows) if rows else {})
 
     def _count(self, rows: int, gaps: dict[str, int]) -> None:
         self.counted += rows

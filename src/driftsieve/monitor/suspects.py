@@ -2,6 +2,7 @@
 
 import base64
 import io
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,9 +47,9 @@ class Suspects(Observer):
         margins = np.nan_to_num(row_max(scores) - scores[np.arange(len(labels)), labels])
         best = np.argsort(-margins, kind="stable")[: min(MAX_SUSPECTS, (margins > 0).sum())]
         offered = map(Suspect, positions[best].tolist(), margins[best].tolist())
-        departed = positions[-1] - capacity(scores.shape[1])
+        departed = int(positions[-1]) - capacity(scores.shape[1])
         entries = (entry for entry in [*self.entries, *offered] if entry.position > departed)
-        self.entries = sorted(entries, key=lambda entry: -entry.margin)[:MAX_SUSPECTS]
+        self.entries = sorted(entries, key=attrgetter("margin"), reverse=True)[:MAX_SUSPECTS]
 
     def describe(self, table: Table, rows: Array, first: int, media: list[Media], with_cells: bool) -> None:
         """Note where the new entries came from. The table's `rows` were learnt, from position `first` on."""
