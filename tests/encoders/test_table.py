@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -97,3 +99,19 @@ def test_a_rows_hash_ignores_format_and_tells_swapped_values_apart():
     typed, text = ({"a": [1, 2], "b": [2, 1]}, {"b": ["2.0", "1"], "a": ["1", " 2"]})
     first, second = (encoder.parse(as_table(columns)).hashes() for columns in (typed, text))
     assert first.tolist() == second.tolist() and first[0] != first[1]
+
+
+def test_a_copy_learns_while_the_original_stays_as_it_is():
+    def learn(encoder, columns):
+        table = as_table(columns)
+        encoder.infer(table, {"tags": "tags", "size": "number-codes"}, MediaChoices())
+        encoder.adapt(encoder.parse(table))
+
+    encoder = TableEncoder(with_sparse=True)
+    learn(encoder, {"size": ["0.1", "0.2"] * 20, "colour": ["red"] * 40, "tags": ["a|b"] * 40, "late": [None] * 40})
+    before = json.dumps(encoder.state())
+    twin = encoder.copy()
+    sizes = ["refused", *map(str, range(5000, 5039))]
+    learn(twin, {"size": sizes, "colour": ["none"] * 40, "tags": ["c"] * 40, "late": [1.5] * 40})
+    assert len(twin.columns["size"].ranges) == 2 and twin.columns["size"].word_slots
+    assert json.dumps(encoder.state()) == before

@@ -77,7 +77,7 @@ class Category(Column):
             if value in self.slots or self.shared is not None:
                 continue
             if len(self.slots) < self.budget:
-                self.slots[value] = layout.add(self.gain)
+                self.slots = self.slots | {value: layout.add(self.gain)}
             elif self.shares_features:
                 self.shared = layout.add(self.gain, self.budget)
 

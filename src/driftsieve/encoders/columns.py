@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Column(ABC):
-    """A column's encoder. Its fields are JSON values."""
+    """A column's encoder. Its fields are JSON values that are only ever replaced, so that copies can share them."""
 
     kind: ClassVar[str]
     is_watched_by_features: ClassVar[bool] = False

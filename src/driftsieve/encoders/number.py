@@ -246,11 +246,11 @@ class Number(Column):
             self.flag = layout.add(self.gain)
         for word, _ in Counter(word_hashes(values[gaps]).tolist()).most_common():
             if word and len(self.word_slots) < MOST_WORD_FEATURES and word not in dict(self.word_slots):
-                self.word_slots.append((word, layout.add(self.gain)))
+                self.word_slots = [*self.word_slots, (word, layout.add(self.gain))]
         if not len(present):
             return
         if not self.ranges:
-            self.ranges.append((layout.add(self.gain, centre=_median(np.sort(present))), None, None))
+            self.ranges = [(layout.add(self.gain, centre=_median(np.sort(present))), None, None)]
         slot = self.ranges[0][0]
         if not layout.scale[slot]:
             layout.scale[slot] = spread(present, layout.centre[slot])
@@ -270,7 +270,8 @@ class Number(Column):
         reach = min(abs(middle - layout.centre[slot]) for slot, _, _ in self.ranges) / 2
         scale = spread(present, middle)
         if 0 < scale < reach / 5:
-            self.ranges.append((layout.add(self.gain, centre=middle, scale=scale), middle - reach, middle + reach))
+            slot = layout.add(self.gain, centre=middle, scale=scale)
+            self.ranges = [*self.ranges, (slot, middle - reach, middle + reach)]
 
     def write(self, values: Array, x: Array, layout: Layout) -> None:
         """All but the `ranges`, which `write_ranges` fills for all columns together."""

@@ -1,7 +1,6 @@
 """From a table to rows of features."""
 
 import difflib
-import pickle
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -14,7 +13,7 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Encoded, Sparse
 from driftsieve.core.errors import InputError, alternatives, listing, quote, warn
 from driftsieve.core.space import Kind, Space
-from driftsieve.core.state import State, Stateful
+from driftsieve.core.state import State, Stateful, shallow_copy
 from driftsieve.data import sparse
 from driftsieve.data.frames import TEXT_COLUMN
 from driftsieve.data.table import Table, fold
@@ -70,14 +69,18 @@ class TableEncoder(Stateful):
         self.kinds: dict[str, str | None] = {}  # None while a column has been empty
         self.columns: dict[str, Column] = {}
         self.layout = Layout()
-        # These two lists are only appended, so a dropped column leaves None in its places.
+        # These two lists only grow, so a dropped column leaves None in its places.
         self.coded: list[str | None] = []  # the columns of `Sparse.codes`
         self.owners: list[str | None] = []  # each feature's column
         self.space_kind: Kind | None = None  # kept from before the columns changed, since the method was built for it
 
     def copy(self) -> "TableEncoder":
-        """Many times quicker than `deepcopy` on a wide table."""
-        return pickle.loads(pickle.dumps(self))  # in memory only
+        twin = shallow_copy(self)
+        twin.kinds = dict(self.kinds)
+        twin.columns = {name: shallow_copy(column) for name, column in self.columns.items()}
+        twin.layout = Layout(*map(list, vars(self.layout).values()))
+        twin.owners = list(self.owners)
+        return twin
 
     @property
     def media(self) -> list[Media]:

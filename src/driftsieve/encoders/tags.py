@@ -124,7 +124,7 @@ class Tags(Column):
             if tag in self.slots or self.shared is not None:
                 continue
             if len(self.slots) < OWN_FEATURES:
-                self.slots[tag] = layout.add(self.gain)
+                self.slots = self.slots | {tag: layout.add(self.gain)}
             else:
                 self.shared = layout.add(self.gain, SHARED_FEATURES)
 

@@ -127,7 +127,7 @@ class _Check:
             warn(NO_PROFILE)
         alerts = [alert(name, "missing", "the column is missing") for name in self.missing]
         alerts += [found for found in traffic.alerts() if found["column"] not in self.missing]
-        expected = None if alerts else _expected(model, traffic.confidence / traffic.rows)
+        expected = None if alerts else model.assessment.expected_accuracy(traffic.confidence / traffic.rows)
         alerts += [alert(name, "bad cells", text) for name, text in self.bad_cells.describe().items()]
         if len({found["column"] for found in alerts}) > 1:
             weights = importance(model)
@@ -138,7 +138,3 @@ class _Check:
         order = [index for index in model.classes.sorted_order() if traffic.predicted[index]]
         shares = {str(labels[index]): float(traffic.predicted[index] / traffic.rows) for index in order}
         return Checked(rows=traffic.rows, expected_accuracy=expected, alerts=alerts, predictions=shares)
-
-
-def _expected(model: Model, confidence: float) -> float | None:
-    return model.assessment.expected_accuracy(confidence)

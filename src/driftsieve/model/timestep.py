@@ -12,7 +12,7 @@ from driftsieve.model.incumbent import partly_hidden
 from driftsieve.model.model import Model
 from driftsieve.model.predicted import Predicted
 from driftsieve.model.screening import Verdict
-from driftsieve.monitor.observer import Identities, Inputs, Labelled
+from driftsieve.monitor.observer import Identities, Labelled
 from driftsieve.monitor.twins import near_twins
 
 KEPT_MEASURES = 200
@@ -76,11 +76,19 @@ def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict
     measures = model.driver.context.measures
     if measures:
         model.measures = [*model.measures, {"step": step} | measures][-KEPT_MEASURES:]
-    inputs = Inputs(step, model.readings(rows.cells, x.x), rows.times)
-    model.monitor.see_inputs(inputs)
-    model.monitor.see_labelled(
-        Labelled(step, prepared.batch, rows.identities, rows.serials, tested, arrival, guesses, held_out, inputs)
+    seen = Labelled(
+        step=step,
+        batch=prepared.batch,
+        identities=rows.identities,
+        serials=rows.serials,
+        tested=tested,
+        arrival=arrival,
+        guesses=guesses,
+        held_out=held_out,
+        readings=model.readings(rows.cells, x.x),
+        times=rows.times,
     )
+    model.monitor.see_labelled(seen)
     model.assessor.after_learning(model)
     if opinions is not None:
         assessment = model.assessment

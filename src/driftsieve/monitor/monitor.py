@@ -9,7 +9,7 @@ from driftsieve.core.state import State
 from driftsieve.monitor.arrivals import RECENT_ROWS, Arrivals
 from driftsieve.monitor.drift import DriftDetector
 from driftsieve.monitor.ledger import Ledger, places_of
-from driftsieve.monitor.observer import Inputs, Labelled, Observer
+from driftsieve.monitor.observer import Labelled, Observer
 from driftsieve.monitor.origins import Origins
 from driftsieve.monitor.profile import Profile
 from driftsieve.monitor.reviews import Reviews
@@ -69,19 +69,18 @@ class Monitor(Observer):
         places = places_of(serials, np.concatenate([entries.serial, asked.serial]))
         return np.concatenate([entries.position, asked.position, [-1]])[places]
 
-    def see_inputs(self, inputs: Inputs) -> None:
-        self.timeline.add(inputs.step, inputs.times)
-        if (alerts := self.profile.add(inputs.step, inputs.readings)) is not None:
-            self.drift.see_alerts(inputs.step, alerts)
-
     def see_labelled(self, rows: Labelled) -> None:
+        self.timeline.add(rows.step, rows.times)
+        unusual = self.profile.add(rows.step, rows.readings)
+        if unusual is not None:
+            self.drift.see_alerts(rows.step, unusual)
         for part in self._parts().values():
             if isinstance(part, Observer):
                 part.see_labelled(rows)
-        periods = self.timeline.periods(rows.inputs.times)
+        periods = self.timeline.periods(rows.times)
         affected = self.drift.see_agreement(rows, None if periods is None else periods[rows.tested])
         if affected is not None:
-            readings = rows.inputs.readings[rows.tested][np.flatnonzero(affected)]
+            readings = rows.readings[rows.tested][np.flatnonzero(affected)]
             alerts = self.profile.judge(readings, with_links=False)
             self.drift.explain([alert for alert in alerts if alert["severity"] >= CLEAR_ALERT])
 

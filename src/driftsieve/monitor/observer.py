@@ -24,16 +24,6 @@ class Identities:
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """The rows of a timestep, without their labels."""
-
-    step: int
-    readings: Readings
-    times: Array | None = None
-    """From the user's time column."""
-
-
-@dataclass(frozen=True)
 class Labelled:
     """The rows of a timestep, and what the model made of them."""
 
@@ -50,14 +40,13 @@ class Labelled:
     """The class that it predicted for each row, or -1 for one that was not tested."""
     held_out: Array
     """Scores that each row's own label had no part in, or NaN where there are none."""
-    inputs: Inputs
+    readings: Readings
+    times: Array | None
+    """From the user's time column."""
 
 
 class Observer(Stateful):
     """Keeps a bounded record of what it is shown."""
-
-    def see_inputs(self, inputs: Inputs) -> None:
-        pass
 
     def see_labelled(self, rows: Labelled) -> None:
         pass

@@ -46,7 +46,8 @@ def picture(
 
 def _histograms(sides: list[Array]) -> tuple[list[str], list[Array]]:
     """Between the outer percentiles, with what lies beyond in the end bins."""
-    ends = [end for side in sides if len(side) for end in np.quantile(side, [0.01, 0.99], method="nearest")] or [0.0]
+    ordered = (np.sort(side) for side in sides if len(side))
+    ends = [side[round(share * (len(side) - 1))] for side in ordered for share in (0.01, 0.99)] or [0.0]
     low, high = float(min(ends)), float(max(ends))
     width = (high / BINS - low / BINS) or 1.0
     bins = [(side.clip(low, high) / width - low / width).clip(0, BINS - 1).astype(int) for side in sides]
