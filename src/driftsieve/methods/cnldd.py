@@ -19,6 +19,7 @@ from torch.nn.functional import cross_entropy
 
 from driftsieve.core.arrays import Array, chunks, one_hot
 from driftsieve.core.batch import Batch, Revision
+from driftsieve.methods.base import Context
 from driftsieve.methods.neural import NeuralConfig, NeuralMethod
 from driftsieve.nn.hoc_moments import fit_by_moments
 from driftsieve.nn.net import Net, cross_entropies
@@ -110,6 +111,11 @@ class CNLDD(NeuralMethod):
     Options = CNLDDConfig
     config: CNLDDConfig
 
+    def __init__(self, config: CNLDDConfig, context: Context) -> None:
+        super().__init__(config, context)
+        # For soft labels, a pretrained network as it came. It is never trained, so it cannot have memorised a label.
+        self.judge = self.new_net("judge") if config.soft_labels and config.network == "encoder" else None
+
     def train(self, batch: Batch) -> None:
         """One timestep of Algorithm 2."""
         timed = self.context.timed
@@ -121,7 +127,7 @@ class CNLDD(NeuralMethod):
         with timed("density"):
             ratio = self._ratio(logits, pool.y, likelihood, rounds_done=0)
             plausible = plausible_labels(logits, pool.y, likelihood, len(batch))
-            notes = {"target": self._soft_labels(features, pool.y, likelihood)} if self.config.soft_labels else {}
+            notes = {"target": self._soft_labels(pool, features)} if self.config.soft_labels else {}
         with timed("clusters"):
             clusters = self._cluster(features[: len(self.buffer)])
         with timed("discrepancy"):
@@ -136,14 +142,15 @@ class CNLDD(NeuralMethod):
             revised = np.isin(self.buffer.ids, revision.rows.ids)
             self.buffer.notes["target"][revised] = one_hot(self.buffer.y[revised], self.context.n_classes)
 
-    def _soft_labels(self, features: Array, labels: Array, likelihood: Array) -> Array:
-        """Stored rows keep theirs: the network has fitted them, so its features no longer show a wrong label."""
+    def _soft_labels(self, pool: Batch, features: Array) -> Array:
+        """Stored rows keep theirs: each row is judged once, before the network has fitted its label."""
         n_old = len(self.buffer)
-        targets = one_hot(labels, self.context.n_classes, np.float32)
+        targets = one_hot(pool.y, self.context.n_classes, np.float32)
         if n_old:
             targets[:n_old] = np.nan_to_num(self.buffer.notes["target"])  # NaN for the classes that came later
-        targets[n_old:] = soft_labels(features, targets, likelihood[n_old:])
-        return targets
+        if self.judge:
+            features = self.judge.outputs(pool.x).features
+        return soft_labels(features, targets, pool.y, n_old)
 
     def _label_likelihoods(self, features: Array, labels: Array) -> Array:
         config, n_classes = self.config, self.context.n_classes
