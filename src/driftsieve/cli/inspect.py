@@ -23,7 +23,7 @@ def status(
     from driftsieve.model.overview import overview_lines
     from driftsieve.model.status import Status, headline
 
-    known = opt.open_service(folder).status()
+    known = opt.open_service(folder).status(brief=not as_json)
     if as_json:
         print_json(known)
         return

@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-import chardet
-
 from driftsieve.core.errors import InputError, quote, warn
 from driftsieve.data.limits import MAX_CELL, MAX_JSON
 from driftsieve.data.reading import Request
@@ -54,6 +52,10 @@ def _sample(stream: Any) -> bytes:
 
 
 def _encoding(sample: bytes, source: str) -> str:
+    if not sample:
+        return "utf-8"
+    import chardet  # only now, since most files are plain ASCII
+
     found = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"]
     if found is None:
         raise InputError(

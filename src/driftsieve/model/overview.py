@@ -18,8 +18,8 @@ class Overview(NamedTuple):
     """The first is the verdict."""
 
 
-def overview(model: Model, folder: str = "MODEL") -> Overview:
-    summary = summarise(model)
+def overview(model: Model, folder: str = "MODEL", brief: bool = False) -> Overview:
+    summary = summarise(model, brief)
     found = findings(model, summary, folder)
     own = {"thresholds": _thresholds(model), "incumbent": _against_incumbent(model)}
     return Overview({"verdict": found[0], **summary, **own}, found)

@@ -167,7 +167,8 @@ def _basis(reviewed: Reviewed, from_reviews: bool, needed: int) -> str:
     return " ".join(said)
 
 
-def summarise(model: Model) -> Status:
+def summarise(model: Model, brief: bool = False) -> Status:
+    """If `brief`, the `history` is empty, since its estimates take most of the time."""
     assessment = model.assessment
     noise = assessment.noise
     order = model.classes.sorted_order()
@@ -199,7 +200,7 @@ def summarise(model: Model) -> Status:
         "gaps_counted_in": model.monitor.profile.counted,
         "drift_events": model.events,
         "warnings": _warnings(model, noise, assessment.tested),
-        "history": history(model),
+        "history": [] if brief else history(model),
         "columns": model.encoder.describe(),
         "settings": model.settings.model_dump(),
     }

@@ -100,7 +100,7 @@ class LiveService(FolderService):
             if earlier is None or draft.commit != earlier.commit:
                 self._model, self._seen = draft, self._newest()
 
-    def status(self) -> dict[str, Any]:
+    def status(self, brief: bool = False) -> dict[str, Any]:
         """With the `commit` in use. A model never changes, so its figures are worked out once."""
         if (model := self._model) not in self._statuses:
             self._statuses[model] = super().status()

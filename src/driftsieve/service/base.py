@@ -179,9 +179,9 @@ class Service(ABC):
                 scoring.add(table, _labels(model, table))
         return scoring.result()
 
-    def status(self) -> dict[str, Any]:
-        """The object of `status --json`."""
-        return overview(self.snapshot(), self.name).status | {"tracked_rows": len(self.tracked)}
+    def status(self, brief: bool = False) -> dict[str, Any]:
+        """The object of `status --json`. If `brief`, its `history` may be empty."""
+        return overview(self.snapshot(), self.name, brief).status | {"tracked_rows": len(self.tracked)}
 
     # Commands that change the model
 

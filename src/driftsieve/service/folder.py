@@ -19,7 +19,6 @@ from driftsieve.review.sheet import drawn_labels
 from driftsieve.service.base import Choices, Replayed, Service, forgotten
 from driftsieve.store.commit import Purpose
 from driftsieve.store.folder import ModelFolder
-from driftsieve.store.rounds import Rounds
 from driftsieve.store.tracked import TrackedRows
 
 
@@ -51,14 +50,16 @@ class FolderService(Service):
             state = draft.state() | {"history": draft.history.state()}
             draft.commit = self.folder.publish(state, purpose, draft.settings.keep_commits).number
 
-    def status(self) -> dict[str, Any]:
-        return super().status() | {"commits": self.folder.commits(), "commit_log": self.folder.log()}
+    def status(self, brief: bool = False) -> dict[str, Any]:
+        return super().status(brief) | {"commits": self.folder.commits(), "commit_log": self.folder.log()}
 
     def erase(self, selection: Selection) -> Replayed:
         """Forget the rows, and delete every earlier commit and all else that holds them.
 
         What lies beside the commits goes first, so that a call which is killed can be repeated.
         """
+        from driftsieve.store.rounds import Rounds  # it would slow every command's start
+
         with self.transaction(["erasing rows"], "erasure") as model:
             traces = find_traces(model, selection, self._earlier_histories(), self.tracked)
             found = find(model, selection, traces)

@@ -6,9 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TypedDict
-
-from filelock import BaseFileLock, FileLock
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from driftsieve.core.errors import ModelError, warn
 from driftsieve.core.state import State
@@ -25,6 +23,9 @@ from driftsieve.store.commit import (
 from driftsieve.store.lineage import Lineage
 from driftsieve.store.objects import OBJECTS, DamagedError, Objects
 from driftsieve.store.retention import KEPT_COMMITS, kept_commits
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 LOCK_ATTEMPTS = 100
 """Each first writer that fails costs a waiting one an attempt. The bound stops a loop on a broken file system."""
@@ -187,7 +188,9 @@ class ModelFolder:
                         self.path.rmdir()
             lock.release()
 
-    def _acquired(self) -> BaseFileLock:
+    def _acquired(self) -> "BaseFileLock":
+        from filelock import FileLock  # it imports asyncio, which a command that only reads does without
+
         attempts = 0
         while True:
             try:
