@@ -17,6 +17,8 @@ from driftsieve.core.errors import DriftsieveError, DriftsieveWarning
 
 OBJECTS_A_COLLECTION = 50_000
 """At Python's own 700, the garbage collector adds about a fifth to the time of imports and of compiling."""
+OBJECTS_AT_START = 400_000
+"""Before the first collection. It is more than the imports of a command on tables make, which leave no garbage."""
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -62,7 +64,8 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake is one message and exit status 2."""
     if arguments is None:  # the process is ours
-        gc.set_threshold(OBJECTS_A_COLLECTION)
+        gc.set_threshold(OBJECTS_AT_START)
+        gc.callbacks.append(lambda phase, details: gc.set_threshold(OBJECTS_A_COLLECTION))
         atexit.register(gc.freeze)  # spares a last search through every imported object
     write_utf8()
     shown = set()
