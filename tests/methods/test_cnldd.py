@@ -11,9 +11,11 @@ from driftsieve.bench.corruption import NoiseSpec, corrupt
 from driftsieve.core.arrays import chunks
 from driftsieve.core.batch import Batch, Revision
 from driftsieve.core.space import Space
+from driftsieve.methods.base import Context
 from driftsieve.methods.cnldd import minibatch_loss, row_weights
+from driftsieve.methods.driver import Driver, configure
 from driftsieve.ops.density import locked_out
-from driftsieve.ops.soft_labels import left_out_scores
+from driftsieve.ops.soft_labels import left_out_scores, soft_labels
 
 
 def test_the_mean_minibatch_gradient_is_that_of_equation_17():
@@ -153,16 +155,37 @@ def test_left_out_scores_are_those_of_a_ridge_regression_without_the_row():
 
 @pytest.mark.slow
 def test_soft_labels_keep_a_network_that_can_memorise_from_fitting_wrong_labels():
-    def fitted(soft_labels):
+    def fitted(soft):
         x, truth = blobs(300, width=60)
         noisy = flip(truth, 0.4)
-        options = {"soft_labels": soft_labels, "refresh_ratio": False, "new_data_weight": 0.2}
+        options = {"soft_labels": soft, "refresh_ratio": False, "new_data_weight": 0.2}
         run = driver("cnldd", space=Space.of("table", 60), width=256, epochs=20, buffer_size=300, **options)
         for rows in chunks(300, 100):
             run.learn(x[rows], noisy[rows])
         return (run.method.scores(x).argmax(1) == noisy)[noisy != truth].mean()
 
     assert fitted(True) < 0.25 and fitted(False) > 0.6
+
+
+def test_soft_labels_mend_a_label_that_draws_the_mistakes_of_all_classes_and_spare_right_ones():
+    x, truth = blobs(400, range(4), width=20)
+    noisy = np.where(np.random.default_rng(1).random(400) < 0.4, 3, truth)
+    for labels in (noisy, truth):
+        assert (soft_labels(x, np.eye(4)[labels], labels, 0).argmax(1) == truth).mean() > 0.95
+
+
+@pytest.mark.slow
+def test_a_pretrained_network_gives_soft_labels_that_do_not_depend_on_its_training(image_encoder):
+    def targets(lr):
+        options = {"soft_labels": True, "network": "encoder", "epochs": 1, "lr": lr}
+        context = Context(Space.of("pixels", 3, 16, 16), 2, encoder=image_encoder)
+        run = Driver("cnldd", configure("cnldd", options), context)
+        rng = np.random.default_rng(0)
+        for _ in range(2):
+            run.learn(rng.integers(256, size=(20, 3, 16, 16), dtype=np.uint8), np.arange(20) % 2)
+        return run.method.buffer.notes["target"]
+
+    assert np.array_equal(targets(0.0), targets(0.01))
 
 
 @pytest.mark.parametrize("cover", [True, False])
