@@ -160,7 +160,8 @@ def screened(data, name):
             shuffled = rng.permutation(labels).tolist()
             learner.classes.extend(shuffled, False)
             cells = learner.parse(as_table(x[rows]))
-            caught.append(bool(learner.screen.judge(learner, cells, learner.classes.find(shuffled)).hold))
+            encoded = learner.encode(cells).x, learner.readings(cells)
+            caught.append(bool(learner.screen.judge(learner, *encoded, learner.classes.find(shuffled)).hold))
         before = model.learner_.rows if number else 0
         model.partial_fit(x[rows], labels)
         held += model.learner_.rows == before

@@ -10,6 +10,11 @@ from driftsieve.data.frames import as_table
 from driftsieve.model.screening import Screen, Verdict
 
 
+def encoded(learner, x):
+    cells = learner.parse(as_table(x))
+    return learner.encode(cells).x, learner.readings(cells)
+
+
 class Screened:
     """A model that learns what a screen of its own lets through."""
 
@@ -22,7 +27,7 @@ class Screened:
     def judge(self, x, y, decided=None):
         learner = self.model.learner_.copy()
         learner.classes.extend(y.tolist(), False)
-        return self.screen.judge(learner, learner.parse(as_table(x)), learner.classes.find(y.tolist()), decided)
+        return self.screen.judge(learner, *encoded(learner, x), learner.classes.find(y.tolist()), decided)
 
     def offer(self, x, y):
         """Returns "learn", "hold" or "release"."""
@@ -168,7 +173,7 @@ def test_judging_leaves_the_model_as_it_was_and_a_restored_screen_goes_on_in_the
     before = learner.state()
     x, y = day(7, "other rule")
     for screen in (stream.screen, restored):
-        assert screen.judge(learner, learner.parse(as_table(x)), learner.classes.find(y.tolist())).release
-        screen.judge(learner, learner.parse(as_table(x)), learner.classes.find(y.tolist()), Verdict())
+        assert screen.judge(learner, *encoded(learner, x), learner.classes.find(y.tolist())).release
+        screen.judge(learner, *encoded(learner, x), learner.classes.find(y.tolist()), Verdict())
     assert same(restored.state(), stream.screen.state())
     assert same(learner.state(), before)

@@ -47,11 +47,12 @@ def _is_copy(values: Array, labels: Array, minority: int) -> bool:
     """A copy has about one value a class, and each value nearly always has the same label."""
     if values.dtype.names:
         return False
-    most = min(labels.max() + 2, len(labels) // 5)
-    values = values.tolist() if values.dtype == object else np.where(np.isnan(values), np.inf, values).tolist()
-    if len(set(values)) > most:
+    if values.dtype == object:
+        values = distinct(values.tolist())[1]
+    known = np.unique(values)
+    if len(known) > min(labels.max() + 2, len(labels) // 5):
         return False
-    return _errors(distinct(values)[1], labels) <= SLIPS * minority
+    return _errors(np.searchsorted(known, values), labels) <= SLIPS * minority
 
 
 def _is_filled_by_class(is_empty: Array, labels: Array) -> bool:

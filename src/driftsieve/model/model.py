@@ -227,13 +227,12 @@ class Model:
         if self.is_fitted:
             self.make_room()
 
-    def prepare(self, cells: Cells, y: Array) -> Encoded:
-        """Encode rows that are about to be learnt, making room for their features and classes."""
+    def prepare(self, cells: Cells) -> Encoded:
+        """Encode rows that are about to be learnt, with any new features that they need. `make_room` must follow."""
         self.require_writable()
         if not self.is_fitted and self.runtime.network is None:
             self.encoder.arrange(cells)
         self.encoder.adapt(cells)
-        self.make_room(int(y.max()) + 1)
         return self.encode(cells)
 
     def check_finite(self, rows: Encoded) -> None:

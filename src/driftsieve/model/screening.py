@@ -13,7 +13,6 @@ from driftsieve.core.arrays import Array, one_hot, widen
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
-from driftsieve.encoders.parsed import Cells
 from driftsieve.monitor.readings import Readings, even_sample
 from driftsieve.monitor.tracker import BLOCK_ROWS
 from driftsieve.noise.skill import Skill
@@ -158,7 +157,7 @@ class Screen(Stateful):
         self.waiting = Waiting()
         self.pool = Pool()
 
-    def judge(self, model: "Model", cells: Cells, y: Array, decided: Verdict | None = None) -> Verdict:
+    def judge(self, model: "Model", x: Array, readings: Readings, y: Array, decided: Verdict | None = None) -> Verdict:
         """Judge a timestep's rows before they are learnt. Only the screen changes.
 
         A verdict that is already `decided`, by the user or in the history, is recorded and returned. After a
@@ -167,9 +166,9 @@ class Screen(Stateful):
         if not model.steps:
             return decided or Verdict()
         usual = self._usual_skill(model)
-        sample = _sample(model, cells, y, GLANCE_ROWS)
+        sample = _sample(model, x, readings, y, GLANCE_ROWS)
         if len(y) > GLANCE_ROWS and not faults.is_sound(Skill.of(sample.scores, sample.labels), usual):
-            sample = _sample(model, cells, y, JUDGED_ROWS)
+            sample = _sample(model, x, readings, y, JUDGED_ROWS)
         self._pool(sample)
         resized = self._resized_columns(model)
         fault = self._fault(model, sample, resized, usual)
@@ -244,7 +243,7 @@ class Screen(Stateful):
             return None
         shares = model.counts / model.counts.sum()
         drawn = faults.evenly_drawn(sample.scores, sample.labels, shares)
-        if drawn and _pattern(sample, model.encoder.space) < faults.SOUND_ERRORS:
+        if drawn and _pattern(sample, model.driver.context.space) < faults.SOUND_ERRORS:
             return drawn
         if usual <= 0:
             return None
@@ -273,7 +272,7 @@ class Screen(Stateful):
         which those of another rule do not, and follow each other far more, which noisier ones do not.
         """
         follows = Skill.of(sample.scores, sample.labels).errors_above(0)
-        pattern = _pattern(sample, model.encoder.space)
+        pattern = _pattern(sample, model.driver.context.space)
         if _explained(model) < WEAK:
             is_untried = not self.skills
             return is_untried or (follows + pattern) / 2**0.5 > faults.SOUND_ERRORS
@@ -298,7 +297,7 @@ class Screen(Stateful):
         """Also adds a faulty batch to those that are waiting."""
         if fault is None:
             return Verdict(abandon=self.waiting.batches > 0)
-        space = model.encoder.space
+        space = model.driver.context.space
         kind: str = fault.kind
         least = faults.SOUND_ERRORS / (2 if self.waiting.kind == "relation" else 1)  # a faint pattern must not flicker
         if kind == "unrelated" and _pattern(sample, space) > least:
@@ -332,14 +331,15 @@ class Screen(Stateful):
             self.skills = [*self.skills, skill.ratio][-KEPT_SKILLS:]
 
 
-def _sample(model: "Model", cells: Cells, y: Array, size: int) -> Sample:
-    if len(y) > size:
-        rows = np.asarray(even_sample(len(y), size))
-        cells = cells[rows]
-        y = y[rows]
-    x = model.encoder.encode(cells)
+def _sample(model: "Model", x: Array, readings: Readings, y: Array, size: int) -> Sample:
+    rows = even_sample(len(y), size)
+    x = x[rows]
+    y = y[rows]
+    known = model.driver.context.space
+    if known.is_vector:  # without the features that these rows have added, or given a scale
+        x = x[:, : known.width] * (known.scale == model.encoder.layout.scale[: known.width])
     judged = widen(model.counts, len(model.classes))[y] >= LEAST_LABELS
-    return Sample(x[judged], y[judged], model.assessment.rough_shares(x)[judged], y, model.readings(cells, x))
+    return Sample(x[judged], y[judged], model.assessment.rough_shares(x)[judged], y, readings[rows])
 
 
 def _is_same_unit(size: float, other: float) -> bool:

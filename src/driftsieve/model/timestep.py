@@ -1,4 +1,4 @@
-"""One timestep: screen the rows, score them, learn them, and show the observers."""
+"""One timestep: encode the rows, screen them, score them, learn them, and show the observers."""
 
 from typing import NamedTuple
 
@@ -37,18 +37,25 @@ class Rows(NamedTuple):
 
 
 def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict:
-    """The rows are learnt unless the verdict is to hold them, or to release others first."""
-    # Screen.
-    verdict = Verdict() if model.settings.gate is False else model.screen.judge(model, rows.cells, rows.y, decided)
-    if verdict.hold or verdict.release:
-        return verdict
+    """The rows are learnt unless the verdict is to hold them, or to release others first. Then the model is spoilt."""
+    # Encode. The method learns with some of an incumbent's opinions hidden, and is tested with all of them.
     step = model.steps + 1
     opinions = model.opinions(rows.cells)
-    shown = rows.cells
-    if opinions is not None:
+    if opinions is None:
+        x = whole = model.prepare(rows.cells)
+    else:
         rng = random_stream(model.settings.seed, "incumbent", step)
-        shown = partly_hidden(shown, model.settings.incumbent, model.encoder, rng)
-    x = model.prepare(shown, rows.y)
+        x = model.prepare(partly_hidden(rows.cells, model.settings.incumbent, model.encoder, rng))
+        whole = model.encode(rows.cells)
+    readings = model.readings(rows.cells, x.x)
+
+    # Screen.
+    verdict = Verdict()
+    if model.settings.gate is not False:
+        verdict = model.screen.judge(model, whole.x, readings, rows.y, decided)
+    if verdict.hold or verdict.release:
+        return verdict
+    model.make_room(int(rows.y.max()) + 1)
     _announce_twins(model, rows.y)
 
     # Score. A row that was predicted while it waited for its label is tested by that prediction.
@@ -56,7 +63,7 @@ def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict
     guesses = np.full(len(x), -1)
     scores = arrival = None
     if model.steps:
-        scores = arrival = model.scores((x if opinions is None else model.encode(rows.cells))[tested])
+        scores = arrival = model.scores(whole[tested])
         if opinions is not None:
             arrival = model.pooling.pooled(scores, opinions[tested])
         guesses[tested] = (arrival * model.class_weights()).argmax(1)
@@ -85,7 +92,7 @@ def learn_timestep(model: Model, rows: Rows, decided: Verdict | None) -> Verdict
         arrival=arrival,
         guesses=guesses,
         held_out=held_out,
-        readings=model.readings(rows.cells, x.x),
+        readings=readings,
         times=rows.times,
     )
     model.monitor.see_labelled(seen)
