@@ -28,7 +28,16 @@ from driftsieve import StreamClassifier
 from driftsieve.core.arrays import chunks
 
 COMMAND = [sys.executable, "-m", "driftsieve"]
-INSIDE, OUTSIDE = "Mixture, noise and calibration", "Reading, screening, monitors and history"
+PARTS = {
+    "Mixture, noise and calibration": "methods/sieve/method.py",
+    "Screening": "model/screening.py",
+    "Monitors": "driftsieve/monitor/*",
+    "History": "model/recording.py",
+    "Encoding": "driftsieve/encoders/*",
+    "Reading": "driftsieve/data/*",
+    "Copies and all else": "*",
+}
+"""Time outside the experts goes to the first part whose files are on the stack."""
 
 
 def processor_time():
@@ -87,18 +96,18 @@ def stream(x, y, size):
 
 
 def sampled(work):
-    """The share of the processor time in each expert, in the rest of the method, and outside it."""
+    """The share of the processor time in each expert, and in each of the other `PARTS`."""
     shares = Counter()
     last = time.process_time()
 
     def note(number, frame):
         nonlocal last
+        seconds = time.process_time() - last
         files = [Path(own.f_code.co_filename) for own, _ in traceback.walk_stack(frame)]
-        experts = [file.stem for file in files if file.parent.name == "experts"]
-        is_inside = any(file.match("methods/sieve/method.py") for file in files)
-        now = time.process_time()
-        shares[f"`{experts[-1]}`" if experts else INSIDE if is_inside else OUTSIDE] += now - last
-        last = now
+        experts = [file.stem for file in files if file.parent.name == "experts" and file.stem != "base"]
+        parts = (name for name, pattern in PARTS.items() if any(file.match(pattern) for file in files))
+        shares[f"`{experts[-1]}`" if experts else next(parts)] += seconds
+        last = time.process_time()
 
     signal.signal(signal.SIGPROF, note)
     signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
@@ -113,13 +122,17 @@ def profile(data):
     many = pl.concat([frame] * 5)
     works = {
         "`hotel_bookings`": partial(stream, frame, y, 1000),
-        "`insects_gradual`": partial(stream, *load(data, "insects_gradual"), 500),
+        "`grants`": partial(stream, *load_business(data, "grants"), 1000),
+        "`gas_drift`": partial(stream, *load(data, "gas_drift"), 500),
+        "`outdoor`": partial(stream, *load(data, "outdoor"), 100),
         "`electricity` by 100": partial(stream, *load(data, "electricity", rows=10_000), 100),
         "Predicting": partial(model.predict_proba, many),
     }
-    found = list(map(sampled, works.values()))
-    names = [f"`{name}`" for name in ("boosted", "ridge", "neighbours", "forest", "rates", "hashed")]
-    rows = ([name, *(f"{100 * own.get(name, 0):.0f}" for own in found)] for name in [*names, INSIDE, OUTSIDE])
+    for work in works.values():
+        work()  # so that no import is timed
+    found = [sampled(lambda work=work: [work() for _ in range(3)]) for work in works.values()]
+    names = sorted(set().union(*found) - set(PARTS))
+    rows = ([name, *(f"{100 * own.get(name, 0):.0f}" for own in found)] for name in [*names, *PARTS])
     print_rows(["Percent of the time", *works], rows)
 
 
@@ -127,8 +140,10 @@ def batches(data):
     for name, read in (("electricity", load), ("hotel_bookings", load_business)):
         x, y = read(data, name, rows=10_000)
         stream(x[:2000], y[:2000], 1000)  # so that no import is timed
-        small, large = (timed(partial(stream, x, y, size), clock=processor_time) for size in (100, 1000))
+        small, large = in_turn(*(partial(stream, x, y, size) for size in (100, 1000)), clock=processor_time)
         print(f"{name}: batches of 100 take {small / large:.1f} times as long as batches of 1,000 ({large:.1f} s)")
+        fixed = (small - large) / (len(y) / 100 - len(y) / 1000)
+        print(f"  A timestep costs {1000 * fixed:.1f} ms, and each row {1e6 * (large / len(y) - fixed / 1000):.0f} µs")
 
 
 def bulk(data):
