@@ -92,7 +92,7 @@ class Assessor:
         if self.scorer:
             scores = self.scorer.learn(batch, originals)
         else:
-            scores = np.full((len(batch), len(model.counts)), np.nan)
+            scores = np.full((len(batch), len(model.counts)), np.nan, np.float32)
             if arrival is not None:
                 scores[self.tested(model, len(batch))] = arrival
                 scores[~is_known] = np.nan  # the method could not have guessed a new class

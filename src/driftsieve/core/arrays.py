@@ -49,6 +49,13 @@ def row_max(scores: Array) -> Array:
     return scores[np.arange(len(scores)), scores.argmax(1)]
 
 
+def softmax(logits: Array) -> Array:
+    """Along the last axis. Importing SciPy's would take longer than most predictions."""
+    odds = np.exp(logits - np.take_along_axis(logits, logits.argmax(-1, keepdims=True), -1))
+    odds /= np.einsum("...i->...", odds)[..., None]
+    return odds
+
+
 def by_class(scores: Array) -> Array:
     """Shaped (classes, rows) and in single precision, in which NumPy reduces over classes several times faster."""
     return np.ascontiguousarray(scores.T, np.float32)

@@ -19,6 +19,8 @@ from driftsieve.core.state import State, Stateful
 MAX_CLASSES = 5000
 LEAST_ROWS, OWN_CLASS_SHARE = 20, 0.8
 """A target is pointed out if so many rows have more classes than this share of them."""
+SOLE_SHARE = 0.9
+"""Rows are of one class if so many of their labels are. The others may have been edited."""
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,]0+)?")
 INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069\ufeff"

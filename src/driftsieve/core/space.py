@@ -43,7 +43,8 @@ class Space:
 
     def raw(self, x: Array) -> Array:
         """Undo the scaling of numbers."""
-        raw = np.sinh(x, dtype=np.float64)
-        raw *= self.scale
+        raw = np.exp(x, dtype=np.float64)  # `sinh` takes three times as long
+        raw -= 1 / raw
+        raw *= self.scale / 2
         raw += self.centre
         return raw if self.scale.all() else np.where(self.scale > 0, raw, x)

@@ -88,21 +88,19 @@ class Window(Buffer):
 
     shared = ("x", "y", "ids", "notes")
 
-    def push(self, rows: Batch, floor: int = 0, **notes: Array) -> Array:
-        """The latest `floor` rows of each class leave last. Returns which of the old and the new rows stay."""
+    def push(self, rows: Batch, floor: int = 0, **notes: Array) -> None:
+        """The latest `floor` rows of each class leave last."""
         if len(self):
             notes = {name: np.concatenate([self.notes[name], note]) for name, note in notes.items()}
         pool = self.rows + rows
         leaving = max(len(pool) - self.capacity, 0)
-        stay = np.arange(len(pool)) >= leaving
-        if leaving and floor:
-            free = np.flatnonzero(~latest_of_each(pool.y, floor))
-            stay[:] = True
-            stay[free[:leaving]] = False
-        kept = np.flatnonzero(stay)
-        self.x, self.y, self.ids = (values.take(kept, axis=0) for values in (pool.x, pool.y, pool.ids))
-        self.notes = {name: note.take(kept, axis=0) for name, note in notes.items()}
-        return stay
+        kept: Array | slice = slice(leaving, None)
+        if floor and (np.bincount(pool.y[kept], minlength=pool.y.max() + 1)[pool.y[:leaving]] < floor).any():
+            stay = np.ones(len(pool), bool)
+            stay[np.flatnonzero(~latest_of_each(pool.y, floor))[:leaving]] = False
+            kept = np.flatnonzero(stay)
+        self.x, self.y, self.ids = (values[kept].copy("K") for values in (pool.x, pool.y, pool.ids))
+        self.notes = {name: note[kept].copy("K") for name, note in notes.items()}
 
 
 def latest_of_each(labels: Array, count: int) -> Array:

@@ -92,7 +92,9 @@ class RidgeSums(Stateful):
 
     def _label_sums(self, features: Array, labels: Array, ids: Array, mass: Array | None) -> Array:
         kept, weights = self._weighty(ids, mass)
-        return features[kept].T @ (one_hot(labels[kept], self.noisy.shape[1], features.dtype) * weights[:, None])
+        targets = one_hot(labels[kept], self.noisy.shape[1], features.dtype)
+        targets *= weights[:, None]
+        return features[kept].T @ targets
 
     def add(self, features: Array, labels: Array, ids: Array, mass: Array | None = None) -> None:
         self._add_inputs(features, ids, mass)
@@ -139,12 +141,12 @@ class RidgeSums(Stateful):
     ) -> Array:
         """What each summed row would score had it been left out: (ŷ − h·y) / (1 − h), h being its leverage.
 
-        `leading` allows `rough_leverage`.
+        `fitted` is overwritten. `leading` allows `rough_leverage`.
         """
         (kept, weights), leverage = self._weighty(ids, mass), np.zeros(len(ids), fitted.dtype)
         leverage[kept] = np.minimum(
             factor.rough_leverage(features[kept], leading or features.shape[1]) * weights, 0.999
         )
-        scores = fitted / (1 - leverage[:, None])
+        scores = np.divide(fitted, 1 - leverage[:, None], out=fitted)
         scores[np.arange(len(labels)), labels] -= leverage / (1 - leverage)
         return scores

@@ -8,14 +8,13 @@ import numpy as np
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.errors import warn
+from driftsieve.core.labels import SOLE_SHARE
 from driftsieve.core.random import random_stream
 
 LEAST_ROWS = 20
 """Fewer rows may lie together by chance."""
 SORTED = 0.7
 """The least `sortedness` of a sorted input. Two classes reach it with up to 15% of their labels changed afterwards."""
-SOLE = 0.9
-"""Rows are of one class if so many of their labels are. The others may have been edited."""
 
 
 def sortedness(labels: Sequence[Any]) -> float:
@@ -39,7 +38,7 @@ def sole_class(labels: Sequence[Any]) -> Any:
     """The label of nearly all labelled rows, or None."""
     counts = Counter(labels)
     del counts[None]
-    return next((label for label, count in counts.most_common(1) if count >= SOLE * counts.total()), None)
+    return next((label for label, count in counts.most_common(1) if count >= SOLE_SHARE * counts.total()), None)
 
 
 def may_begin_sorted(labels: Sequence[Any]) -> bool:

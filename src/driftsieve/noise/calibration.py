@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import scipy
 
-from driftsieve.core.arrays import Array, by_class, class_chances, widen
+from driftsieve.core.arrays import Array, by_class, class_chances, softmax, widen
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.state import Stateful
 from driftsieve.noise.transition import RARE, minority, small_classes
@@ -38,7 +38,7 @@ class Calibration(NamedTuple):
         return first * basis[0] + second * basis[1] + widen(self.bias, basis.shape[1]).astype(basis.dtype)[:, None]
 
     def __call__(self, shares: Array) -> Array:
-        return scipy.special.softmax(self.logits(_basis(shares.T, self.floor)).T, axis=1)
+        return softmax(self.logits(_basis(shares.T, self.floor)).T)
 
     def onnx(self, shares: "Value", n_classes: int) -> "Value":
         logits = (shares("Max", 0.0) + self.floor)("Log") * self.coefficients[0] + shares * (4 * self.coefficients[1])
@@ -138,4 +138,4 @@ class Calibrator(Stateful):
             evidence = (class_chances(self.fitted.weakened(strength).logits(basis)) * likelihoods).sum(0)
             gains.append(np.log(evidence + 1e-4).sum(dtype=float))
         self.gains = self.gains * 0.5 ** (len(labels) / GAIN_HALF_LIFE) + np.subtract(gains, gains[0])
-        self.strength = float(scipy.special.softmax(self.gains / GAIN_TEMPERATURE) @ STRENGTHS)
+        self.strength = float(softmax(self.gains / GAIN_TEMPERATURE) @ STRENGTHS)

@@ -45,7 +45,7 @@ def smallest(left: Array, right: Array, k: int) -> Array:
     """
     mask = (1 << index_bits(right.shape[1])) - 1
     lanes = max(LANES, 2 * k)
-    found, scratch = np.zeros((len(left), k), np.uint32), np.empty((3, max(right.shape[1], lanes) + 8), np.int32)
+    found, scratch = np.zeros((len(left), k), np.int64), np.empty((3, max(right.shape[1], lanes) + 8), np.int32)
     for rows in chunks(len(left), 256):
         bits = (left[rows] @ right).astype(np.float32, copy=False).view(np.int32)
         _select(bits, np.int32(mask), scratch[0, :lanes], scratch[1, :lanes], scratch[2], found[rows])

@@ -9,107 +9,85 @@ from driftsieve.core.arrays import Array
 from driftsieve.core.compiled import compiled
 
 BINS = 64
+COUNT_BITS, UNIT = 32, 1024
+"""Slopes between -1 and 1, in steps of 1 / UNIT, can be summed over two million rows."""
 
 
-def choose_splits(bins: Array, slopes: Array, shrinkage: float, features: Array, thresholds: Array) -> None:
-    """Fill in each level's feature and threshold, greedily, by the squared error of `slopes`, shaped (1 to 3, rows)."""
-    cells, sums = np.zeros(bins.shape[1], np.uint32), np.empty((4, BINS << len(features)), np.float32)
-    _choose(bins, slopes, np.float32(shrinkage), features, thresholds, cells, sums, np.empty(BINS, np.float32))
+def choose_splits(bins: Array, slopes: Array, depth: int, shrinkage: float) -> tuple[Array, Array]:
+    """Each level's feature and threshold, chosen greedily by the squared error of `slopes`.
+
+    A row's count and its slope, in fixed point, share one integer, so that one addition sums both.
+    """
+    packed = ((slopes * UNIT).astype(np.int64) << COUNT_BITS) + 1
+    cells = np.zeros(bins.shape[1], np.uint16)
+    features = np.zeros(depth, np.int64)
+    thresholds = np.zeros(depth, np.uint8)
+    for level in range(depth):
+        sums = np.zeros(BINS << level, np.int64)
+        gains = np.zeros((len(bins), BINS), np.float32)
+        _add_gains(bins, cells, packed, np.float32(shrinkage), sums, np.empty(BINS, np.int64), gains)
+        features[level], thresholds[level] = divmod(int(gains.argmax()), BINS)
+        cells += (bins[features[level]] > thresholds[level]) * np.uint16(len(sums))
+    return features, thresholds
 
 
 @compiled
-def _choose(
-    bins: Array,
-    slopes: Array,
-    pull: np.float32,
-    features: Array,
-    thresholds: Array,
-    cells: Array,
-    sums: Array,
-    gains: Array,
+def _add_gains(
+    bins: Array, cells: Array, packed: Array, shrinkage: np.float32, sums: Array, below: Array, gains: Array
 ) -> None:
-    for level in range(len(features)):
-        best, size = -1.0, BINS << level
-        for feature in range(len(bins)):
-            own, counts = bins[feature], sums[3]
-            for cell in range(size):
-                counts[cell] = sums[0, cell] = sums[1, cell] = sums[2, cell] = 0
-            for row in range(len(cells)):
-                place = np.uint32(cells[row] + own[row])
-                counts[place] += np.float32(1)
-                sums[0, place] += slopes[0, row]
-            for part in range(1, len(slopes)):
-                for row in range(len(cells)):
-                    sums[part, np.uint32(cells[row] + own[row])] += slopes[part, row]
-            for cut in range(BINS):
-                gains[cut] = 0
-            for start in range(0, size, BINS):
-                below = counts[start : start + BINS]
-                _accumulate(below)
-                for part in range(len(slopes)):
-                    left = sums[part, start : start + BINS]
-                    _accumulate(left)
-                    rows, total = below[BINS - 1] + pull, left[BINS - 1]
-                    for cut in range(BINS):
-                        right = total - left[cut]
-                        gains[cut] += left[cut] * left[cut] / (below[cut] + pull) + right * right / (rows - below[cut])
-            for cut in range(BINS):
-                if gains[cut] > best:
-                    best, features[level], thresholds[level] = gains[cut], feature, cut
-        own, threshold = bins[features[level]], thresholds[level]
+    """`cells` holds where each row's leaf starts in `sums`, which is zero before and after."""
+    for feature in range(len(bins)):
         for row in range(len(cells)):
-            cells[row] += size * (own[row] > threshold)
+            sums[np.uint16(cells[row] + bins[feature, row])] += packed[row]
+        for leaf in range(len(sums) // BINS):
+            total = 0
+            for cut in range(BINS):
+                total += sums[np.uint16(leaf * BINS + cut)]
+                sums[np.uint16(leaf * BINS + cut)] = 0
+                below[cut] = total
+            for cut in range(BINS):
+                gains[feature, cut] += _gain(below[cut], shrinkage) + _gain(total - below[cut], shrinkage)
 
 
 @compiled
-def _accumulate(values: Array) -> None:
-    total = np.float32(0)
-    for place in range(len(values)):
-        total += values[place]
-        values[place] = total
-
-
-def find_leaves(bins: Array, features: Array, thresholds: Array) -> Array:
-    _find(bins, features, thresholds, leaves := np.empty(bins.shape[1], np.uint8))
-    return leaves
-
-
-@compiled
-def _find(bins: Array, features: Array, thresholds: Array, leaves: Array) -> None:
-    for row in range(len(leaves)):
-        leaves[row] = 0
-    for level in range(len(features)):
-        own, threshold, bit = bins[features[level]], thresholds[level], np.uint8(1 << level)
-        for row in range(len(leaves)):
-            leaves[row] |= bit if own[row] > threshold else np.uint8(0)
+def _gain(packed: int, shrinkage: np.float32) -> np.float32:
+    slope = np.float32(np.int32(packed >> COUNT_BITS))
+    return slope * slope / (np.float32(np.int32(packed)) + shrinkage)
 
 
 def add_trees(bins: Array, features: Array, thresholds: Array, values: Array, logits: Array) -> None:
-    """Add the leaves' `values`, shaped (trees, classes, leaves), to `logits`, shaped (classes, rows)."""
-    _add(bins, features, thresholds, values, logits, np.empty(bins.shape[1], np.uint8))
+    """Add the leaves' `values`, shaped (trees, classes, leaves), to `logits`, shaped (classes, rows).
+
+    Only the differences between classes matter, so the first is left as it is.
+    """
+    _add(bins, features, thresholds, values[:, 1:] - values[:, :1], logits[1:], np.empty(bins.shape[1], np.uint8))
 
 
 @compiled
 def _add(bins: Array, features: Array, thresholds: Array, values: Array, logits: Array, leaves: Array) -> None:
     for tree in range(len(features)):
-        _find(bins, features[tree], thresholds[tree], leaves)
-        for label in range(len(logits)):
-            own, sums = values[tree, label], logits[label]
+        for level in range(features.shape[1]):
+            feature, threshold, bit = features[tree, level], thresholds[tree, level], np.uint8(1 << level)
             for row in range(len(leaves)):
-                sums[row] += own[leaves[row]]
+                leaves[row] = leaves[row] & (bit - 1) | (bit if bins[feature, row] > threshold else 0)
+        for label in range(len(logits)):
+            for row in range(len(leaves)):
+                logits[label, row] += values[tree, label, leaves[row]]
 
 
-def newton_steps(leaves: Array, slopes: Array, chances: Array, shrinkage: float, values: Array) -> None:
-    """Fill `values`, shaped (classes, leaves), with each leaf's summed slope over its summed curvature."""
-    values[:], curvature = 0, np.full(values.shape, shrinkage, np.float32)
-    _sum_by_leaf(leaves, slopes, chances, values, curvature)
-    values /= curvature
+def newton_steps(bins: Array, thresholds: Array, slopes: Array, chances: Array, shrinkage: float) -> Array:
+    """Each leaf's summed slope over its summed curvature, shaped (classes, leaves). `bins` has a line a level."""
+    levels = np.arange(len(bins), dtype=np.uint8)[:, None]
+    leaves = ((bins > thresholds[:, None]).view(np.uint8) << levels).sum(0, np.uint8)
+    sums = np.zeros((2, len(slopes), 1 << len(bins)), np.float32)
+    _sum_by_leaf(leaves, slopes, chances, sums)
+    return sums[0] / (sums[1] + shrinkage)
 
 
 @compiled
-def _sum_by_leaf(leaves: Array, slopes: Array, chances: Array, values: Array, curvature: Array) -> None:
-    for label in range(len(values)):
-        for row in range(len(leaves)):
+def _sum_by_leaf(leaves: Array, slopes: Array, chances: Array, sums: Array) -> None:
+    for row in range(len(leaves)):
+        for label in range(len(slopes)):
             chance = chances[label, row]
-            values[label, leaves[row]] += slopes[label, row]
-            curvature[label, leaves[row]] += chance - chance * chance
+            sums[0, label, leaves[row]] += slopes[label, row]
+            sums[1, label, leaves[row]] += chance - chance * chance

@@ -15,6 +15,8 @@ MAX_DEPTH = 16
 LEAST_LEAF = 3
 MOST_CUTS = 128
 BLOCK = 256
+DRAWS = 4096
+"""The random numbers of a tree, which it goes round and round."""
 
 
 def grow_tree(x: Array, y: Array, size: int, tried: int, searched: bool, seed: int) -> tuple[Array, Array, Array]:
@@ -29,102 +31,94 @@ def grow_tree(x: Array, y: Array, size: int, tried: int, searched: bool, seed: i
     children = np.repeat(np.arange(size, dtype=np.uint16)[:, None], 2, axis=1)
     children[-1] = 0
     columns, labels, n_classes = np.ascontiguousarray(x.T, np.float32), y.astype(np.uint32), int(y.max()) + 1
+    rng = np.random.default_rng(seed)
+    rows = np.arange(len(y), dtype=np.uint32)
     _grow(
-        columns, labels, tried, MOST_CUTS if searched else 1, np.array([seed], np.uint64),
-        np.arange(len(y), dtype=np.uint32), np.arange(x.shape[1]), np.zeros((MAX_DEPTH + 2, 5), np.int64),
-        np.zeros((4, max(len(y), n_classes)), np.uint32), np.zeros(len(y), np.float32),
-        np.zeros((MOST_CUTS + 1) * n_classes, np.int32), n_classes, feature, threshold, children,
+        columns, labels, tried, MOST_CUTS if searched else 1, rng.random(DRAWS), rows, np.arange(x.shape[1]),
+        np.zeros((MAX_DEPTH + 2, 4), np.int64), np.zeros((3, n_classes), np.int64), np.empty_like(rows),
+        np.empty(len(y), np.float32), np.zeros((MOST_CUTS + 1) * n_classes, np.int32), feature, threshold,
+        children.reshape(-1),
     )  # fmt: skip
     return feature, threshold, children
 
 
 @compiled
-def _uniform(state: Array) -> float:
-    """Knuth's linear congruential generator."""
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return (state[0] >> np.uint64(11)) / 2.0**53
-
-
-@compiled
 def _grow(
-    columns: Array, y: Array, tried: int, most_cuts: int, state: Array, rows: Array, order: Array, waiting: Array,
-    scratch: Array, values: Array, histogram: Array, n_classes: int, feature: Array, threshold: Array, children: Array,
+    columns: Array, y: Array, tried: int, most_cuts: int, draws: Array, rows: Array, order: Array, waiting: Array,
+    by_class: Array, labels: Array, values: Array, histogram: Array, feature: Array, threshold: Array, children: Array,
 ) -> None:  # fmt: skip
-    """Depth first. A node that is `waiting` has a run of `rows`, a depth, a parent and a side."""
-    labels, renamed, totals, left = scratch[0], scratch[1], scratch[2], scratch[3]
-    waiting[0, 1], waiting[0, 3] = len(y), -1
-    n_waiting, next_leaf, next_split = 1, 0, len(feature) - 1
+    """Depth first. A node that is `waiting` has a run of `rows`, a depth, and its place among the flat `children`."""
+    renamed, totals, left = 0, 1, 2  # the lines of `by_class`
+    waiting[0, 1] = len(y)
+    n_waiting, next_leaf, next_split, draw = 1, 0, len(feature) - 1, 0
     while n_waiting:
         n_waiting -= 1
         start, stop, depth = waiting[n_waiting, 0], waiting[n_waiting, 1], waiting[n_waiting, 2]
-        parent, side, n = waiting[n_waiting, 3], waiting[n_waiting, 4], stop - start
-        present, best, best_feature, best_cut = 0, 0.0, -1, np.float32(0)
-        if n >= 2 * LEAST_LEAF and depth < MAX_DEPTH:
-            for label in range(n_classes):
-                renamed[label] = totals[label] = 0
-            for row in range(n):  # number the classes that are here from 0, to keep the histograms small
-                own = y[rows[uintp(start + row)]]
-                if not renamed[own]:
-                    present += 1
-                    renamed[own] = present
-                labels[row] = renamed[own] - 1
-                totals[labels[row]] += 1
-        cuts, varied = max(min(most_cuts, 2 * n // max(present, 1)), 1), 0
-        for drawn in range(len(order) if present > 1 else 0):
-            other = drawn + int(_uniform(state) * (len(order) - drawn))
-            order[drawn], order[other] = order[other], order[drawn]
-            column = order[drawn]
-            low = high = columns[column, rows[start]]
+        n, present, best, best_feature, best_cut = stop - start, 0, 0.0, 0, np.float32(np.inf)
+        for label in range(by_class.shape[1]):
+            by_class[renamed, label] = by_class[totals, label] = 0
+        for row in range(n):  # number the classes that are here from 0, to keep the histograms small
+            own = y[rows[uintp(start + row)]]
+            if not by_class[renamed, own]:
+                present += 1
+                by_class[renamed, own] = present
+            labels[row] = by_class[renamed, own] - 1
+            by_class[totals, labels[row]] += 1
+        cuts = 2 * n // present if 2 * n < most_cuts * present else most_cuts
+        untried = tried * (present > 1) * (n >= 2 * LEAST_LEAF) * (depth < MAX_DEPTH)
+        for drawn in range(len(order)):
+            if not untried:
+                break
+            draw = (draw + 1) % DRAWS
+            other = drawn + np.int64(draws[draw] * (len(order) - drawn))
+            column, order[other] = order[other], order[drawn]
+            order[drawn] = column
+            low, high = np.float32(np.inf), np.float32(-np.inf)
             for row in range(n):
                 value = values[row] = columns[uintp(column), rows[uintp(start + row)]]
                 low, high = min(low, value), max(high, value)
             if high - low < 1e-7:
                 continue
-            density, shift = np.float32(cuts / (high - low)), np.float32(_uniform(state))
-            for cell in range((cuts + 1) * present):
-                histogram[cell] = 0
+            untried -= 1
+            density, shift = np.float32(cuts / (high - low)), np.float32(0.999 * draws[DRAWS - 1 - draw])
             for row in range(n):
-                bin_ = min(int((values[row] - low) * density + shift), cuts)
-                histogram[uintp(bin_ * present + labels[row])] += 1
-            for label in range(present):
-                left[label] = 0
+                histogram[uintp(np.int64((values[row] - low) * density + shift) * present + labels[row])] += 1
             n_left, first = 0, -1
-            for cut in range(cuts):
+            for cut in range(cuts + 1):
                 before, left_squares, right_squares = n_left, 0, 0
                 for label in range(present):
-                    count = histogram[uintp(cut * present + label)]
-                    left[label] += count
+                    count, histogram[uintp(cut * present + label)] = histogram[uintp(cut * present + label)], 0
+                    below = by_class[left, label] = by_class[left, label] * (cut > 0) + count
+                    above = by_class[totals, label] - below
                     n_left += count
-                    left_squares += int(left[label]) ** 2
-                    right_squares += (int(totals[label]) - int(left[label])) ** 2
-                if n_left < LEAST_LEAF or n - n_left < LEAST_LEAF:
-                    continue
-                purity = (left_squares * (n - n_left) + right_squares * n_left) / (n_left * (n - n_left))
-                if purity > best:
-                    best, best_feature, first = purity, column, cut
-                elif n_left > before:
-                    first = -1
-                if first >= 0:  # the middle of a gap between rows
-                    best_cut = np.float32(low + ((first + cut) / 2 + 1 - shift) / density)
-            varied += 1
-            if varied == tried:
-                break
+                    left_squares += below * below
+                    right_squares += above * above
+                if (n_left >= LEAST_LEAF) & (n - n_left >= LEAST_LEAF):
+                    purity = (left_squares * (n - n_left) + right_squares * n_left) / (n_left * (n - n_left))
+                    if purity > best:
+                        best, best_feature, first = purity, column, cut
+                    elif n_left > before:
+                        first = -1
+                    if first >= 0:  # the middle of a gap between rows
+                        best_cut = np.float32(low + ((first + cut) / 2 + 1 - shift) / density)
         middle = start
-        for row in range(start, stop if best_feature >= 0 else start):
+        for row in range(start, stop):
             moved = rows[uintp(row)]
             rows[uintp(row)], rows[uintp(middle)] = rows[uintp(middle)], moved
             middle += columns[uintp(best_feature), moved] <= best_cut
-        if min(middle - start, stop - middle) < LEAST_LEAF:
-            node, next_leaf = next_leaf, next_leaf + 1
+        is_split = (middle - start >= LEAST_LEAF) & (stop - middle >= LEAST_LEAF)
+        children[waiting[n_waiting, 3]] = next_split if is_split else next_leaf
+        if is_split:
+            feature[next_split], threshold[next_split] = best_feature, best_cut
+            waiting[n_waiting, 1] = waiting[n_waiting + 1, 0] = middle
+            waiting[n_waiting + 1, 1] = stop
+            waiting[n_waiting, 2] = waiting[n_waiting + 1, 2] = depth + 1
+            waiting[n_waiting, 3], waiting[n_waiting + 1, 3] = 2 * next_split, 2 * next_split + 1
+            n_waiting += 2
+            next_split -= 1
         else:
-            node, next_split = next_split, next_split - 1
-            feature[node], threshold[node] = best_feature, best_cut
-            for child in range(2):
-                waiting[n_waiting, 0], waiting[n_waiting, 1] = middle if child else start, stop if child else middle
-                waiting[n_waiting, 2], waiting[n_waiting, 3], waiting[n_waiting, 4] = depth + 1, node, child
-                n_waiting += 1
-        if parent >= 0:
-            children[parent, side] = node
+            next_leaf += 1
+    children[0] = 0  # the root, which has no parent, was written there
 
 
 def count_leaves(children: Array) -> int:

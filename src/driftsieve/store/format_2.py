@@ -9,14 +9,14 @@ import polars as pl
 
 from driftsieve.core.arrays import Array
 from driftsieve.core.state import State
-from driftsieve.store import format_2_columns, format_2_networks, format_2_noise
+from driftsieve.store import format_2_columns, format_2_networks, format_2_noise, format_2_sieve
 from driftsieve.store.packing import Blob, pack
 
 _PICTURE = "data:image/jpeg;base64,"
 
 
 def from_format_2(state: State) -> State:
-    for part in (format_2_columns, format_2_networks, format_2_noise):
+    for part in (format_2_columns, format_2_networks, format_2_sieve, format_2_noise):
         state = part.convert(state)
     state["settings"]["gate"] = state["settings"]["gate"] or None  # False was the default, and is now a choice
     none = np.zeros((0, 0), np.float32)

@@ -1,4 +1,4 @@
-"""From format 2 to format 3: the state of the estimates of noise, and of `sieve`."""
+"""From format 2 to format 3: the state of the estimates of noise."""
 
 import numpy as np
 
@@ -19,8 +19,6 @@ def convert(state: State) -> State:
     sources = state["monitor"]["sources"]
     if sources:
         sources["is_reported"] = np.zeros(len(sources["names"]), bool)
-    if "sharpness" in state["driver"]["method"]:
-        _convert_sieve(state["driver"]["method"])
     state["screen"] = _new_screen()
     return state
 
@@ -30,22 +28,6 @@ def _suspicion(taught: State | None) -> State | None:
         return None
     calibration = {"coefficients": taught["sharpness"], "floor": 0.01, "bias": np.zeros(0)}
     return {"transition": taught["transition"], "calibration": calibration, "review_model": taught["lesson"]}
-
-
-def _convert_sieve(sieve: State) -> None:
-    sieve["calibrator"] = {
-        "coefficients": sieve.pop("sharpness"),
-        "floor": sieve.pop("least"),
-        "bias": np.zeros(0),
-        "gains": np.zeros(4),
-        "strength": 1.0,
-    }
-    if "neighbours" in sieve["experts"]:
-        sieve["experts"]["neighbours"] = {"reach": 2000}
-    counts = sieve["recall"]["total"]
-    sieve["turns"] = {"alone": np.zeros(len(counts)), "together": float(sieve["recall"]["rows"]), "counts": counts}
-    sieve["memory"]["has_copies"] = False
-    sieve["memory"]["noise"] |= {"missable": [], "from_reviews": False}
 
 
 def _new_screen() -> State:

@@ -23,14 +23,6 @@ def shops(n, rng):
     return pl.DataFrame({"shop": [f"s{number}" for number in shop], "idle": rng.normal(size=n)}), shop * 7919 % 11 % 3
 
 
-def additive(n, rng):
-    """Each value of five columns adds its own amount, and the class is the sign of the sum, which is never near 0."""
-    values = rng.integers(30, size=(4 * n, 5))
-    total = np.sin(7.0 * values + np.arange(5)).sum(1)
-    clear = np.flatnonzero(np.abs(total) > 1)[:n]
-    return pl.DataFrame(np.char.add("v", values[clear].astype(str))), (total[clear] > 0).astype(int)
-
-
 def rule(n, rng):
     """A threshold whose sense depends on a category."""
     size, city = rng.normal(size=n), rng.choice(["Oslo", "Lyon", "Graz"], n)
@@ -51,8 +43,8 @@ def wide(n, rng):
     return sparse.csr_array((np.ones(10 * n), (np.arange(10 * n) // 10, columns.ravel())), (n, 5000)), y
 
 
-TASKS = {"hashed": additive, "rates": shops, "boosted": rule, "terms": wide, "even terms": wide}
-TASKS |= {"centroids": many_classes, "plain centroids": many_classes}
+TASKS = {"rates": shops, "boosted": rule, "terms": wide, "even terms": wide}
+TASKS["centroids"] = many_classes
 
 
 def sieve_of(model):
@@ -135,22 +127,40 @@ def test_experts_sleep_on_inputs_that_they_have_no_use_for():
     assert {name.partition("/")[0] for name in names} == {"ridge", "neighbours", "forest", "boosted"}
 
 
-def test_hashed_pairs_learn_what_no_single_category_says():
-    first, second = np.random.default_rng(0).integers(6, size=(2, 3400))
-    frame, y = (
-        pl.DataFrame({"a": first, "b": second}).select(pl.format("c{}", name).alias(name) for name in "ab"),
-        (first + second) % 2,
-    )
-    singles, pairs = opinions(StreamClassifier().fit(frame[:3000], y[:3000]), "hashed", frame[3000:]).argmax(2)
-    assert (singles == y[3000:]).mean() < 0.65 and (pairs == y[3000:]).mean() > 0.95
-
-
 def test_rates_learn_a_pair_of_codes_from_a_few_rows():
     rng = np.random.default_rng(0)
     first, second = rng.integers(30, size=(2, 4400))  # about four rows of each pair
     y = rng.integers(2, size=(30, 30))[first, second]
     frame = pl.DataFrame({"a": first, "b": second}).select(pl.format("c{}", name).alias(name) for name in "ab")
     assert StreamClassifier().fit(frame[:4000], y[:4000]).score(frame[4000:], y[4000:]) > 0.95
+
+
+@pytest.mark.parametrize("n_classes", [64, 65, 400])
+def test_rates_learn_a_code_among_any_number_of_classes(n_classes):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(500, size=4400)
+    frame = pl.DataFrame({"shop": shop, "till": rng.integers(9, size=4400)}).select(pl.all().cast(pl.String) + "x")
+    model = StreamClassifier().fit(frame[:4000], shop[:4000] % n_classes)
+    assert model.score(frame[4000:], shop[4000:] % n_classes) > 0.95
+
+
+def test_rates_keep_their_counts_when_classes_are_merged_and_rows_follow():
+    x, y = shops(2500, np.random.default_rng(0))
+    model = StreamClassifier().fit(x[:2000], y[:2000])
+    model.rename_class(2, 1)
+    merged = y.clip(max=1)
+    model.partial_fit(x[2000:2300], merged[2000:2300])
+    assert (opinions(model, "rates", x[2300:])[0].argmax(1) == merged[2300:]).all()
+
+
+def test_small_batches_are_joined_for_the_costly_experts_and_a_stored_model_keeps_them(tmp_path):
+    x, y = shops(2300, np.random.default_rng(0))
+    model = StreamClassifier().fit(x[:2000], y[:2000]).partial_fit(x[2000:2100], y[2000:2100])
+    assert sieve_of(model).experts["rates"].totals.sum() == 2000
+    model.save(tmp_path / "model")
+    for own in (model, loaded := StreamClassifier.load(tmp_path / "model")):
+        assert sieve_of(own.partial_fit(x[2100:], y[2100:])).experts["rates"].totals.sum() == 2300
+    assert np.array_equal(loaded.predict_proba(x), model.predict_proba(x))
 
 
 def test_neighbours_rest_while_they_add_nothing_and_come_back_when_they_would():
@@ -180,7 +190,7 @@ def test_boosted_trees_follow_a_rule_that_turns_round_and_stay_bounded():
     y = ((x[:, 0] > 0.3) ^ (np.arange(10_000) >= 5000)).astype(int)
     model = StreamClassifier(gate=False).fit(x[:9000], flip(y, 0.1, 2)[:9000])
     assert (opinions(model, "boosted", x[9000:])[0].argmax(1) == y[9000:]).mean() > 0.9
-    assert len(sieve_of(model).experts["boosted"].features) == 240
+    assert len(sieve_of(model.partial_fit(x[9000:], y[9000:])).experts["boosted"].features) == 240
 
 
 def test_boosted_trees_turn_to_a_column_that_only_later_becomes_useful():

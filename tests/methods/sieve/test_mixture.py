@@ -9,8 +9,13 @@ RIGHT, WRONG = np.eye(2)[LABELS], np.eye(2)[1 - LABELS]
 
 def judged(*opinions):
     mixture = Mixture(list("abc"[: len(opinions)]))
-    mixture.update(np.array(opinions), LABELS, elapsed=len(LABELS))
+    update(mixture, *opinions)
     return mixture
+
+
+def update(mixture, *opinions, elapsed=1000, lasting=1):
+    places = np.arange(len(opinions))
+    mixture.update(np.array(opinions), LABELS, elapsed, is_lasting=places < lasting, is_costly=places < 0)
 
 
 def test_equal_experts_share_the_weight_and_a_wrong_one_gets_none():
@@ -26,14 +31,22 @@ def test_an_expert_that_errs_differently_outweighs_each_of_two_that_err_alike():
 
 def test_an_old_record_fades():
     mixture = judged(RIGHT, WRONG)
-    mixture.update(np.array([WRONG, RIGHT]), LABELS, elapsed=int(8 * HALF_LIFE))
+    update(mixture, WRONG, RIGHT, elapsed=8 * HALF_LIFE)
     assert mixture.weights[1] > 0.95
 
 
 def test_a_new_expert_leaves_the_blend_as_it_was_until_it_has_been_judged():
     mixture = judged(0.3 + 0.4 * RIGHT, WRONG)
-    before = mixture.blend(np.array([RIGHT, WRONG]))
-    mixture.admit(["a", "new", "b"])
-    assert mixture.blend(np.array([RIGHT, 7 * RIGHT, WRONG])) == pytest.approx(before)
-    mixture.update(np.array([WRONG, RIGHT, WRONG]), LABELS, elapsed=len(LABELS))
+    first, second = mixture.weights
+    mixture.admit(["a", "new", "b"], np.array([True, False, False]))
+    assert mixture.weights == pytest.approx([first, 0, second])
+    update(mixture, WRONG, RIGHT, WRONG)
     assert mixture.weights[1] > 0.9
+
+
+def test_the_long_memory_takes_the_best_of_its_own_opinions_while_they_belong_to_it():
+    mixture = Mixture(list("abc"))
+    update(mixture, WRONG, 0.3 + 0.4 * RIGHT, RIGHT, lasting=2)
+    assert mixture.weights[2] > 0.95 and mixture.lasting == pytest.approx([0, 1, 0])
+    mixture.admit(mixture.names, np.array([True, False, False]))
+    assert mixture.lasting.tolist() == [1, 0, 0]

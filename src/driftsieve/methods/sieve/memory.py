@@ -11,6 +11,9 @@ from driftsieve.memory.sums import RidgeSums
 from driftsieve.methods.base import Context
 from driftsieve.noise.tracker import NoiseTracker
 
+FULL_SAY, LEAST_EFFORT = 0.3, 0.25
+"""With less weight an expert grows fewer trees, in proportion, but enough to earn its weight back."""
+
 
 def relabel(buffer: Buffer, revision: Revision) -> None:
     """Give the stored copies of these rows their new labels, and note whether those are trusted."""
@@ -34,8 +37,8 @@ class Memory(Stateful):
         """That of this timestep's first row."""
         self.floor = 0
         """The rows of each class that are kept however rare it is."""
-        self.stayed: Array = np.zeros(0, bool)
-        """Which of a window's rows stayed when the last batch came."""
+        self.say = 1.0
+        """The weight in the mixture of the expert that is learning the backlog, or 1 while that says too little."""
         self.long = RidgeSums(np.inf)
         """The sums of all rows, which `Ridge` offers to the experts that learn after it."""
 
@@ -43,13 +46,18 @@ class Memory(Stateful):
     def transition(self) -> Array:
         return self.noise.transition
 
+    @property
+    def effort(self) -> float:
+        """The share of its usual trees that this expert should grow."""
+        return min(max(self.say / FULL_SAY, LEAST_EFFORT), 1.0)
+
     def store(self, batch: Batch, floor: int) -> None:
         self.floor, notes = floor, {"trusted": np.zeros(len(batch), bool), "mass": batch.mass}
         self.has_copies |= self.context.originals is not None
         if isinstance(self.buffer, Reservoir):
             self.buffer.offer(batch, self.context.rng("buffer"), floor=floor, **notes)
         elif isinstance(self.buffer, Window):
-            self.stayed = self.buffer.push(batch, floor, **notes)[: -len(batch)]
+            self.buffer.push(batch, floor, **notes)
 
     def originals(self, rows: Batch) -> Array:
         """For some of this timestep's rows, the id of the row that each is a copy of, or its own."""

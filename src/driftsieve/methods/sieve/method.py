@@ -15,13 +15,14 @@ from driftsieve.core.space import Space
 from driftsieve.memory.buffer import Window
 from driftsieve.memory.reservoir import Reservoir
 from driftsieve.methods.base import Context, Exported, Method, MethodConfig, rows_at_once, tested_rows
+from driftsieve.methods.sieve.backlog import Backlog
 from driftsieve.methods.sieve.experts.base import Expert, Experts
 from driftsieve.methods.sieve.experts.boosted import Boosted
-from driftsieve.methods.sieve.experts.centroids import Centroids, PlainCentroids
+from driftsieve.methods.sieve.experts.centroids import Centroids
 from driftsieve.methods.sieve.experts.forest import Forest
-from driftsieve.methods.sieve.experts.hashed import Hashed
 from driftsieve.methods.sieve.experts.neighbours import ROWS_PER_CLASS, Neighbours
 from driftsieve.methods.sieve.experts.rates import Rates
+from driftsieve.methods.sieve.experts.retired import Hashed
 from driftsieve.methods.sieve.experts.ridge import Ridge
 from driftsieve.methods.sieve.experts.sifting import SiftedRidge
 from driftsieve.methods.sieve.experts.terms import EvenTerms, Terms
@@ -45,10 +46,12 @@ may be too high and so undo a small share to zero."""
 ARRIVAL_WEIGHT = 0.35
 ALIKE = 0.65
 """The overlap of two mixes of labels, above which neither is taken for part of a sorted batch."""
-CALIBRATION_REFIT = 0.3
-"""On a table, the calibration is fitted again when T is, or once this share of its rows is new."""
+FIRST_ROWS = 2000
+"""Before so many rows, an expert's weight says too little to save work by."""
 TRIAL_ROWS, TRIAL_PERIOD = 1000, 5000
 """An expert that rests is judged on the first so many rows of each period."""
+BACKLOG_ROWS, BACKLOG_SHARE = 500, 0.125
+"""The experts that may wait learn once so many rows have come, or this share of those stored."""
 MOST_ROWS, MOST_CELLS = 20_000, 4_000_000
 """The window grows with the classes up to these, which bound the time of a search for neighbours."""
 STEADY_WEIGHTS = {"ridge/long 1.0": 0.4, "forest/slow": 0.6}
@@ -104,14 +107,14 @@ class Sieve(Method):
     """Experts estimate the share of each *observed* label; their mixture is then corrected and calibrated.
 
     Every expert is an average of labels, so it estimates Tᵀp and one solve with T recovers p. Ridge regressions at
-    three memories are always among them. The buffer is spent in one of two ways. On a table it is a window, for
+    two memories are always among them. The buffer is spent in one of two ways. On a table it is a window, for
     neighbours and trees that follow drift. On a pretrained encoder's output, whose meaning moves little, or with
     `memory=long`, it is a sample of the whole stream, on which the long memory is sifted.
     """
 
     Options = SieveConfig
     config: SieveConfig
-    saved = ("experts", "memory", "mixture", "lasting", "recall", "turns", "arrivals", "calibrator", "uncalibrated")
+    saved = ("experts", "memory", "backlog", "mixture", "recall", "turns", "arrivals", "calibrator")
 
     def __init__(self, config: SieveConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -120,14 +123,13 @@ class Sieve(Method):
         self.windowed = context.space.kind == "table" and config.memory == "mixed"
         self.memory = Memory((Window if self.windowed else Reservoir)(config.buffer_size), context)
         self.experts = Experts(self.choose_experts())
+        self.backlog = Backlog()
         self.mixture = Mixture(self.ridge.opinion_names)
-        self.lasting = Mixture(self.ridge.opinion_names[:1])  # the long memory
         self.recall = Recall(config.remembrance, prefer_long=not self.windowed)
         self.turns = Turns()
         self.arrivals = Window(CALIBRATION_ROWS)  # scores of recent rows, from before each was learnt
         self.calibrator = Calibrator()
-        self.uncalibrated = 0  # rows since the calibration was last fitted
-        self._last_asked: tuple[Encoded, Array] | None = None
+        self._last_asked: tuple[Encoded, dict[str, Array]] | None = None
 
     def choose_experts(self) -> list[Expert]:
         """`Ridge` comes first, since others learn from its sums."""
@@ -135,7 +137,7 @@ class Sieve(Method):
         is_table = self.context.space.kind == "table"
         if n_features is None:
             n_features = TABLE_FEATURES[config.memory] * is_table
-        lasting = [Centroids(), Terms(), *([PlainCentroids(), EvenTerms()] if is_table else [])]
+        lasting = [Centroids(), Terms(), *([EvenTerms()] if is_table else [])]
         if self.windowed:
             nearest = [Neighbours()] if config.neighbours else []
             return [Ridge(n_features, False, seed), *nearest, Forest(), *lasting, Hashed(), Boosted(), Rates()]
@@ -159,7 +161,7 @@ class Sieve(Method):
         return self.memory.noise.estimate
 
     def grow(self, n_classes: int, space: Space) -> None:
-        for part in (self.experts, self.memory, self.recall, self.turns):
+        for part in (self.experts, self.memory, self.backlog, self.recall, self.turns):
             part.grow(n_classes, space)
         if self.windowed:
             wanted = min(self.config.rows_per_class * n_classes, MOST_ROWS, MOST_CELLS // max(space.width, 1))
@@ -168,6 +170,7 @@ class Sieve(Method):
         self._mix_active(self._mixed)
 
     def remap_classes(self, mapping: ClassMap) -> None:
+        self._learn_backlog()
         memory, fresh = self.memory, Experts(self.choose_experts())
         for part in (memory, self.recall, self.turns, self.arrivals, self.calibrator):
             part.remap_classes(mapping)
@@ -185,20 +188,31 @@ class Sieve(Method):
         self.arrivals.notes = notes | {name: change(notes[name]) for name in notes.keys() & {"mixed", "long"}}
 
     def _refit_noise(self, forced: bool = False) -> bool:
-        """Whether it was. Where there is no window, the long memory refits it as it sifts."""
+        """Whether it was due. Where there is no window, the long memory refits it as it sifts."""
         noise = self.memory.noise
-        due = self.windowed and self.config.correct_noise and len(noise.recent) > 0 and (forced or noise.is_stale)
-        if due:
+        due = self.windowed and len(noise.recent) > 0 and (forced or noise.is_stale)
+        if due and self.config.correct_noise:
             noise.refit(self.context.reviews)
+        elif due:
+            noise.unfitted = 0
         return due
 
     def _mix_active(self, experts: Iterable[Expert]) -> None:
         """Mix those of the experts that have opinions."""
-        active, absent = [expert for expert in experts if expert.is_active], self.recall.absent.any()
-        lasting = (expert for expert in active if expert.is_lasting and not (absent and expert.forgets_classes))
-        self.mixture.admit([name for expert in active for name in expert.opinion_names])
-        self.lasting.admit([expert.opinion_names[0] for expert in lasting])
+        active = [expert for expert in experts if expert.is_active]
+        self.mixture.admit([name for expert in active for name in expert.opinion_names], self._is_lasting(active))
         self._last_asked = None
+
+    def _is_lasting(self, experts: list[Expert]) -> Array:
+        """Which of their opinions make up the long memory."""
+        absent = self.recall.absent.any()
+        return np.array(
+            [
+                place == 0 and expert.is_lasting and not (absent and expert.forgets_classes)
+                for expert in experts
+                for place in range(len(expert.variants))
+            ]
+        )
 
     def learn(self, batch: Batch) -> Array:
         self.memory.first_id = int(batch.ids[0])
@@ -232,45 +246,62 @@ class Sieve(Method):
         on_arrival, memory = self._judge(batch) if self.recall.rows else None, self.memory
         memory.store(batch, self.floor)
         for expert in self.experts:
-            expert.learn(batch, memory)
-        left_out = self.ridge.latest
+            if not expert.may_wait:
+                expert.learn(batch, memory)
+        if self.windowed:
+            self.backlog.add(batch)
+            if len(self.backlog) >= min(BACKLOG_ROWS, BACKLOG_SHARE * len(memory.buffer)):
+                self._learn_backlog()
+        left_out = self.ridge.take_latest()
         self.recall.count(batch.y, left_out.argmax(1))
         self._mix_active(self.experts)
         if on_arrival is not None:  # the other experts know what the ridge does not
             tested = tested_rows(len(batch), self.context.n_classes)
-            unknown = 1 - self.lasting.weights[0]
+            unknown = 1 - self.mixture.lasting[0]
             weight = ARRIVAL_WEIGHT if self.windowed else unknown
             left_out[tested] += weight * (on_arrival - left_out[tested])
         fair = self._sample_by_weight(batch) & (memory.originals(batch) == batch.ids)
         if fair.any():
             memory.noise.see(batch[fair], left_out[fair])
         refitted = self._refit_noise()
-        self.uncalibrated += len(batch)
         if len(self.arrivals):
-            self._calibrate(refitted)
+            self._decide_recall()
+            if refitted or not self.windowed:
+                self._calibrate()
         return left_out
+
+    def _learn_backlog(self) -> None:
+        if not len(self.backlog):
+            return
+        for expert in self.experts:
+            if expert.may_wait:
+                weight = self.mixture.weights[self.mixture.experts == expert.name].sum()
+                self.memory.say = float(weight) if self.recall.rows >= FIRST_ROWS else 1.0
+                expert.learn(self.backlog.rows, self.memory)
+        self.memory.say = 1.0
+        self.backlog = Backlog()
 
     def _judge(self, batch: Batch) -> Array:
         """Test the experts on rows that they are about to learn, and return the mixture's scores."""
         rows = batch[tested_rows(len(batch), self.context.n_classes)]
-        opinions = self._opinions(rows.inputs).copy()
-        mixed, long = self._blends(opinions)
-        since = self.recall.rows % TRIAL_PERIOD
-        is_trial = since < TRIAL_ROWS or since + len(batch) > TRIAL_PERIOD or self.recall.rows < 2 * TRIAL_ROWS
+        mixed = self._blend(rows.inputs, self.mixture.weights)
+        is_trial = (batch.ids % TRIAL_PERIOD < TRIAL_ROWS).any() or self.recall.rows < FIRST_ROWS
+        opinions = np.empty((len(self.mixture.names), *mixed.shape))
+        is_costly = np.zeros(len(opinions), bool)
         for expert, places in self._places():
-            if self._rests(expert, places):  # between trials its record becomes that of the blend
-                opinions[places] = as_shares(expert.opinions(rows.inputs, self.memory)) if is_trial else mixed
+            is_costly[places] = expert.may_rest
+            rests = expert.may_rest and not (is_trial or self.mixture.weights[places].any())
+            opinions[places] = mixed if rests else self._ask(expert, rows.inputs)  # its record becomes the blend's
         is_new = self.memory.originals(rows) >= self.memory.first_id  # no copy of a learnt row
         fair = self._sample_by_weight(rows) & is_new
         if not fair.any():
             return mixed
-        rows = rows[fair]
-        self._note_arrivals(rows, mixed[fair], long[fair])
+        if not fair.all():
+            rows, opinions = rows[fair], opinions[:, fair]
+        self._note_arrivals(rows, mixed[fair], np.tensordot(self.mixture.lasting, opinions, 1))
         elapsed = len(batch) * signal(self.memory.transition)  # noisy rows say less, so more of them are needed
         scale = min(self._minority_share / (2 * RARE), 1)
-        costly = [expert.name for expert in self.experts if expert.may_rest]
-        self.mixture.update(opinions[:, fair], rows.y, elapsed, scale, costly)
-        self.lasting.update(opinions[self._lasting_places][:, fair], rows.y, elapsed, scale)
+        self.mixture.update(opinions, rows.y, elapsed, self._is_lasting(self._mixed), is_costly, scale)
         return mixed
 
     def _note_arrivals(self, rows: Batch, mixed: Array, long: Array) -> None:
@@ -293,25 +324,18 @@ class Sieve(Method):
             return np.ones(len(batch), bool)
         return self.context.rng("fair").random(len(batch)) * np.quantile(batch.weights, 0.95) < batch.weights
 
-    def _calibrate(self, noise_changed: bool) -> None:
-        mixed, long, labels = self.arrivals.notes["mixed"], self.arrivals.notes["long"], self.arrivals.y
-        transition = self.memory.transition
+    def _decide_recall(self) -> None:
+        notes, noise_rate = self.arrivals.notes, 1 - self.memory.transition.diagonal().mean()
         if self.turns.are_taken and self.config.remembrance:
             self._disregard_order()
         elif self.config.memory != "long":
-            self.recall.decide(
-                mixed, long, self.arrivals.notes["familiarity"], labels, 1 - transition.diagonal().mean()
-            )
-        if (
-            self.windowed
-            and not noise_changed
-            and self.uncalibrated < CALIBRATION_REFIT * min(len(labels), CALIBRATION_ROWS)
-        ):
-            return
-        self.uncalibrated = 0
+            self.recall.decide(notes["mixed"], notes["long"], notes["familiarity"], self.arrivals.y, noise_rate)
+
+    def _calibrate(self) -> None:
+        labels, transition = self.arrivals.y, self.memory.transition
         half_life = max(len(labels), CALIBRATION_ROWS) / 2
         weights = 0.5 ** ((self.arrivals.ids.max() - self.arrivals.ids) / half_life)
-        shares = through(long if self.recall.everywhere else mixed, self.memory.noise.undo)
+        shares = through(self.arrivals.notes["long" if self.recall.everywhere else "mixed"], self.memory.noise.undo)
         floor = FLOOR
         if self.windowed:
             floor = (TABLE_FLOOR + NOISE_FLOOR * (1 - signal(transition))) / len(transition)
@@ -331,44 +355,41 @@ class Sieve(Method):
         """The experts that the mixture knows. One that a stored model lacked joins once it has learnt."""
         return [expert for expert in self.experts if expert.opinion_names[0] in self.mixture.names]
 
-    @property
-    def _lasting_places(self) -> list[int]:
-        return [self.mixture.names.index(name) for name in self.lasting.names]
-
     def _places(self) -> Iterator[tuple[Expert, slice]]:
         """Each mixed expert, and where its opinions are among the mixture's."""
         start = 0
         for expert in self._mixed:
-            places = slice(start, start + len(expert.opinion_names))
+            places = slice(start, start + len(expert.variants))
             yield expert, places
             start = places.stop
 
-    def _rests(self, expert: Expert, places: slice) -> bool:
-        return expert.may_rest and not self.mixture.weights[places].any()
-
-    def _opinions(self, rows: Encoded) -> Array:
-        """Shares of the observed labels, shaped (the mixture's names, rows, classes). A resting expert's are zero."""
+    def _ask(self, expert: Expert, rows: Encoded) -> Array:
+        """Its shares of the observed labels, shaped (variants, rows, classes)."""
         asked = self._last_asked  # a batch is usually scored just before it is learnt
-        if asked is not None and asked[0].equals(rows):
-            return asked[1]
-        shares = np.zeros((len(self.mixture.names), len(rows), self.context.n_classes))
-        for expert, places in self._places():
-            if not self._rests(expert, places):
-                shares[places] = as_shares(expert.opinions(rows, self.memory).astype(np.float64, copy=False))
-        self._last_asked = (Encoded(rows.x.copy(), rows.sparse), shares)
-        return shares
+        if asked is None or not asked[0].equals(rows):
+            asked = self._last_asked = (Encoded(rows.x.copy(), rows.sparse), {})
+        answers = asked[1]
+        if expert.name not in answers:
+            answers[expert.name] = as_shares(expert.opinions(rows, self.memory).astype(np.float64, copy=False))
+        return answers[expert.name]
 
-    def _blends(self, opinions: Array) -> tuple[Array, Array]:
-        """That of all opinions, and the long memory."""
-        return self.mixture.blend(opinions), self.lasting.blend(opinions[self._lasting_places])
+    def _blend(self, rows: Encoded, weights: Array) -> Array:
+        """An expert without weight is not asked."""
+        blend = np.zeros((len(rows), self.context.n_classes))
+        for expert, places in self._places():
+            if weights[places].any():
+                blend += np.einsum("v,vrc->rc", weights[places], self._ask(expert, rows))
+        return blend
 
     def shares(self, rows: Encoded) -> Array:
         """The chance of each observed label."""
         shares = np.empty((len(rows), self.context.n_classes))
         for part in chunks(len(rows), rows_at_once(self.context.n_classes)):
-            shares[part] = self.recall.apply(
-                *self._blends(self._opinions(rows[part])), self.ridge.familiarity(rows.x[part])
-            )
+            some = rows[part]
+            shares[part] = self._blend(some, self.mixture.weights)
+            if self.recall.is_used:
+                long = self._blend(some, self.mixture.lasting)
+                shares[part] = self.recall.apply(shares[part], long, self.ridge.familiarity(some.x))
         return shares
 
     def rough_shares(self, x: Array) -> Array:
@@ -401,7 +422,7 @@ class Sieve(Method):
         positive = rows.x.graph("Concat", *opinions, axis=1)("Max", 1e-9)
         every = positive / positive.sum(2, keepdims=True)
         mixed = (every * self.mixture.weights[:, None]).sum(1)
-        long = (every.columns(self._lasting_places) * self.lasting.weights[:, None]).sum(1)
+        long = (every * self.mixture.lasting[:, None]).sum(1)
         shares = self.recall.onnx(mixed, long, self.ridge.familiarity_in_onnx(rows.x))
         shares = shares @ self.memory.noise.undo
         if self.ridge.amendment.size:
@@ -409,6 +430,7 @@ class Sieve(Method):
         return Exported(self.calibrator.in_use.onnx(shares, self.context.n_classes))
 
     def relabel(self, revision: Revision) -> None:
+        self._learn_backlog()
         relabel(self.memory.buffer, revision)
         if revision.restated:
             self.memory.noise.recent.relabel(revision.rows)
@@ -423,8 +445,8 @@ class Sieve(Method):
         if not self.windowed:
             self.ridge.refresh(self.memory)
         elif self._refit_noise(forced=True) and len(self.arrivals):
-            self._calibrate(noise_changed=True)
-        self._last_asked = None
+            self._calibrate()
+        self._mix_active(self._mixed)
 
     def stored(self) -> Batch:
         return self.memory.buffer.rows

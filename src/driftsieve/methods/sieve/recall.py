@@ -48,6 +48,11 @@ class Recall(Stateful):
     def absent(self) -> Array:
         return self.last_present < self.rows
 
+    @property
+    def is_used(self) -> bool:
+        """Whether the long memory may answer for any row."""
+        return self.everywhere or self.unfamiliar or bool(self.odds and self.absent.any())
+
     def grow(self, n_classes: int, space: Space) -> None:
         self.total, self.recent = widen(self.total, n_classes), widen(self.recent, n_classes)
         self.last_present = widen(self.last_present, n_classes, fill=self.rows)

@@ -57,17 +57,18 @@ class TargetStatistics(Stateful):
 
     def _scaled(self, entries: Array) -> Array:
         """From entries of the table to features of about unit spread."""
-        shares = widen(self.shares, CLASSES, fill=0.5)[:CLASSES]
-        excess = entries[..., 1:] / (entries[..., :1] + PRIOR_ROWS) / np.sqrt(shares * (1 - shares) + 1e-9)
-        frequency = np.log(entries[..., :1] / (self.counts.sum() + 1) + 1e-4) / 2 + 2.5
-        if len(self.counts) == 2:
-            excess[..., 1] = 0  # it mirrors the first
-        return np.concatenate([frequency, 1.3 * np.arcsinh(4 * excess)], axis=-1)
+        told = 1 if len(self.counts) == 2 else min(len(self.counts), CLASSES)  # of two, the second mirrors the first
+        shares = self.shares[:told]
+        excess = entries[..., 1 : 1 + told] / (entries[..., :1] + PRIOR_ROWS) / np.sqrt(shares * (1 - shares) + 1e-9)
+        features = np.zeros(entries.shape, np.float32)
+        features[..., 0] = np.log(entries[..., 0] / (self.counts.sum() + 1) + 1e-4) / 2 + 2.5
+        features[..., 1 : 1 + told] = 1.3 * np.arcsinh(4 * excess)
+        return features
 
     def features(self, codes: Array) -> Array:
         """Shaped (rows, columns × (1 + CLASSES))."""
         slots = scattered(codes, np.arange(codes.shape[1])) % SLOTS
-        return self._scaled(widen(self.table, SLOTS * bool(codes.size), axis=0)[slots]).reshape(len(codes), -1)
+        return self._scaled(widen(self.table, SLOTS * bool(codes.size), axis=0).take(slots, 0)).reshape(len(codes), -1)
 
     def onnx(self, codes: "Value", n_codes: int) -> "Value":
         table = self._scaled(widen(self.table, SLOTS, axis=0))

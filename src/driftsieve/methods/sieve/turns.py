@@ -4,13 +4,12 @@ import numpy as np
 
 from driftsieve.core.arrays import Array, widen
 from driftsieve.core.classmap import ClassMap
+from driftsieve.core.labels import SOLE_SHARE
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 
 LEAST_ROWS = 20
 """A smaller timestep may be of one class by chance, and says nothing."""
-SOLE = 0.98
-"""The share of a timestep's labels that makes it one class's own."""
 HALF_LIFE = 1000.0
 """Rows that came in one way count half after so many have come in the other."""
 
@@ -40,7 +39,7 @@ class Turns(Stateful):
         counts = np.bincount(labels, minlength=len(self.alone))
         fade = 0.5 ** (len(labels) / HALF_LIFE)
         self.counts = self.counts + counts
-        if len(labels) >= LEAST_ROWS and counts.max() >= SOLE * len(labels):
+        if len(labels) >= LEAST_ROWS and counts.max() >= SOLE_SHARE * len(labels):
             self.alone = self.alone + counts * (counts == counts.max())
             self.together *= fade
         else:

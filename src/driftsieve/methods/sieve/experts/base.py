@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from driftsieve.core.arrays import Array
@@ -22,12 +22,14 @@ class Expert(Stateful, ABC):
     """
 
     name: ClassVar[str]
-    variants: tuple[str, ...] = ("main",)
+    variants: Sequence[str] = ("main",)
     """An expert may give several opinions, which are weighted apart."""
     holds_rows: ClassVar[bool] = False
     """Whether its ONNX form contains training rows."""
     may_rest: ClassVar[bool] = False
     """Whether it is so costly to ask that, while it adds little, it gets no weight and is only tried now and then."""
+    may_wait: ClassVar[bool] = False
+    """Whether a timestep costs it so much that small batches are joined for it. They come without their terms."""
     is_lasting: ClassVar[bool] = False
     """Whether its first opinion draws on all the past, and so belongs to the long memory."""
     forgets_classes: ClassVar[bool] = False

@@ -12,12 +12,14 @@ from driftsieve.memory.buffer import Window
 from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory, relabel
 from driftsieve.methods.sieve.statistics import TargetStatistics
-from driftsieve.ops.oblivious import BINS, add_trees, choose_splits, find_leaves, newton_steps
+from driftsieve.ops.oblivious import BINS, add_trees, choose_splits, newton_steps
 
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
 
 DEPTH, RATE, SHRINKAGE = 4, 0.15, 50.0
+STRIDE = 0.85
+"""With a share e of the usual trees, each steps e to the minus this as far. Half the trees then do nearly as well."""
 TREES_PER_ROW, FIRST_TREES = 0.02, 60
 """No timestep grows more trees than the first, since more would only fit the same window more closely."""
 FULL_BATCH, FULL_SHARE = 1000, 0.15
@@ -47,6 +49,7 @@ class Boosted(Expert):
     """
 
     name = "boosted"
+    may_wait = True
     saved = ("statistics", "window", "features", "thresholds", "values", "width")
     shared = ("features", "thresholds", "values")
 
@@ -67,12 +70,14 @@ class Boosted(Expert):
             self.values = widen(self.values, n_classes, axis=1)
 
     def _binned(self, rows: Encoded) -> Array:
+        """Each feature's bins lie together in memory, as the trees need them."""
         both = np.hstack([rows.x, self.statistics.features(rows.codes)[:, ::-1]], dtype=np.float32)
-        return (np.rint(both * BINS_PER_UNIT) + BINS // 2).clip(0, BINS - 1).astype(np.uint8)
+        bins = (np.rint(both * BINS_PER_UNIT) + BINS // 2).clip(0, BINS - 1)
+        return np.asfortranarray(bins.astype(np.uint8))
 
     def _sum(self, bins: Array) -> Array:
         logits = np.zeros((self.values.shape[1], len(bins)), np.float32)
-        add_trees(np.ascontiguousarray(bins.T), self.features, self.thresholds, self.values, logits)
+        add_trees(bins.T, self.features, self.thresholds, self.values, logits)
         return logits
 
     def _chances(self, logits: Array) -> Array:
@@ -123,15 +128,17 @@ class Boosted(Expert):
 
     def _boost(self, new_rows: int, memory: Memory) -> None:
         window, rng = self.window, memory.context.rng("boosted")
-        bins, n_classes = np.ascontiguousarray(window.x.T), self.values.shape[1]
+        window.x = np.asfortranarray(window.x)
+        bins, n_classes = window.x.T, self.values.shape[1]
         varied = np.flatnonzero(bins.min(1) < bins.max(1))
         fresh = min(new_rows / len(window), 1)
         early = FIRST_TREES * fresh**0.5 * min(max(new_rows / FULL_BATCH, fresh / FULL_SHARE), 1)
-        wanted = min(max(TREES_PER_ROW * new_rows, early), FIRST_TREES)
+        effort = memory.effort
+        wanted = effort * min(max(TREES_PER_ROW * new_rows, early), FIRST_TREES)
         count = int(wanted * min(FEW_CLASSES / n_classes, 1) ** 0.5 + rng.random())
         if not len(varied) or not count:
             return
-        fade = np.float32(np.exp(-count / LIFETIME))
+        fade = np.float32(np.exp(-count / effort / LIFETIME))
         logits = np.ascontiguousarray(widen(window.notes["logits"], n_classes).T) * fade
         targets = np.ascontiguousarray(memory.targets(window).T)
         features, thresholds = np.zeros((count, DEPTH), np.int64), np.zeros((count, DEPTH), np.uint8)
@@ -149,12 +156,13 @@ class Boosted(Expert):
             order = np.argsort(rng.standard_exponential(len(varied)) / (uses[varied] if tree % IMPARTIAL else 1))
             tried = varied[order[: min(TRIED_FEATURES, round(0.6 * len(varied)))]]
             candidates = bins[tried].take(sample[searched], 1)
-            choose_splits(candidates, _sketch(slopes[:, searched], rng), SHRINKAGE, features[tree], thresholds[tree])
-            chosen = tried[features[tree]]
+            label = window.y[sample[start]]  # one class chooses the splits: a common one more often
+            places, thresholds[tree] = choose_splits(candidates, slopes[label, searched], DEPTH, SHRINKAGE)
+            chosen = tried[places]
             uses[chosen] += FAVOUR
             features[tree] = chosen - len(bins) * (chosen >= self.width)
-            newton_steps(find_leaves(bins, chosen, thresholds[tree])[sample], slopes, chances, SHRINKAGE, values[tree])
-            values[tree] *= RATE * (1 - 1 / n_classes)
+            steps = newton_steps(bins[chosen].take(sample, 1), thresholds[tree], slopes, chances, SHRINKAGE)
+            values[tree] = RATE / effort**STRIDE * (1 - 1 / n_classes) * steps
             add_trees(bins, features[tree, None], thresholds[tree, None], values[tree, None], logits)
         window.notes = window.notes | {"logits": logits.T}
         tables = (features, self.features), (thresholds, self.thresholds), (values, self.values * fade)
@@ -185,8 +193,3 @@ def _recent_sample(mass: Array, rng: np.random.Generator) -> Array:
         return rng.choice(rows, min(LEAF_ROWS, 2 * rows), p=chances / chances.sum())
     ages = -reach * np.log1p(rng.random(min(LEAF_ROWS, 2 * rows)) * np.expm1(-rows / reach))
     return rows - 1 - ages.astype(np.int64)
-
-
-def _sketch(slopes: Array, rng: np.random.Generator) -> Array:
-    """Three random mixes of the classes' slopes choose splits about as well as all of them (SketchBoost)."""
-    return slopes[:1].copy() if len(slopes) <= 2 else rng.standard_normal((3, len(slopes)), np.float32) @ slopes

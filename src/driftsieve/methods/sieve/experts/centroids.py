@@ -1,12 +1,10 @@
-"""Class means with a shared covariance: linear discriminant analysis, from the long memory's sums."""
+"""Class means with a shared covariance: linear discriminant analysis."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy
 
-from driftsieve.core.arrays import Array, widen
+from driftsieve.core.arrays import Array, softmax, widen
 from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
@@ -23,7 +21,7 @@ LEAST_CLASSES = 12
 SHRINKAGE = 0.1
 NEVER = -100.0
 FARTHEST = 2.0
-"""`PlainCentroids` clips features here, which is 3.6 times a column's scale from its centre."""
+"""Features are clipped here before they are unbent, which is 3.6 times a column's scale from its centre."""
 MOST_WIDTH = 256
 """Beyond these features, a second covariance would cost much and add little."""
 
@@ -32,31 +30,46 @@ class Centroids(Expert):
     """Least squares masks a class that lies between others, as most do when they are many. Means mask none.
 
     With few classes it adds little, and is overconfident where inputs have moved. So it is inactive unless one is rare.
+
+    It works from the long memory's sums. But a table's features are the asinh of its numbers, which bends Gaussian
+    classes and among many costs about two points. So a table that starts with many gets `sums` of the unbent numbers.
     """
 
     name = "centroids"
     is_lasting = True
-    saved: ClassVar[tuple[str, ...]] = ("head", "bias")
+    saved = ("head", "bias", "sums")
     shared = ("head", "bias")
 
     def __init__(self) -> None:
         self.head: Array = np.zeros((0, 0))
         self.bias: Array = np.zeros(0)
+        self.sums = RidgeSums(np.inf)
 
     @property
     def is_active(self) -> bool:
         return bool(self.head.any())
 
+    @property
+    def unbends(self) -> bool:
+        return self.sums.gram.size > 0
+
     def grow(self, n_classes: int, space: Space) -> None:
+        suits = n_classes >= LEAST_CLASSES and space.kind == "table" and 0 < space.width <= MOST_WIDTH
+        if self.unbends or (suits and not self.head.size):
+            self.sums.resize(n_classes, 1 + min(space.width, MAX_LINEAR), len(self.sums.gram))
         self.head = widen(widen(self.head, n_classes), space.width, axis=0)
         self.bias = widen(self.bias, n_classes, fill=NEVER)
 
     def learn(self, batch: Batch, memory: Memory) -> None:
-        is_rare = 0 < minority(memory.buffer.y) < RARE * len(memory.buffer)
-        if self.is_active or is_rare or len(self.bias) >= LEAST_CLASSES:
-            self._solve(memory.long, memory)
+        if self.unbends:
+            self.sums.add(self._features(batch.x, memory), batch.y, batch.ids, batch.weights)
+        self._solve(memory)
 
-    def _solve(self, long: RidgeSums, memory: Memory) -> None:
+    def _solve(self, memory: Memory) -> None:
+        is_rare = 0 < minority(memory.buffer.y) < RARE * len(memory.buffer)
+        if not (self.is_active or is_rare or len(self.bias) >= LEAST_CLASSES):
+            return
+        long = self.sums if self.unbends else memory.long
         gain, overall = memory.context.space.gain, memory.noise.overall
         size = 1 + min(len(gain), MAX_LINEAR)
         gram = long.gram[:size, :size]
@@ -79,49 +92,15 @@ class Centroids(Expert):
         self.head = head[np.arange(len(gain)) % MAX_LINEAR] * gain[:, None]
 
     def revise(self, revision: Revision, memory: Memory) -> None:
-        self.learn(revision.rows, memory)
+        if self.unbends:
+            self.sums.revise(self._features(revision.rows.x, memory), revision)
+        self._solve(memory)
 
     def remap(self, mapping: ClassMap, memory: Memory) -> bool:
         self.head, self.bias = self.head[:, mapping.largest], self.bias[mapping.largest]
-        self.learn(memory.buffer.rows, memory)
-        return True
-
-    def opinions(self, rows: Encoded, memory: Memory) -> Array:
-        return through(scipy.special.softmax(rows.x @ self.head + self.bias, axis=1), memory.transition)[None]
-
-    def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
-        return ((rows.x @ self.head + self.bias)("Softmax", axis=1) @ memory.transition).reshape(0, 1, -1)
-
-
-class PlainCentroids(Centroids):
-    """The same on the numbers as they were given. A table's features are their asinh, which tames outliers but bends
-    Gaussian classes, and among many classes that costs about two points.
-    """
-
-    name = "plain centroids"
-    saved = ("sums",)
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.sums = RidgeSums(np.inf)
-
-    def grow(self, n_classes: int, space: Space) -> None:
-        super().grow(n_classes, space)
-        if self.sums.gram.size or (n_classes >= LEAST_CLASSES and space.width <= MOST_WIDTH):
-            self.sums.resize(n_classes, 1 + min(space.width, MAX_LINEAR), len(self.sums.gram))
-
-    def learn(self, batch: Batch, memory: Memory) -> None:
-        if self.sums.gram.size:
-            self.sums.add(self._features(batch.x, memory), batch.y, batch.ids, batch.weights)
-            self._solve(self.sums, memory)
-
-    def revise(self, revision: Revision, memory: Memory) -> None:
-        self.sums.revise(self._features(revision.rows.x, memory), revision)
-        self._solve(self.sums, memory)
-
-    def remap(self, mapping: ClassMap, memory: Memory) -> bool:
-        self.sums.remap_classes(mapping)
-        self._solve(self.sums, memory)
+        if self.unbends:
+            self.sums.remap_classes(mapping)
+        self._solve(memory)
         return True
 
     def _features(self, x: Array, memory: Memory) -> Array:
@@ -129,14 +108,15 @@ class PlainCentroids(Centroids):
         return np.column_stack([np.ones(len(x)), _unbent(x, space) * space.gain])[:, : len(self.sums.gram)]
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
-        return super().opinions(Encoded(_unbent(rows.x, memory.context.space)), memory)
+        x = _unbent(rows.x, memory.context.space) if self.unbends else rows.x
+        return through(softmax(x @ self.head + self.bias), memory.transition)[None]
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
-        near = rows.x("Clip", -FARTHEST, FARTHEST)
-        sinh = (near("Exp") - near("Neg")("Exp")) / 2.0
-        return super().onnx(
-            replace(rows, x=rows.x.graph("Where", memory.context.space.scale > 0, sinh, rows.x)), memory
-        )
+        x = rows.x
+        if self.unbends:
+            near = x("Clip", -FARTHEST, FARTHEST)
+            x = x.graph("Where", memory.context.space.scale > 0, (near("Exp") - near("Neg")("Exp")) / 2.0, x)
+        return ((x @ self.head + self.bias)("Softmax", axis=1) @ memory.transition).reshape(0, 1, -1)
 
 
 def _unbent(x: Array, space: Space) -> Array:

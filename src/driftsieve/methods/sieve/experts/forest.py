@@ -12,6 +12,7 @@ from driftsieve.core.space import Space
 from driftsieve.memory.buffer import latest_of_each
 from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
+from driftsieve.methods.sieve.tokens import Tokens, add_up
 from driftsieve.ops.trees import LEAST_LEAF, MAX_DEPTH, count_leaves, descend, grow_tree
 
 if TYPE_CHECKING:
@@ -23,28 +24,30 @@ RENEWAL, MOST_NEW_TREES = 12, 6
 ROWS_PER_TREE = 1500
 MAX_NODES = 2 * ROWS_PER_TREE // LEAST_LEAF
 MAX_CLASSES = 100
-HALF_LIVES = (3000.0, 400.0)
-BOOSTING_HALF_LIFE, BOOSTING_RATE = 1000.0, 0.25
-READINGS = len(HALF_LIVES) + 1
+READINGS = ("slow", "boosted")
+HALF_LIFE = 1000.0
+"""Of the rows in a leaf. From 400 to 3,000 did alike."""
+BOOSTING_RATE = 0.25
 
 
 class Forest(Expert):
     """A few new trees each timestep replace the oldest, while every leaf is refilled from the window.
 
-    The trees are read three ways: averaged at two rates of forgetting, and boosted, each leaf fitting what the
-    newer trees left over.
+    The trees are read two ways: averaged, and boosted, each leaf fitting what the newer trees left over.
     """
 
     name = "forest"
-    variants = ("slow", "fast", "boosted")
-    saved = shared = ("feature", "threshold", "children", "values", "leaves")
+    may_wait = True
+    saved = shared = ("feature", "threshold", "children", "variants", "values", "ids", "leaves")
 
     def __init__(self) -> None:
         self.feature: Array = np.zeros((0, MAX_NODES), np.uint32)
         self.threshold: Array = np.zeros((0, MAX_NODES), np.float32)
         self.children: Array = np.zeros((0, MAX_NODES, 2), np.uint16)
-        self.values: Array = np.zeros((0, 0, READINGS, 0), np.float32)  # by tree, leaf, reading and class
-        self.leaves: Array = np.zeros((0, 0), np.uint16)  # of each window row in each tree
+        self.variants = list(READINGS)
+        self.values: Array = np.zeros((0, 0, len(READINGS), 0), np.float32)  # by tree, leaf, reading and class
+        self.ids: Array = np.zeros(0, np.int64)  # of the window's rows, when it last learnt
+        self.leaves: Array = np.zeros((0, 0), np.uint16)  # of each of those in each tree
 
     def __len__(self) -> int:
         return len(self.feature)
@@ -59,34 +62,39 @@ class Forest(Expert):
         return len(self) > 0
 
     def learn(self, batch: Batch, memory: Memory) -> None:
-        self._renew(memory.buffer.rows, memory.stayed, memory.floor, memory.context.rng("forest"))
+        self._renew(memory)
         self._refill(memory)
 
     def revise(self, revision: Revision, memory: Memory) -> None:
         self._refill(memory)
 
     def remap(self, mapping: ClassMap, memory: Memory) -> bool:
-        self.values, self.leaves = mapping.summed(self.values), self.descend(memory.buffer.x)
+        self.values = mapping.summed(self.values)
+        self.ids = memory.buffer.ids
+        self.leaves = self.descend(memory.buffer.x)
         self._refill(memory)
         return True
 
     def descend(self, x: Array) -> Array:
         return descend(x, self.feature, self.threshold, self.children)
 
-    def _renew(self, window: Batch, stayed: Array, rare: int, rng: np.random.Generator) -> None:
-        """Follow a window in which the earlier rows `stayed` are followed by new ones, and replace trees in proportion.
+    def _renew(self, memory: Memory) -> None:
+        """Follow the window, and replace trees in proportion to its new rows.
 
-        Every new tree sees the latest `rare` rows of each class.
+        Every new tree sees the latest rows of each rare class.
         """
         if self.values.shape[-1] > MAX_CLASSES:
             return
+        window, rng = memory.buffer.rows, memory.context.rng("forest")
+        stayed = np.isin(self.ids, window.ids)
         n_old = int(stayed.sum())
+        self.ids = window.ids
         self.leaves = np.concatenate([self.leaves.compress(stayed, axis=1), self.descend(window.x[n_old:])], axis=1)
-        count = min(int(RENEWAL * (1 - n_old / len(window)) + rng.random()), MOST_NEW_TREES)
+        count = min(int(memory.effort * RENEWAL * (1 - n_old / len(window)) + rng.random()), MOST_NEW_TREES)
         if not count:
             return
         priority = window.ids * np.log(2) / ROWS_PER_TREE
-        priority[latest_of_each(window.y, rare)] = priority.max() + 1
+        priority[latest_of_each(window.y, memory.floor)] = priority.max() + 1
         planted = [
             np.array(tables) for tables in zip(*(_plant(window, priority, rng) for _ in range(count)), strict=True)
         ]
@@ -98,18 +106,21 @@ class Forest(Expert):
 
     def _refill(self, memory: Memory) -> None:
         """Set the leaves' values from the window's targets."""
-        if len(self):
-            targets, ages, n_leaves = memory.targets(), memory.ages, count_leaves(self.children)
-            self.values = np.zeros((len(self), n_leaves, READINGS, targets.shape[1]), np.float32)
-            weights = np.exp2(-np.minimum(ages[:, None] / (*HALF_LIVES, BOOSTING_HALF_LIFE), 60).astype(np.float32))
-            weights *= memory.mass[:, None]
-            masses, labels = np.empty((n_leaves, READINGS), np.float32), targets.argmax(1).astype(np.uint32)
-            _fill(self.leaves, targets, labels, weights, targets.copy(), masses, self.values)
+        if not len(self):
+            return
+        targets = memory.targets()
+        weights = np.exp2(-np.minimum(memory.ages / HALF_LIFE, 60).astype(np.float32)) * memory.mass
+        masses = np.zeros((len(self), count_leaves(self.children)), np.float32)
+        self.variants = list(READINGS)
+        self.values = np.zeros((*masses.shape, len(READINGS), targets.shape[1]), np.float32)
+        _fill(self.leaves, weights, targets * weights[:, None], targets, masses, self.values)
+        self.values[:, :, 0] /= masses[:, :, None] + 0.3
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
-        sums = np.zeros((len(rows), self.values[0, 0].size), np.float32)
-        _add_leaves(self.descend(rows.x), self.values.reshape(len(self), -1, sums.shape[1]), sums)
-        return sums.reshape(len(rows), READINGS, -1).transpose(1, 0, 2)
+        n_trees, n_leaves, n_readings, n_classes = self.values.shape
+        lines = self.descend(rows.x).T + np.arange(n_trees) * n_leaves
+        sums = add_up(Tokens.of(lines * (n_readings * n_classes), 1), self.values.ravel(), n_readings * n_classes)
+        return sums.reshape(len(rows), n_readings, n_classes).transpose(1, 0, 2)
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         x, graph, starts = rows.x, rows.x.graph, np.arange(len(self)) * MAX_NODES
@@ -124,46 +135,24 @@ class Forest(Expert):
 
 
 @compiled
-def _fill(
-    leaves: Array, targets: Array, labels: Array, weights: Array, residuals: Array, masses: Array, values: Array
-) -> None:
-    """`labels` marks the largest entry of each target, which is its only one unless the label was reviewed."""
-    n_classes, boosted = targets.shape[1], READINGS - 1
+def _fill(leaves: Array, weights: Array, weighted: Array, residuals: Array, masses: Array, values: Array) -> None:
+    """The first reading sums the `weighted` targets. The second takes its leaves' values off the `residuals`."""
+    n_rows, n_classes = residuals.shape
     for tree in range(len(leaves)):
-        for leaf in range(len(masses)):
-            for reading in range(READINGS):
-                masses[leaf, reading] = 2 if reading == boosted else 0.3
-        for row in range(len(targets)):
-            leaf, label = leaves[tree, row], labels[row]
-            for reading in range(READINGS):
-                masses[leaf, reading] += weights[row, reading]
-            for reading in range(boosted):
-                if targets[row, label] == 1:
-                    values[tree, leaf, reading, label] += weights[row, reading]
-                else:
-                    for other in range(n_classes):
-                        values[tree, leaf, reading, other] += weights[row, reading] * targets[row, other]
-            weight = weights[row, boosted]
+        for row in range(n_rows):
+            leaf, weight = leaves[tree, row], weights[row]
+            masses[tree, leaf] += weight
             for label in range(n_classes):
-                values[tree, leaf, boosted, label] += weight * residuals[row, label]
-        for leaf in range(len(masses)):
-            for reading in range(READINGS):
-                scale = np.float32((BOOSTING_RATE if reading == boosted else 1) / masses[leaf, reading])
-                for label in range(n_classes):
-                    values[tree, leaf, reading, label] *= scale
-        for row in range(len(targets)):
+                values[tree, leaf, 0, label] += weighted[row, label]
+                values[tree, leaf, 1, label] += weight * residuals[row, label]
+        for place in range(masses.shape[1]):
+            step = np.float32(BOOSTING_RATE / (masses[tree, place] + 2))
+            for label in range(n_classes):
+                values[tree, place, 1, label] *= step
+        for row in range(n_rows):
             leaf = leaves[tree, row]
             for label in range(n_classes):
-                residuals[row, label] -= values[tree, leaf, boosted, label]
-
-
-@compiled
-def _add_leaves(leaves: Array, values: Array, sums: Array) -> None:
-    for tree in range(len(leaves)):
-        for row in range(len(sums)):
-            leaf = leaves[tree, row]
-            for entry in range(sums.shape[1]):
-                sums[row, entry] += values[tree, leaf, entry]
+                residuals[row, label] -= values[tree, leaf, 1, label]
 
 
 def _plant(window: Batch, priority: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:

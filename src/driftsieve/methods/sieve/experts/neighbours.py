@@ -7,7 +7,6 @@ import numpy as np
 from driftsieve.core.arrays import Array
 from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.classmap import ClassMap
-from driftsieve.core.compiled import compiled
 from driftsieve.core.space import Space
 from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
@@ -19,11 +18,10 @@ if TYPE_CHECKING:
 
 REACH, ROWS_PER_CLASS = 2000, 20
 """It looks among the first number of rows, or among more if that leaves a class fewer than the second."""
-NEIGHBOURS = 24
 FRAME_ROWS = 300
-RANK_SCALES = (1.0, 4.0, 16.0)
-RECENT_SCALE, RECENT_HALF_LIFE = 8.0, 400.0
-VOTES = len(RANK_SCALES) + 1
+VOTES = {"1.0": [1.0, 0.0], "5.0": [5.0, 1 / 2000]}
+"""Each vote's weights fall by a factor of e over so many ranks, and halve so often with each row of a voter's age."""
+NEIGHBOURS = 24
 UNIT, RADIUS = 512.0, 1900.0
 """A typical point's length on the lattice, and the greatest. Every sum in a squared distance stays under 2²⁴."""
 
@@ -32,19 +30,24 @@ class Neighbours(Expert):
     """Its state is the window itself. The voters are derived from that when they are first needed."""
 
     name = "neighbours"
-    variants = tuple(f"{space} {vote}" for space in ("scaled", "roots") for vote in (*RANK_SCALES, "recent"))
     holds_rows = may_rest = True
-    saved = ("reach",)
+    saved = ("reach", "votes")
 
     def __init__(self) -> None:
         self.reach = REACH
+        self.votes = VOTES
         self._voters: list[Voters] = []
+
+    @property
+    def variants(self) -> list[str]:  # type: ignore[override]
+        return [f"{space} {vote}" for space in ("scaled", "roots") for vote in self.votes]
 
     def grow(self, n_classes: int, space: Space) -> None:
         self._voters = []
 
     def learn(self, batch: Batch, memory: Memory) -> None:
         self.reach = max(REACH, ROWS_PER_CLASS * memory.context.n_classes)
+        self.votes = VOTES
         self._voters = []
 
     def revise(self, revision: Revision, memory: Memory) -> None:
@@ -59,7 +62,7 @@ class Neighbours(Expert):
         if not self._voters:
             newest_first = slice(None, -self.reach - 1, -1)
             spaces = coordinates(memory.buffer.x[newest_first], memory.context.space)
-            self._voters = [Voters(points, memory, newest_first) for points in spaces]
+            self._voters = [Voters(points, memory, newest_first, self.votes) for points in spaces]
         return self._voters
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
@@ -85,13 +88,13 @@ def coordinates(x: Array, space: Space) -> tuple[Array, Array]:
 
 
 class Voters:
-    """Labelled points. A neighbour's weight fades with its rank, at three rates. The last vote also fades with age.
+    """Labelled points. A neighbour's weight fades with its rank and its age.
 
     Points and queries are rounded to whole numbers. Their distances are then exact in single precision, which is
     twice as fast as double, and do not depend on how a matrix product orders its sums.
     """
 
-    def __init__(self, points: Array, memory: Memory, rows: slice) -> None:
+    def __init__(self, points: Array, memory: Memory, rows: slice, votes: dict[str, list[float]]) -> None:
         frame = points[:: -(-len(points) // FRAME_ROWS)]
         self.centre = frame.mean(0, dtype=np.float64)
         self.scale = UNIT / (float(np.linalg.norm(frame - self.centre)) / len(frame) ** 0.5 or 1.0)
@@ -99,29 +102,31 @@ class Voters:
         self.transition = memory.transition
         # A reviewed label is counted apart, in a second set of columns, and then passed through T.
         trusted = memory.trusted[rows]
-        self.columns = (memory.buffer.y[rows] + len(self.transition) * trusted).astype(np.uint32)
+        self.columns = memory.buffer.y[rows] + len(self.transition) * trusted
         self.width = len(self.transition) * (2 if trusted.any() else 1)
-        self.mass = memory.mass[rows].astype(np.float32)
-        self.recency = np.exp2(-np.minimum(memory.ages[rows] / RECENT_HALF_LIFE, 20)).astype(np.float32)
         self.count = min(NEIGHBOURS, len(points))
-        scales = np.array([*RANK_SCALES, RECENT_SCALE], np.float32)
-        self.rank_weights = np.exp(-np.arange(self.count, dtype=np.float32) / scales[:, None])
+        scales, fading = np.array(list(votes.values())).T[:, :, None]
+        self.by_rank = np.exp(-np.arange(self.count) / scales)
+        self.by_voter = memory.mass[rows] * np.exp2(-np.minimum(memory.ages[rows] * fading, 20))
 
     def _on_lattice(self, points: Array) -> Array:
-        lattice = np.empty(points.shape, np.float32)
-        _round(np.ascontiguousarray(points, np.float64), self.centre, self.scale, lattice)
-        return lattice
+        centred = points - self.centre
+        lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
+        centred *= RADIUS / np.maximum(lengths, RADIUS / self.scale)[:, None]
+        return np.rint(centred, out=centred).astype(np.float32)
 
     def votes(self, queries: Array) -> Array:
-        """Shaped (VOTES, rows, classes)."""
+        """Shaped (votes, rows, classes)."""
         near = smallest(as_queries(self._on_lattice(queries), 1), self.points, self.count)
-        votes = np.zeros((VOTES, len(queries), self.width), np.float32)
-        _count(near, self.columns, self.mass, self.rank_weights, self.recency, votes)
+        cells = (np.arange(len(near))[:, None] * self.width + self.columns[near]).ravel()
+        weights = self.by_rank[:, None] * self.by_voter.take(near, 1)
+        sums = [np.bincount(cells, own.ravel(), len(near) * self.width) for own in weights]
+        votes = np.reshape(sums, (-1, len(near), self.width))
         given, reviewed = np.split(votes, [len(self.transition)], axis=2)
         return given + through(reviewed, self.transition) if reviewed.size else given
 
     def onnx(self, queries: "Value") -> "Value":
-        """Shaped (rows, VOTES, classes). Distances are rounded as `smallest` does, by arithmetic in place of bits."""
+        """Shaped (rows, votes, classes). Distances are rounded as `smallest` does, by arithmetic in place of bits."""
         graph, centred = queries.graph, queries - self.centre
         lengths = (centred * centred).sum(1, True)("Sqrt")("Max", RADIUS / self.scale)
         lattice, points = (centred / lengths * RADIUS)("Round"), self.points.astype(np.float64)
@@ -132,32 +137,9 @@ class Voters:
         rounded = exponent * steps + (squares / graph("Pow", 2.0, exponent) * steps)("Floor")
         keys = rounded * 2.0**bits + np.arange(float(points.shape[1]))
         near = graph.nodes("TopK", [keys, np.array([self.count])], 2, largest=0)[1]
-        columns = graph("Gather", self.columns.astype(np.int64)[:, None], near)
-        mass = graph("Gather", self.mass.astype(np.float64)[:, None], near)
-        ballots = columns("Equal", np.arange(self.width)).cast(np.float64) * mass
+        columns = graph("Gather", self.columns[:, None], near)
+        ballots = columns("Equal", np.arange(self.width)).cast(np.float64)
         if self.width > len(self.transition):
             ballots = ballots @ np.vstack([np.eye(len(self.transition)), self.transition])
-        weights, recency = self.rank_weights.astype(np.float64), self.recency.astype(np.float64)
-        recent = (graph("Gather", recency, near) * weights[-1]).reshape(0, 1, self.count)
-        return graph("Concat", graph("MatMul", weights[:-1], ballots), recent @ ballots, axis=1)
-
-
-@compiled
-def _round(points: Array, centre: Array, scale: float, lattice: Array) -> None:
-    for row in range(len(points)):
-        square = 0.0
-        for column in range(len(centre)):
-            square += (points[row, column] - centre[column]) ** 2
-        factor = RADIUS / max(np.sqrt(square), RADIUS / scale)
-        for column in range(len(centre)):
-            lattice[row, column] = np.rint((points[row, column] - centre[column]) * factor)
-
-
-@compiled
-def _count(near: Array, columns: Array, mass: Array, rank_weights: Array, recency: Array, votes: Array) -> None:
-    for row in range(len(near)):
-        for rank in range(near.shape[1]):
-            voter = near[row, rank]
-            for vote in range(VOTES):
-                weight = rank_weights[vote, rank] * (recency[voter] if vote == VOTES - 1 else np.float32(1))
-                votes[vote, row, columns[voter]] += weight * mass[voter]
+        weights = graph("Gather", self.by_voter.T, near) * self.by_rank.T
+        return weights("Transpose", perm=[0, 2, 1]) @ ballots

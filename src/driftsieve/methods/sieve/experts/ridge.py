@@ -1,4 +1,4 @@
-"""Ridge regressions at several memories."""
+"""Ridge regressions at two memories."""
 
 from typing import TYPE_CHECKING
 
@@ -17,8 +17,11 @@ from driftsieve.noise.transition import signal
 if TYPE_CHECKING:
     from driftsieve.ops.graph import GraphRows, Value
 
-# Each memory's half-life in rows, and its ridge strengths. The first strength also serves a purely linear opinion.
-MEMORIES = {"long": (np.inf, (1.0, 0.03, 20.0)), "medium": (500.0, (1.0, 0.03, 20.0)), "short": (120.0, (1.0,))}
+RECENT_HALF_LIFE = 200.0
+"""In rows. A second fading memory, of 500 rows beside one of 120, added nothing."""
+STRONG, WEAK = 20.0, 0.03
+"""Ridge strengths beside the main one of 1: for the long memory, against noise, and for the recent, to fit closely."""
+VARIANTS = ["long 1.0", f"long {STRONG}", "long linear", "recent 1.0", f"recent {WEAK}"]
 MANY_CLASSES = 250
 """Beyond these, the other experts do far better than least squares, and one opinion is enough."""
 
@@ -29,20 +32,21 @@ Solution = tuple[RidgeSums, Factor, Array]
 class Ridge(Expert):
     """Least squares on random features. The first opinion is the long memory's main solution, W0.
 
-    A shorter memory is shrunk towards W0 rather than zero, W = W0 + (G + λI)⁻¹(B − G·W0), so that the past answers
+    The recent memory is shrunk towards W0 rather than zero, W = W0 + (G + λI)⁻¹(B − G·W0), so that the past answers
     wherever recent rows say nothing.
     """
 
     name = "ridge"
     is_lasting = True
-    saved = ("features", "long", "medium", "short", "heads", "recency", "amendment")
+    saved = ("features", "long", "recent", "variants", "heads", "recency", "amendment")
     shared = ("heads", "recency", "amendment")
 
     def __init__(self, n_features: int, long_only: bool, seed: int) -> None:
         self.features = RandomFeatures(n_features, seed)
-        self.long, self.medium, self.short = (RidgeSums(half_life) for half_life, _ in MEMORIES.values())
-        self.used = ["long"] if long_only else list(MEMORIES)
-        self.variants = tuple(f"{name} {kind}" for name in self.used for kind in (*MEMORIES[name][1], "linear"))
+        self.long = RidgeSums(np.inf)
+        self.recent = RidgeSums(RECENT_HALF_LIFE)
+        self.long_only = long_only
+        self.variants = VARIANTS[: 3 if long_only else None]
         self.heads: Array = np.zeros((len(self.variants), 0, 0))
         self.recency: Array = np.zeros(0)
         """Weights that give a row's `familiarity`, or none where that is not used."""
@@ -51,12 +55,8 @@ class Ridge(Expert):
         self.latest: Array = np.zeros((0, 0))
         """Shares for the rows of the last timestep, each without its own label."""
 
-    @property
-    def opinion_names(self) -> list[str]:
-        return super().opinion_names[: len(self.heads)]
-
     def _sums(self) -> list[RidgeSums]:
-        return [getattr(self, name) for name in self.used]
+        return [self.long] if self.long_only else [self.long, self.recent]
 
     def _live_sums(self) -> list[RidgeSums]:
         return self._sums()[:1] if self.long.noisy.shape[1] > MANY_CLASSES else self._sums()
@@ -76,6 +76,10 @@ class Ridge(Expert):
         self.add(features, batch)
         memory.long = self.long
         self.latest = self.leave_one_out(self.refresh(memory), features, batch, memory.originals(batch))
+
+    def take_latest(self) -> Array:
+        latest, self.latest = self.latest, np.zeros((0, 0))
+        return latest
 
     def revise(self, revision: Revision, memory: Memory) -> None:
         self.replace_labels(revision)
@@ -124,30 +128,30 @@ class Ridge(Expert):
             sums.revise(features, revision)
 
     def solve(self, transition: Array, refined: Array | None = None, caution: float = 1.0) -> list[Solution]:
-        """Refresh every head, with `refined` in W0's place. `caution` multiplies the greatest ridge strengths.
+        """Refresh every head, with `refined` in W0's place. `caution` multiplies the greatest ridge strength.
 
         Returns each memory with its main factor and its own solution, which no row's label reaches through W0.
         """
-        heads: list[Array] = []
-        solutions = []
-        for name, sums in zip(self.used, self._sums(), strict=True):
-            targets = sums.targets(transition)
-            base = heads[0] if heads else np.zeros_like(targets)
-            residual = targets - sums.gram @ base if heads else targets
-            factors = [sums.factor(strength * (caution if strength > 1 else 1)) for strength in MEMORIES[name][1]]
-            solved = [base + factor.solve(residual) for factor in factors]
-            linear = widen(factors[0].solve(targets[: self.features.n_linear]), len(targets), axis=0)
-            solutions.append((sums, factors[0], factors[0].solve(targets)))
-            heads += [*solved, linear]
-            heads[0] = heads[0] if refined is None else refined
-            if targets.shape[1] > MANY_CLASSES:
-                del heads[1:]
-                break
+        targets = self.long.targets(transition)
+        factor = self.long.factor(1.0)
+        solutions = [(self.long, factor, factor.solve(targets))]
+        base = solutions[0][2] if refined is None else refined
+        heads = [base]
+        if targets.shape[1] <= MANY_CLASSES:
+            heads.append(self.long.factor(STRONG * caution).solve(targets))
+            heads.append(widen(factor.solve(targets[: self.features.n_linear]), len(targets), axis=0))
+        if self.recent in self._live_sums():
+            targets = self.recent.targets(transition)
+            factor = self.recent.factor(1.0)
+            solutions.append((self.recent, factor, factor.solve(targets)))
+            residual = targets - self.recent.gram @ base
+            heads += [base + own.solve(residual) for own in (factor, self.recent.factor(WEAK))]
         self.heads = np.array(heads)
+        self.variants = VARIANTS[: len(heads)]
         return solutions
 
     def leave_one_out(self, solutions: list[Solution], features: Array, batch: Batch, originals: Array) -> Array:
-        """Shares for rows just summed, each without its own label: the mean of the two longest memories.
+        """Shares for rows just summed, each without its own label: the mean of the memories.
 
         Rows that have the same of the `originals` are copies, and are left out together.
         """
@@ -155,13 +159,11 @@ class Ridge(Expert):
         if (originals != batch.ids).any():
             group = np.unique(originals, return_inverse=True)[1]
             mass = np.bincount(group, batch.mass)[group]
-        solutions = solutions[:2]
-        heads = np.hstack([head for _, _, head in solutions], dtype=features.dtype)
-        scores = [
-            sums.leave_one_out(factor, fitted, features, batch.y, batch.ids, self.features.n_linear, mass)
-            for (sums, factor, _), fitted in zip(solutions, np.hsplit(features @ heads, len(solutions)), strict=True)
-        ]
-        return as_shares(np.mean(scores, axis=0).astype(np.float64))
+        scores = np.zeros((len(batch), self.heads.shape[2]), features.dtype)
+        for sums, factor, head in solutions:
+            fitted = features @ head.astype(features.dtype)
+            scores += sums.leave_one_out(factor, fitted, features, batch.y, batch.ids, self.features.n_linear, mass)
+        return as_shares(scores)
 
     def left_out(self, batch: Batch, transition: Array) -> Array:
         """The long memory's scores for learnt rows of any age, each without its own label."""

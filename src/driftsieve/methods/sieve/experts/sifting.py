@@ -47,8 +47,8 @@ class SiftedRidge(Ridge):
             fitted = features @ through(refined, memory.noise.undo)
             self.amendment = sifted.factor.solve(features.T @ (targets - fitted))
         solutions = self.solve(memory.transition, refined)
-        if "medium" in self.used:
-            recent = self.medium.gram[0] / self.medium.gram[0, 0]
+        if not self.long_only:
+            recent = self.recent.gram[0] / self.recent.gram[0, 0]
             ratio = solutions[0][1].solve(recent)
             self.recency = ratio / (recent @ ratio)
         return solutions[:1]

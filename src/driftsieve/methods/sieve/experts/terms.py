@@ -3,16 +3,15 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy
 
-from driftsieve.core.arrays import Array
+from driftsieve.core.arrays import Array, softmax
 from driftsieve.core.batch import Batch, Encoded, Revision
 from driftsieve.core.classmap import ClassMap
 from driftsieve.memory.outputs import Outputs
 from driftsieve.methods.sieve.experts.base import Expert
 from driftsieve.methods.sieve.memory import Memory
-from driftsieve.methods.sieve.softmax import HashedSoftmax, Tokens
-from driftsieve.methods.sieve.tokens import scattered
+from driftsieve.methods.sieve.softmax import HashedSoftmax
+from driftsieve.methods.sieve.tokens import Tokens, scattered
 from driftsieve.noise.transition import signal
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ class Terms(Expert):
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
         logits = self.regression.logits(_tokens(rows), self.outputs.count(memory.context.n_classes))
-        return self.outputs.chances(scipy.special.softmax(logits, axis=1))[None]
+        return self.outputs.chances(softmax(logits))[None]
 
     def onnx(self, rows: "GraphRows", memory: Memory) -> "Value":
         assert rows.terms is not None

@@ -1,0 +1,38 @@
+"""The rows that the costly experts have yet to learn."""
+
+import numpy as np
+
+from driftsieve.core.arrays import Array, widen
+from driftsieve.core.batch import Batch, Sparse
+from driftsieve.core.space import Space
+from driftsieve.core.state import Stateful
+
+
+class Backlog(Stateful):
+    """Small batches, joined. They keep their codes and weights, but not their terms."""
+
+    saved = shared = ("x", "y", "ids", "codes", "mass")
+
+    def __init__(self) -> None:
+        self.x: Array = np.zeros((0, 0), np.float32)
+        self.y: Array = np.zeros(0, np.int64)
+        self.ids: Array = np.zeros(0, np.int64)
+        self.codes: Array = np.zeros((0, 0), np.int64)
+        self.mass: Array = np.zeros(0, np.float32)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def grow(self, n_classes: int, space: Space) -> None:
+        self.x = widen(self.x, space.width)
+
+    def add(self, batch: Batch) -> None:
+        self.x = np.concatenate([widen(self.x, batch.x.shape[1]), batch.x])
+        self.y = np.concatenate([self.y, batch.y])
+        self.ids = np.concatenate([self.ids, batch.ids])
+        self.codes = np.concatenate([widen(self.codes, batch.codes.shape[1]), batch.codes])
+        self.mass = np.concatenate([self.mass, batch.mass])
+
+    @property
+    def rows(self) -> Batch:
+        return Batch(self.x, self.y, self.ids, Sparse(self.codes), self.mass)
