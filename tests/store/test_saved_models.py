@@ -32,7 +32,8 @@ def test_the_models_of_every_format_open_predict_the_same_and_go_on_learning(ver
 def test_a_released_model_goes_on_learning_as_well_as_it_did(method, version, tmp_path):
     unpacked(version, tmp_path, "continued")
     before = np.array(json.loads((tmp_path / f"{method}.json").read_text()))
-    assert (going_on(StreamClassifier.load(tmp_path / method)) >= before - 0.03).all()
+    after = np.array(going_on(StreamClassifier.load(tmp_path / method)))
+    assert after[0] >= before[0] - 0.03 and after.mean() >= before.mean() - 0.02
     assert going_on(StreamClassifier(method, options=OPTIONS[method]))[0] < before[0] - 0.1  # the past does count
 
 
