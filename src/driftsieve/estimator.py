@@ -1,7 +1,8 @@
 """The scikit-learn interface of driftsieve."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -351,11 +352,16 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return model.classes.as_array()[model.decisions(self._probabilities(model, X))]
 
     def _probabilities(self, model: Model, X: Any) -> Array:
+        with self._lenient(self._table(X)) as table:
+            return watched_probabilities(model, table)
+
+    @contextmanager
+    def _lenient(self, table: Table) -> Iterator[Table]:
+        """If bad cells are to be gaps, the table counts them, and a warning follows the block."""
         bad_cells = BadCells.asked(self.bad_cells)
-        scores = watched_probabilities(model, replace(self._table(X), bad_cells=bad_cells))
+        yield replace(table, bad_cells=bad_cells)
         if bad_cells:
             bad_cells.warn()
-        return scores
 
     def compare(
         self,
@@ -386,14 +392,10 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         >>> model.compare(later, [row["kg"] > 80 for row in later], incumbent="old")["comparison"]["outcome"]
         'ahead'
         """
-        bad_cells = BadCells.asked(self.bad_cells)
-        table = replace(self._labelled(X, y, None), bad_cells=bad_cells)
         choices = {} if threshold is None else {"threshold": _rules(threshold)}
         rival = None if against is None else against._fitted
-        score = self._fitted.score(table, choices, rival, _incumbent_columns(incumbent))
-        if bad_cells:
-            bad_cells.warn()
-        return dict(score)
+        with self._lenient(self._labelled(X, y, None)) as table:
+            return dict(self._fitted.score(table, choices, rival, _incumbent_columns(incumbent)))
 
     def check(self, X: Any) -> dict[str, Any]:
         """Compare unlabelled rows with those learnt lately. Returns what `driftsieve check --json` prints.
@@ -535,11 +537,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         Reviewed labels are trusted, and the model learns from them how the other labels go wrong. Rows that it does
         not know are added.
         """
-        table = self._table(X) if y is None else self._labelled(X, y, ids)
-        bad_cells = BadCells.asked(self.bad_cells)
-        self._fitted.correct(replace(table, bad_cells=bad_cells))
-        if bad_cells:
-            bad_cells.warn()
+        with self._lenient(self._table(X) if y is None else self._labelled(X, y, ids)) as table:
+            self._fitted.correct(table)
         return self
 
     @_ParameterAndMethod

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, chunks, widen
+from driftsieve.core.arrays import Array, widen
 from driftsieve.core.state import Stateful
 
 BLOCK_ROWS = 50
@@ -40,9 +40,7 @@ class Tracker(Stateful):
         """Take a timestep's rows. Returns the comparisons, or None while a block is still filling."""
         self._widen(values.shape[1])
         self.pending[0] += len(values)
-        for rows in chunks(len(values), 1000):
-            part = values[rows].astype(np.float64)
-            self.pending[1:] += np.einsum("ij->j", part), np.einsum("ij,ij->j", part, part)
+        self.pending[1:] += np.einsum("ij->j", values), np.einsum("ij,ij->j", values, values)
         if self.pending[0, 0] < BLOCK_ROWS:
             return None
         block, self.pending = self.pending, np.zeros_like(self.pending)
