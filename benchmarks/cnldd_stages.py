@@ -1,6 +1,6 @@
 """Where CNLDD loses its points on PACS at 40% instance noise: each stage against the truth, and the truth in its place.
 
-python benchmarks/cnldd_stages.py --data DIR [--device cuda --jobs 6]
+python benchmarks/cnldd_stages.py --data DIR [--seeds 3] [--device cuda] [--jobs 2]
 
 This is a diagnosis: it hands the method true labels, which no experiment may. Runs are added to
 sweeps/results/cnldd-stages.jsonl, and those that are there already are not made again.
@@ -33,12 +33,11 @@ NOISE = "inst:0.4"
 
 ARMS = {
     "": "`cnldd`",
+    "β": "With the true β",
     "T": "With the true T",
     "buffer": "With right labels alone in the buffer",
-    "β": "With the true β",
 }
 """By the stage that the truth stands in for."""
-SEEDS = range(3)
 
 
 def true_likelihoods(scenario, stream, seed):
@@ -149,9 +148,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
-    plans = make_plans("pacs", "whole", ["cnldd"], NOISE, SEEDS, {})
+    plans = make_plans("pacs", "whole", ["cnldd"], NOISE, range(args.seeds), {})
     with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
         due = {truth: [pool.submit(result_of, plan, truth, args.data, args.device) for plan in plans] for truth in ARMS}
     runs = {truth: [future.result() for future in futures] for truth, futures in due.items()}
