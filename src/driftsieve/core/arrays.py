@@ -18,6 +18,12 @@ def widen(array: Array, size: int, axis: int = -1, fill: float = 0) -> Array:
     return np.concatenate([array, np.full(padding, fill, array.dtype)], axis)
 
 
+def appended(old: Array, new: Array, most: int) -> Array:
+    """The last `most` rows of both, in the type of the old ones. Unlike a slice, it keeps no other row in memory."""
+    new = new[max(len(new) - most, 0) :]
+    return np.concatenate([old[max(len(old) + len(new) - most, 0) :], new], dtype=old.dtype, casting="unsafe")
+
+
 def one_hot(labels: Array, n_classes: int, dtype: DTypeLike = np.float64) -> Array:
     targets = np.zeros((len(labels), n_classes), dtype)
     targets[np.arange(len(labels)), labels] = 1

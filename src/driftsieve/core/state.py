@@ -53,10 +53,13 @@ class Stateful:
         return {name: getattr(self, name) for name in self._all_saved}
 
     def state(self) -> State:
-        """A snapshot that later learning leaves unchanged."""
-        return {
-            name: part.state() if isinstance(part, Stateful) else _copied(part) for name, part in self._parts().items()
-        }
+        """A snapshot that later learning leaves unchanged. It may hold `shared` arrays, so it is only to be read."""
+        return {name: self._state_of(name, part) for name, part in self._parts().items()}
+
+    def _state_of(self, name: str, part: Any) -> Any:
+        if isinstance(part, Stateful):
+            return part.state()
+        return part if name in self.shared and isinstance(part, np.ndarray) else _copied(part)
 
     def restore(self, state: State) -> None:
         for name, part in self._parts().items():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, widen
+from driftsieve.core.arrays import Array, appended, widen
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
 from driftsieve.monitor.observer import Labelled, Observer
@@ -29,6 +29,6 @@ class Arrivals(Observer):
 
     def see_labelled(self, rows: Labelled) -> None:
         if rows.arrival is not None:
-            kept = slice(-min(RECENT_ROWS, MOST_CELLS // rows.arrival.shape[1]), None)
-            self.scores = np.concatenate([self.scores, rows.arrival], dtype=np.float32)[kept]
-            self.positions = np.concatenate([self.positions, rows.batch.ids[rows.tested]])[kept]
+            kept = min(RECENT_ROWS, MOST_CELLS // rows.arrival.shape[1])
+            self.scores = appended(self.scores, rows.arrival, kept)
+            self.positions = appended(self.positions, rows.batch.ids[rows.tested], kept)

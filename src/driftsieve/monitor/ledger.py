@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftsieve.core.arrays import Array, widen
+from driftsieve.core.arrays import Array, appended, widen
 from driftsieve.core.batch import Batch, Encoded
 from driftsieve.core.classmap import ClassMap
 from driftsieve.core.space import Space
@@ -76,7 +76,7 @@ class Ledger(Observer):
         return len(self.ids)
 
     def state(self) -> State:
-        return super().state() | {"entries": {name: column.copy() for name, column in self.entries._asdict().items()}}
+        return super().state() | {"entries": self.entries._asdict()}
 
     def restore(self, state: State) -> None:
         super().restore(state)
@@ -111,15 +111,13 @@ class Ledger(Observer):
 
     def _append(self, ids: list[str], new: Entries) -> None:
         excess = max(len(self) + len(ids) - capacity(self.entries.scores.shape[1]), 0)
-        joined = Entries(
-            *(np.concatenate([old, more.astype(old.dtype)]) for old, more in zip(self.entries, new, strict=True))
-        )
         if excess:
             self.departed = widen(self.departed, 2**FILTER_BITS // 8).copy()
-            np.bitwise_or.at(self.departed, *_bits(joined.content[:excess]))
+            np.bitwise_or.at(self.departed, *_bits(np.concatenate([self.entries.content, new.content])[:excess]))
+        kept = len(self) + len(ids) - excess
+        self.entries = Entries(*(appended(old, more, kept) for old, more in zip(self.entries, new, strict=True)))
         self.ids = self.ids + ids
         del self.ids[:excess]
-        self.entries = joined.take(slice(excess, None))
 
     def find(self, keys: Array) -> Array:
         """The latest entry with each key, or -1."""

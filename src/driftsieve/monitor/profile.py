@@ -44,7 +44,7 @@ class Profile(Stateful):
 
     def state(self) -> State:
         latest = self.latest
-        stored = vars(latest) | {"numbers": latest.numbers.copy(), "categories": latest.categories.tolist()}
+        stored = vars(latest) | {"categories": latest.categories.tolist()}
         return super().state() | {"latest": stored}
 
     def restore(self, state: State) -> None:
