@@ -7,6 +7,9 @@ from driftsieve.core.batch import Batch, Sparse
 from driftsieve.core.space import Space
 from driftsieve.core.state import Stateful
 
+MOST_ROWS, MOST_SHARE = 500, 0.125
+"""It is learnt once it has so many rows, or over this share of a class's stored ones: a new class never waits."""
+
 
 class Backlog(Stateful):
     """Small batches, joined. They keep their codes and weights, but not their terms."""
@@ -32,6 +35,12 @@ class Backlog(Stateful):
         self.ids = np.concatenate([self.ids, batch.ids])
         self.codes = np.concatenate([widen(self.codes, batch.codes.shape[1]), batch.codes])
         self.mass = np.concatenate([self.mass, batch.mass])
+
+    def is_due(self, stored: Array) -> bool:
+        """Given the labels of the stored rows, among which are its own."""
+        counts = np.bincount(self.y)
+        known = np.bincount(stored, minlength=len(counts))[: len(counts)]
+        return len(self) >= MOST_ROWS or bool((counts > MOST_SHARE * known).any())
 
     @property
     def rows(self) -> Batch:

@@ -50,8 +50,6 @@ FIRST_ROWS = 2000
 """Before so many rows, an expert's weight says too little to save work by."""
 TRIAL_ROWS, TRIAL_PERIOD = 1000, 5000
 """An expert that rests is judged on the first so many rows of each period."""
-BACKLOG_ROWS, BACKLOG_SHARE = 500, 0.125
-"""The experts that may wait learn once so many rows have come, or this share of those stored."""
 MOST_ROWS, MOST_CELLS = 20_000, 4_000_000
 """The window grows with the classes up to these, which bound the time of a search for neighbours."""
 STEADY_WEIGHTS = {"ridge/long 1.0": 0.4, "forest/slow": 0.6}
@@ -250,7 +248,7 @@ class Sieve(Method):
                 expert.learn(batch, memory)
         if self.windowed:
             self.backlog.add(batch)
-            if len(self.backlog) >= min(BACKLOG_ROWS, BACKLOG_SHARE * len(memory.buffer)):
+            if self.backlog.is_due(memory.buffer.y):
                 self._learn_backlog()
         left_out = self.ridge.take_latest()
         self.recall.count(batch.y, left_out.argmax(1))
@@ -264,10 +262,7 @@ class Sieve(Method):
         if fair.any():
             memory.noise.see(batch[fair], left_out[fair])
         refitted = self._refit_noise()
-        if len(self.arrivals):
-            self._decide_recall()
-            if refitted or not self.windowed:
-                self._calibrate()
+        self._follow_arrivals(calibrate=refitted or not self.windowed)
         return left_out
 
     def _learn_backlog(self) -> None:
@@ -324,12 +319,18 @@ class Sieve(Method):
             return np.ones(len(batch), bool)
         return self.context.rng("fair").random(len(batch)) * np.quantile(batch.weights, 0.95) < batch.weights
 
-    def _decide_recall(self) -> None:
-        notes, noise_rate = self.arrivals.notes, 1 - self.memory.transition.diagonal().mean()
+    def _follow_arrivals(self, calibrate: bool) -> None:
+        """Choose where the long memory answers, by recent rows."""
+        if not len(self.arrivals):
+            return
         if self.turns.are_taken and self.config.remembrance:
             self._disregard_order()
-        elif self.config.memory != "long":
+            return
+        notes, noise_rate = self.arrivals.notes, 1 - self.memory.transition.diagonal().mean()
+        if self.config.memory != "long":
             self.recall.decide(notes["mixed"], notes["long"], notes["familiarity"], self.arrivals.y, noise_rate)
+        if calibrate:
+            self._calibrate()
 
     def _calibrate(self) -> None:
         labels, transition = self.arrivals.y, self.memory.transition
@@ -349,6 +350,7 @@ class Sieve(Method):
         self.recall.everywhere = not is_covered
         self.recall.unfamiliar = False
         self.recall.odds = 0.0
+        self.calibrator = Calibrator()  # a fit would take the classes that came earlier for rare ones
 
     @property
     def _mixed(self) -> list[Expert]:
@@ -444,8 +446,8 @@ class Sieve(Method):
         """Reviews mend T. Where the long memory is sifted, they also mend each sampled row's label."""
         if not self.windowed:
             self.ridge.refresh(self.memory)
-        elif self._refit_noise(forced=True) and len(self.arrivals):
-            self._calibrate()
+        elif self._refit_noise(forced=True):
+            self._follow_arrivals(calibrate=True)
         self._mix_active(self._mixed)
 
     def stored(self) -> Batch:

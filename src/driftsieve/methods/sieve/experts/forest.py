@@ -25,8 +25,8 @@ ROWS_PER_TREE = 1500
 MAX_NODES = 2 * ROWS_PER_TREE // LEAST_LEAF
 MAX_CLASSES = 100
 READINGS = ("slow", "boosted")
-HALF_LIFE = 1000.0
-"""Of the rows in a leaf. From 400 to 3,000 did alike."""
+HALF_LIVES = np.array([3000, 1000], np.float32)
+"""Of the rows in each reading. The first is long so that the latest class does not sway it."""
 BOOSTING_RATE = 0.25
 
 
@@ -109,12 +109,12 @@ class Forest(Expert):
         if not len(self):
             return
         targets = memory.targets()
-        weights = np.exp2(-np.minimum(memory.ages / HALF_LIFE, 60).astype(np.float32)) * memory.mass
+        slow, fast = np.exp2(-np.minimum(memory.ages.astype(np.float32) / HALF_LIVES[:, None], 60)) * memory.mass
         masses = np.zeros((len(self), count_leaves(self.children)), np.float32)
         self.variants = list(READINGS)
         self.values = np.zeros((*masses.shape, len(READINGS), targets.shape[1]), np.float32)
-        _fill(self.leaves, weights, targets * weights[:, None], targets, masses, self.values)
-        self.values[:, :, 0] /= masses[:, :, None] + 0.3
+        _fill(self.leaves, fast, targets * slow[:, None], targets, masses, self.values)
+        self.values[:, :, 0] /= np.einsum("tlc->tl", self.values[:, :, 0])[:, :, None] + 0.3
 
     def opinions(self, rows: Encoded, memory: Memory) -> Array:
         n_trees, n_leaves, n_readings, n_classes = self.values.shape
