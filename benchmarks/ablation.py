@@ -2,19 +2,16 @@
 
 python benchmarks/ablation.py --data DIR
 
-Each stream is encoded once. On a table the experts also learn only once, and their opinions are mixed again for each
-part that is left out. It is resumable: finished runs are read from --results.
+Each stream is encoded once. It is resumable: finished runs are read from --results.
 """
 
 import argparse
 import json
-import re
 import time
 import warnings
-from contextlib import contextmanager, nullcontext
-from copy import deepcopy
+from contextlib import nullcontext
 from dataclasses import replace
-from itertools import compress, product
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -22,6 +19,8 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 from common import BATCH_SIZES, BUSINESS, finished_runs, load, load_business, print_rows, with_noise
+from shapes import gaussian_classes, telling_columns
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
@@ -31,17 +30,24 @@ from driftsieve.bench.plans import make_plans
 from driftsieve.bench.scenarios import StreamConfig, load_scenario
 from driftsieve.core.arrays import Array, chunks
 from driftsieve.core.batch import Encoded
-from driftsieve.core.state import Stateful
 from driftsieve.methods.base import Context
 from driftsieve.methods.driver import Driver, configure
-from driftsieve.methods.sieve import mixture
+from driftsieve.methods.sieve import memory, mixture
 from driftsieve.methods.sieve.experts import sifting
+from driftsieve.methods.sieve.experts.ridge import Ridge
 from driftsieve.methods.sieve.method import Sieve
+from driftsieve.methods.sieve.turns import Turns
 from driftsieve.noise.calibration import Calibrator
 
 RATES = (0.0, 0.3)
 MEASURES = ("accuracy", "AUROC", "log loss")
-KINDS = {"business": BUSINESS, "sensor": (*BATCH_SIZES, "thresholds"), "media": ("nyt_headlines", "pacs")}
+KINDS = {
+    "business": BUSINESS,
+    "sensor": (*BATCH_SIZES, "thresholds"),
+    "media": ("nyt_headlines", "pacs", "pacs, past"),
+    "sparse": ("telling columns", "tf-idf"),
+    "shape": ("Gaussian classes", "days by class"),
+}
 
 
 class Step(NamedTuple):
@@ -51,6 +57,7 @@ class Step(NamedTuple):
     rows: Encoded
     given: Array
     truth: Array
+    is_scored: bool = True
 
 
 def rows_of(data, stream, rows):
@@ -58,6 +65,17 @@ def rows_of(data, stream, rows):
     if stream == "thresholds":  # made up, since a rule of the business is a common label that no stream here has
         x = np.random.default_rng(0).normal(size=(rows, 12))
         return x, (x[:, 0] > 0.33) + 2 * ((x[:, 1] > -0.47) & (x[:, 2] < 0.85)), 500
+    if stream == "Gaussian classes":
+        return *gaussian_classes(300), 1000
+    if stream == "telling columns":
+        return *telling_columns(50), 1000
+    if stream == "tf-idf":
+        news = pl.read_csv(data / "noisy_ag_news" / "train.csv.gz", n_rows=rows)
+        return (
+            TfidfVectorizer().fit_transform(news["text"]),
+            np.unique(news["clean_label"], return_inverse=True)[1],
+            1000,
+        )
     if stream in BUSINESS:
         return *load_business(data, stream, rows=rows), 1000
     if stream in BATCH_SIZES:
@@ -66,19 +84,35 @@ def rows_of(data, stream, rows):
     return frame.drop("label").to_series().to_list(), np.unique(frame["label"], return_inverse=True)[1], 300
 
 
-def image_steps(data, stream, rate):
-    (plan,) = make_plans(stream, "frozen", ["sieve"], "none", [0], {})
-    scenario = load_scenario(stream, data, StreamConfig.parse(plan.stream, "The stream"), "cpu")
+def image_steps(data, rate, is_past):
+    """With `is_past`, only a last batch is scored, which is drawn from all domains."""
+    (plan,) = make_plans("pacs", "frozen", ["sieve"], "none", [0], {})
+    scenario = load_scenario("pacs", data, StreamConfig.parse(plan.stream, "The stream"), "cpu")
     rows = scenario.stream(NoiseSpec.parse("none"), 0)
     truth = rows.observed
     given = with_noise(truth, rate)
     context = Context(scenario.space, int(truth.max()) + 1)
-    return [Step(context, Encoded(rows.x[part]), given[part], truth[part]) for part in chunks(len(truth), 500)]
+    is_held = is_past & (np.random.default_rng(1).random(len(truth)) < 0.2)
+    learnt = np.flatnonzero(~is_held)
+    parts = [(learnt[part], not is_past) for part in chunks(len(learnt), 500)] + [(is_held, True)] * is_past
+    return [Step(context, Encoded(rows.x[part]), given[part], truth[part], is_scored) for part, is_scored in parts]
+
+
+def by_class(steps):
+    """Each day is scored whole, and then learnt in a timestep for each class."""
+    for step in steps:
+        context = replace(step.context, originals=None)
+        yield step._replace(given=None)
+        for label in np.unique(step.given):
+            own = step.given == label
+            yield Step(context, step.rows[own], step.given[own], step.truth[own], is_scored=False)
 
 
 def recorded_steps(data, stream, rate, rows):
-    if stream == "pacs":
-        return image_steps(data, stream, rate)
+    if stream.startswith("pacs"):
+        return image_steps(data, rate, stream != "pacs")
+    if stream == "days by class":
+        return list(by_class(recorded_steps(data, "hotel_bookings", rate, rows)))
     x, truth, size = rows_of(data, stream, rows)
     given = with_noise(truth, rate)
     model = StreamClassifier(gate=False)
@@ -95,65 +129,19 @@ def recorded_steps(data, stream, rate, rows):
     return [Step(*call, numbers[part]) for call, part in zip(calls, chunks(len(truth), size), strict=True)]
 
 
-class Taped(Stateful):
-    """Stands in for an expert. The first run keeps and times what it does, and later runs play that back."""
-
-    def __init__(self, expert, tape, dropped):
-        self.expert = expert
-        self.tape = tape
-        self.dropped = dropped  # a pattern for the names of the opinions to leave out
-        self.steps = 0
-        self.names = expert.opinion_names
-        self.active = expert.is_active
-
-    def __getattr__(self, name):
-        return getattr(self.expert, name)
-
-    def grow(self, n_classes, space):
-        self.expert.grow(n_classes, space)
-
-    def _played(self, call, work):
-        if (self.steps, call) not in self.tape:
-            started = time.process_time()
-            self.tape[self.steps, call] = work(), time.process_time() - started
-        return deepcopy(self.tape[self.steps, call][0])
-
-    def learn(self, batch, memory):
-        def work():
-            self.expert.learn(batch, memory)
-            return self.expert.opinion_names, self.expert.is_active, getattr(self.expert, "latest", None)
-
-        self.steps += 1
-        self.names, self.active, self.latest = self._played("learn", work)
-        if self.may_rest:  # another run may be the first to ask it
-            self.expert.learn(batch, memory)
-
-    @property
-    def kept(self):
-        return [not (self.dropped and re.match(self.dropped, name)) for name in self.names]
-
-    @property
-    def opinion_names(self):
-        return list(compress(self.names, self.kept)) or self.names
-
-    @property
-    def is_active(self):
-        return self.active and any(self.kept)
-
-    def opinions(self, rows, memory):
-        return self._played("opinions", lambda: self.expert.opinions(rows, memory))[self.kept]
-
-
-@contextmanager
-def taped(tapes, dropped=None):
-    """Without `tapes`, the experts learn anew. An expert that is left out altogether is not called."""
-
+def without(name):
     def choose(sieve, choose=Sieve.choose_experts):
-        experts = [own for own in choose(sieve) if not (dropped and re.fullmatch(dropped, own.name))]
-        return [Taped(own, tapes.setdefault(own.name, {}), dropped) for own in experts] if sieve.windowed else experts
+        return [expert for expert in choose(sieve) if expert.name != name]
 
-    with patch.object(Sieve, "choose_experts", choose):
-        yield
+    return patch.object(Sieve, "choose_experts", choose)
+
+
+def long_ridge_alone(ridge, n_features, long_only, seed, start=Ridge.__init__):
+    start(ridge, n_features, True, seed)
+
+
+def equal_weights(loss):
+    return np.full(len(loss), 1 / len(loss))
 
 
 def unsifted(long, features, labels, trusted, transition, judge, copies=None, sift=sifting.sift):
@@ -164,26 +152,27 @@ def unsifted(long, features, labels, trusted, transition, judge, copies=None, si
 
 TABLES = ("business", "sensor")
 EVERY = tuple(KINDS)
-# The kinds of stream that use each part, and what leaves it out: a pattern for opinions, options, or a patch.
+# The kinds of stream that use each part, and what leaves it out: options or a patch.
 PARTS = {
     "nothing": (EVERY, {}),
-    **{f"`{name}`": (TABLES, name) for name in ("neighbours", "forest", "boosted")},
-    **{f"`{name}`": (("business",), name) for name in ("hashed", "rates")},
-    "`centroids`": (EVERY, "(plain )?centroids"),
-    "`terms`": (("media",), "terms"),
-    "`ridge`'s medium memory": (TABLES, "ridge/medium"),
-    "`ridge`'s short memory": (TABLES, "ridge/short"),
+    **{f"`{name}`": (TABLES, without(name)) for name in ("neighbours", "forest", "boosted")},
+    "`rates`": (("business",), without("rates")),
+    "`centroids`": (("business", "media", "shape"), without("centroids")),
+    "`terms`": (("media", "sparse"), without("terms")),
+    "`terms` with even steps": (("sparse",), without("even terms")),
+    "`ridge`'s recent memory": (TABLES, patch.object(Ridge, "__init__", long_ridge_alone)),
     "Sifting": (("media",), patch.object(sifting, "sift", unsifted)),
-    "Stacked weights": (EVERY, patch.object(mixture, "RANKED_SHARE", 1.0)),
-    "Ranked weights": (EVERY, patch.object(mixture, "RANKED_SHARE", 0.0)),
-    "Falling back on the long memory": (EVERY, {"remembrance": 0}),
-    "Noise correction": (EVERY, {"correct_noise": False}),
-    "Calibration": (EVERY, patch.object(Calibrator, "fit", lambda *arguments: None)),
+    "Fitted weights": (EVERY, patch.object(mixture, "minimise_quadratic", equal_weights)),
+    "Fewer trees for little weight": (TABLES, patch.object(memory, "LEAST_EFFORT", 1.0)),
+    "Disregarding the order of classes": (("shape",), patch.object(Turns, "are_taken", False)),
+    "Falling back on the long memory": (("sensor", "media"), {"remembrance": 0}),
+    "Noise correction": ((*TABLES, "media"), {"correct_noise": False}),
+    "Calibration": ((*TABLES, "media"), patch.object(Calibrator, "fit", lambda *arguments: None)),
 }
 
 
 def run(steps, options=None):
-    """Every batch but the first is scored before it is learnt."""
+    """A batch is scored before it is learnt, except the first."""
     context = replace(steps[0].context, _streams={})
     driver = Driver("sieve", configure("sieve", options or {}), context)
     right, losses, areas = [], [], []
@@ -194,8 +183,9 @@ def run(steps, options=None):
         context.originals = step.context.originals
         started = time.process_time()
         driver.make_room()
-        scores = driver.scores(step.rows) if driver.rows else None
-        driver.learn(step.rows.x, step.given, step.rows.sparse)
+        scores = driver.scores(step.rows) if driver.rows and step.is_scored else None
+        if step.given is not None:
+            driver.learn(step.rows.x, step.given, step.rows.sparse)
         seconds += time.process_time() - started
         if scores is not None:
             own = (scores * (np.arange(scores.shape[1]) == step.truth[:, None])).sum(1)
@@ -211,10 +201,10 @@ def run(steps, options=None):
     }
 
 
-def run_without(way, steps, tapes):
-    with taped(tapes, way if isinstance(way, str) else None), nullcontext() if isinstance(way, str | dict) else way:
-        found = run(steps, way if isinstance(way, dict) else None)
-    return found | {"experts": {name: sum(seconds for _, seconds in tape.values()) for name, tape in tapes.items()}}
+def run_without(way, steps):
+    options, patched = (way, nullcontext()) if isinstance(way, dict) else (None, way)
+    with patched:
+        return run(steps, options)
 
 
 def report(done):
@@ -224,11 +214,10 @@ def report(done):
         pairs = {key[:2]: (done[*key[:3], "nothing"], own) for key, own in done.items() if key[3] == part}
         if not pairs:
             continue
-        name = part.strip("`")
         gains = {key: np.array([full[key] - own[key] for full, own in pairs.values()]) for key in MEASURES}
         points = np.fmax(gains["accuracy"], gains["AUROC"])
         stream, rate = list(pairs)[points.argmax()]
-        shares = [full["experts"][name] / full["seconds"] for full, _ in pairs.values() if name in full["experts"]]
+        seconds = np.median([full["seconds"] / own["seconds"] for full, own in pairs.values()])
         lines.append(
             [
                 part,
@@ -236,10 +225,10 @@ def report(done):
                 "" if np.isnan(gains["AUROC"]).all() else f"{np.nanmean(gains['AUROC']):+.2f}",
                 f"{gains['log loss'].mean():+.3f}",
                 f"{points.max():+.1f} on `{stream}`, {rate:.0%}",
-                f"{np.mean(shares):.0%}" if shares else "",
+                f"{seconds - 1:+.0%}",
             ]
         )
-    print_rows(["Part", "Accuracy", "AUROC", "Log loss", "Most points", "Share of the time"], lines)
+    print_rows(["Part", "Accuracy", "AUROC", "Log loss", "Most points", "Time"], lines)
 
 
 def main():
@@ -249,15 +238,15 @@ def main():
     parser.add_argument("--results", type=Path, default=Path("results/ablation.jsonl"))
     args = parser.parse_args()
     done = finished_runs(args.results)
+    run(recorded_steps(args.data, "thresholds", 0, 1000))  # so that no import is timed
     for kind, streams in KINDS.items():
         for stream, rate in product(streams, RATES):
             keys = [(stream, rate, args.rows, part) for part, (kinds, _) in PARTS.items() if kind in kinds]
             if all(key in done for key in keys):
                 continue
             steps = recorded_steps(args.data, stream, rate, args.rows)
-            tapes = {}
             for key in keys:
-                done[key] = {"run": key} | run_without(PARTS[key[3]][1], steps, tapes)
+                done[key] = {"run": key} | run_without(PARTS[key[3]][1], steps)
                 with args.results.open("a") as file:
                     print(json.dumps(done[key]), file=file)
     report({key: line for key, line in done.items() if key[2] == args.rows})

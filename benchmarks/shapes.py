@@ -88,14 +88,19 @@ def days(data):
     print_rows(["Days", "Whole", "A call a class"], [["`hotel_bookings`", *percent(*scores)]])
 
 
+def gaussian_classes(n_classes):
+    """Ten rows of each class, and 3,000 more."""
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(n_classes, 20))
+    y = np.concatenate([rng.permutation(10 * n_classes) % n_classes, rng.integers(n_classes, size=3000)])
+    return centres[y] + rng.normal(size=(len(y), 20)), y
+
+
 def classes(data):
     """Gaussian classes, for which nearest centroid is the right model, and classes of three tight clusters each."""
     rows = []
     for n_classes in (300, 600):
-        rng = np.random.default_rng(0)
-        centres = rng.normal(size=(n_classes, 20))
-        y = np.concatenate([rng.permutation(10 * n_classes) % n_classes, rng.integers(n_classes, size=3000)])
-        x = centres[y] + rng.normal(size=(len(y), 20))
+        x, y = gaussian_classes(n_classes)
         rows.append([f"{n_classes} Gaussian classes", *beside(NearestCentroid(), x, y, 3000), "Nearest centroid"])
     for n_classes in (100, 101, 250, 251, 1000):
         rng = np.random.default_rng(0)
@@ -140,16 +145,17 @@ def categories(data):
     print_rows(["Categories", "As words", "As whole numbers", "One-hot logistic regression"], rows)
 
 
-def columns(data):
+def telling_columns(telling):
     """Thirty entries a row in 50,000 columns. One of them is among the few columns of the row's class."""
-    rows = []
-    for telling in (50, 250):
-        rng = np.random.default_rng(0)
-        y = rng.integers(4, size=12_000)
-        places = rng.integers(50_000, size=(12_000, 30))
-        places[:, 0] = rng.choice(50_000, (4, telling), replace=False)[y, rng.integers(telling, size=12_000)]
-        x = sparse.csr_array((np.ones(places.size), (np.arange(places.size) // 30, places.ravel())), (12_000, 50_000))
-        rows.append([str(telling), *beside(LogisticRegression(), x, y, 2000)])
+    rng = np.random.default_rng(0)
+    y = rng.integers(4, size=12_000)
+    places = rng.integers(50_000, size=(12_000, 30))
+    places[:, 0] = rng.choice(50_000, (4, telling), replace=False)[y, rng.integers(telling, size=12_000)]
+    return sparse.csr_array((np.ones(places.size), (np.arange(places.size) // 30, places.ravel())), (12_000, 50_000)), y
+
+
+def columns(data):
+    rows = [[str(count), *beside(LogisticRegression(), *telling_columns(count), 2000)] for count in (50, 250)]
     print_rows(["Telling columns a class", "`sieve`", "Logistic regression"], rows)
 
 
