@@ -11,6 +11,7 @@ import time
 import warnings
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -84,13 +85,20 @@ def rows_of(data, stream, rows):
     return frame.drop("label").to_series().to_list(), np.unique(frame["label"], return_inverse=True)[1], 300
 
 
-def image_steps(data, rate, is_past):
-    """With `is_past`, only a last batch is scored, which is drawn from all domains."""
+@cache
+def pacs(data):
     (plan,) = make_plans("pacs", "frozen", ["sieve"], "none", [0], {})
-    scenario = load_scenario("pacs", data, StreamConfig.parse(plan.stream, "The stream"), "cpu")
+    return load_scenario("pacs", data, StreamConfig.parse(plan.stream, "The stream"), "cpu")
+
+
+def image_steps(data, rate, is_past):
+    """With `is_past`, mistakes depend on the image, and only a last batch is scored, which is from all domains."""
+    scenario = pacs(data)
     rows = scenario.stream(NoiseSpec.parse("none"), 0)
     truth = rows.observed
     given = with_noise(truth, rate)
+    if is_past and rate:
+        given = scenario.stream(NoiseSpec.parse(f"inst:{rate}"), 0).observed
     context = Context(scenario.space, int(truth.max()) + 1)
     is_held = is_past & (np.random.default_rng(1).random(len(truth)) < 0.2)
     learnt = np.flatnonzero(~is_held)

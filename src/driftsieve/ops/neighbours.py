@@ -8,7 +8,8 @@ from driftsieve.core.compiled import compiled
 
 INDEX_BITS = 12
 DISTANCE_FLOOR = 1e-6
-LANES = 128
+FEW = 32
+"""Up to so many are found sooner by insertion than by NumPy's partition."""
 FAR = np.int32(2**31 - 1)
 
 
@@ -44,55 +45,31 @@ def smallest(left: Array, right: Array, k: int) -> Array:
     So ties go to the lower column, and what is left is to select among distinct integers.
     """
     mask = (1 << index_bits(right.shape[1])) - 1
-    lanes = max(LANES, 2 * k)
-    found, scratch = np.zeros((len(left), k), np.int64), np.empty((3, max(right.shape[1], lanes) + 8), np.int32)
-    for rows in chunks(len(left), 256):
+    found = np.full((len(left), k), FAR, np.int32)
+    for rows in chunks(len(left), 128):
         bits = (left[rows] @ right).astype(np.float32, copy=False).view(np.int32)
-        _select(bits, np.int32(mask), scratch[0, :lanes], scratch[1, :lanes], scratch[2], found[rows])
-    return found
+        if k <= FEW:
+            _select(bits, mask, found[rows])
+        else:
+            keys = bits & ~mask | np.arange(bits.shape[1], dtype=np.int32)
+            found[rows] = np.sort(np.partition(keys, k - 1)[:, :k])
+    return (found & mask).astype(np.int64)
 
 
 @compiled
-def _select(bits: Array, mask: np.int32, least: Array, second: Array, candidates: Array, found: Array) -> None:
-    """Deal a row into lanes, and keep each lane's two least keys. Find a limit that k of the lanes come under.
-
-    The few keys under that limit are nearly all among those kept, and are put in order by counting.
-    """
-    n, k, lanes = bits.shape[1], found.shape[1], len(least)
+def _select(bits: Array, mask: int, found: Array) -> None:
+    """Each row of `found` is kept in order, and takes in a key that is under its last."""
+    last = found.shape[1] - 1
     for row in range(len(bits)):
-        for lane in range(lanes):
-            least[lane] = second[lane] = FAR
-        for start in range(0, n, lanes):
-            for lane in range(min(lanes, n - start)):
-                key = np.int32(bits[row, uintp(start + lane)] & ~mask | (start + lane))
-                second[lane] = min(second[lane], max(least[lane], key))
-                least[lane] = min(least[lane], key)
-        low, limit = -(2**31), int(FAR) - 1
-        while low < limit:
-            middle, under = (low + limit) >> 1, np.int32(0)
-            for lane in range(lanes):
-                under = np.int32(under + np.int32(least[lane] <= np.int32(middle)))
-            if under < k:
-                low = middle + 1
-            else:
-                limit = middle
-                if under <= k + 2:
-                    break
-        count = 0
-        for lane in range(lanes):
-            candidates[uintp(count)] = least[lane]
-            count += least[lane] <= limit
-        for lane in range(lanes):
-            if second[lane] <= limit:
-                for column in range(lane, n, lanes):
-                    key = candidates[uintp(count)] = np.int32(bits[row, uintp(column)] & ~mask | column)
-                    count += (key <= limit) & (key != least[lane])
-        for one in range(count):
-            key, rank = candidates[one], np.int32(0)
-            for other in range(count):
-                rank = np.int32(rank + np.int32(candidates[other] < key))
-            if rank < k:
-                found[row, uintp(rank)] = key & mask
+        limit = found[row, last]
+        for column in range(bits.shape[1]):
+            if bits[row, column] < limit:
+                key, place = bits[row, column] & ~mask | column, last
+                while place and found[row, uintp(place - 1)] > key:
+                    found[row, uintp(place)] = found[row, uintp(place - 1)]
+                    place -= 1
+                found[row, uintp(place)] = key
+                limit = np.int32(found[row, last] & ~mask)
 
 
 def nearest_others(points: Array, k: int) -> Array:

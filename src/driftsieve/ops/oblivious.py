@@ -79,15 +79,5 @@ def newton_steps(bins: Array, thresholds: Array, slopes: Array, chances: Array, 
     """Each leaf's summed slope over its summed curvature, shaped (classes, leaves). `bins` has a line a level."""
     levels = np.arange(len(bins), dtype=np.uint8)[:, None]
     leaves = ((bins > thresholds[:, None]).view(np.uint8) << levels).sum(0, np.uint8)
-    sums = np.zeros((2, len(slopes), 1 << len(bins)), np.float32)
-    _sum_by_leaf(leaves, slopes, chances, sums)
-    return sums[0] / (sums[1] + shrinkage)
-
-
-@compiled
-def _sum_by_leaf(leaves: Array, slopes: Array, chances: Array, sums: Array) -> None:
-    for row in range(len(leaves)):
-        for label in range(len(slopes)):
-            chance = chances[label, row]
-            sums[0, label, leaves[row]] += slopes[label, row]
-            sums[1, label, leaves[row]] += chance - chance * chance
+    members = np.eye(1 << len(bins), dtype=np.float32).take(leaves, 0)
+    return slopes @ members / ((chances - chances * chances) @ members + shrinkage)

@@ -76,7 +76,8 @@ def _grow(
             low, high = np.float32(np.inf), np.float32(-np.inf)
             for row in range(n):
                 value = values[row] = columns[uintp(column), rows[uintp(start + row)]]
-                low, high = min(low, value), max(high, value)
+                low = value if value < low else low  # `min` and `max` take longer to compile
+                high = value if value > high else high
             if high - low < 1e-7:
                 continue
             untried -= 1
@@ -137,8 +138,9 @@ def descend(x: Array, feature: Array, threshold: Array, children: Array) -> Arra
 def _descend(x: Array, feature: Array, threshold: Array, children: Array, nodes: Array) -> None:
     """A block of rows goes down a level at a time, so that no row waits for the one before."""
     for start in range(0, len(x), BLOCK):
+        stop = start + BLOCK if start + BLOCK < len(x) else len(x)
         for tree in range(len(feature)):
             for _ in range(MAX_DEPTH):
-                for row in range(uintp(start), uintp(min(start + BLOCK, len(x)))):
+                for row in range(uintp(start), uintp(stop)):
                     node = nodes[tree, row]
                     nodes[tree, row] = children[tree, node, uintp(x[row, feature[tree, node]] > threshold[tree, node])]

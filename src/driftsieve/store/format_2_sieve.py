@@ -35,8 +35,8 @@ def _convert_sieve(sieve: State) -> None:
     sieve["memory"]["has_copies"] = False
     sieve["memory"]["noise"] |= {"missable": [], "from_reviews": False}
     buffer = sieve["memory"]["buffer"]
-    sieve["backlog"] = {name: buffer[name][:0] for name in ("x", "y", "ids")}
-    sieve["backlog"] |= {"codes": np.zeros((0, 0), np.int64), "mass": np.zeros(0, np.float32)}
+    sieve["pending"] = {name: buffer[name][:0] for name in ("x", "y", "ids")}
+    sieve["pending"] |= {"codes": np.zeros((0, 0), np.int64), "mass": np.zeros(0, np.float32)}
     _convert_mixture(sieve["mixture"], sieve.pop("lasting"))
     _convert_experts(sieve["experts"], buffer)
 

@@ -123,6 +123,7 @@ def test_classes_that_come_in_calls_of_their_own_do_as_well_as_mixed_ones(days, 
         (x[rows[y[rows] == own]], y[rows[y[rows] == own]]) for rows in each_day for own in range(n_classes)
     )
     assert split.score(x[6000:], y[6000:]) > streamed([(x[:6000], y[:6000])]).score(x[6000:], y[6000:]) - 0.02
+    assert split.predict_proba(x[6000:]).max(1).mean() == pytest.approx(split.score(x[6000:], y[6000:]), abs=0.2)
 
 
 @pytest.mark.parametrize("spelling", ["shop-{}", None], ids=["words", "whole numbers"])

@@ -38,7 +38,7 @@ class Memory(Stateful):
         self.floor = 0
         """The rows of each class that are kept however rare it is."""
         self.say = 1.0
-        """The weight in the mixture of the expert that is learning the backlog, or 1 while that says too little."""
+        """The mixture's weight for the expert that is learning the pending rows, or 1 while that says too little."""
         self.long = RidgeSums(np.inf)
         """The sums of all rows, which `Ridge` offers to the experts that learn after it."""
 

@@ -15,7 +15,6 @@ from driftsieve.core.space import Space
 from driftsieve.memory.buffer import Window
 from driftsieve.memory.reservoir import Reservoir
 from driftsieve.methods.base import Context, Exported, Method, MethodConfig, rows_at_once, tested_rows
-from driftsieve.methods.sieve.backlog import Backlog
 from driftsieve.methods.sieve.experts.base import Expert, Experts
 from driftsieve.methods.sieve.experts.boosted import Boosted
 from driftsieve.methods.sieve.experts.centroids import Centroids
@@ -28,6 +27,7 @@ from driftsieve.methods.sieve.experts.sifting import SiftedRidge
 from driftsieve.methods.sieve.experts.terms import EvenTerms, Terms
 from driftsieve.methods.sieve.memory import Memory, relabel
 from driftsieve.methods.sieve.mixture import Mixture
+from driftsieve.methods.sieve.pending import Pending
 from driftsieve.methods.sieve.recall import Recall
 from driftsieve.methods.sieve.turns import Turns
 from driftsieve.noise.calibration import FLOOR, Calibrator, rare_floor
@@ -112,7 +112,7 @@ class Sieve(Method):
 
     Options = SieveConfig
     config: SieveConfig
-    saved = ("experts", "memory", "backlog", "mixture", "recall", "turns", "arrivals", "calibrator")
+    saved = ("experts", "memory", "pending", "mixture", "recall", "turns", "arrivals", "calibrator")
 
     def __init__(self, config: SieveConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -121,7 +121,7 @@ class Sieve(Method):
         self.windowed = context.space.kind == "table" and config.memory == "mixed"
         self.memory = Memory((Window if self.windowed else Reservoir)(config.buffer_size), context)
         self.experts = Experts(self.choose_experts())
-        self.backlog = Backlog()
+        self.pending = Pending()
         self.mixture = Mixture(self.ridge.opinion_names)
         self.recall = Recall(config.remembrance, prefer_long=not self.windowed)
         self.turns = Turns()
@@ -159,7 +159,7 @@ class Sieve(Method):
         return self.memory.noise.estimate
 
     def grow(self, n_classes: int, space: Space) -> None:
-        for part in (self.experts, self.memory, self.backlog, self.recall, self.turns):
+        for part in (self.experts, self.memory, self.pending, self.recall, self.turns):
             part.grow(n_classes, space)
         if self.windowed:
             wanted = min(self.config.rows_per_class * n_classes, MOST_ROWS, MOST_CELLS // max(space.width, 1))
@@ -168,7 +168,7 @@ class Sieve(Method):
         self._mix_active(self._mixed)
 
     def remap_classes(self, mapping: ClassMap) -> None:
-        self._learn_backlog()
+        self._learn_pending()
         memory, fresh = self.memory, Experts(self.choose_experts())
         for part in (memory, self.recall, self.turns, self.arrivals, self.calibrator):
             part.remap_classes(mapping)
@@ -246,10 +246,9 @@ class Sieve(Method):
         for expert in self.experts:
             if not expert.may_wait:
                 expert.learn(batch, memory)
-        if self.windowed:
-            self.backlog.add(batch)
-            if self.backlog.is_due(memory.buffer.y):
-                self._learn_backlog()
+        self.pending.add(batch)
+        if self.pending.is_due(memory.buffer.y) or not self.windowed:
+            self._learn_pending()
         left_out = self.ridge.take_latest()
         self.recall.count(batch.y, left_out.argmax(1))
         self._mix_active(self.experts)
@@ -265,16 +264,17 @@ class Sieve(Method):
         self._follow_arrivals(calibrate=refitted or not self.windowed)
         return left_out
 
-    def _learn_backlog(self) -> None:
-        if not len(self.backlog):
+    def _learn_pending(self) -> None:
+        if not len(self.pending):
             return
         for expert in self.experts:
             if expert.may_wait:
                 weight = self.mixture.weights[self.mixture.experts == expert.name].sum()
                 self.memory.say = float(weight) if self.recall.rows >= FIRST_ROWS else 1.0
-                expert.learn(self.backlog.rows, self.memory)
+                expert.learn(self.pending.rows, self.memory)
         self.memory.say = 1.0
-        self.backlog = Backlog()
+        self.pending = Pending()
+        self._mix_active(self.experts)
 
     def _judge(self, batch: Batch) -> Array:
         """Test the experts on rows that they are about to learn, and return the mixture's scores."""
@@ -432,7 +432,7 @@ class Sieve(Method):
         return Exported(self.calibrator.in_use.onnx(shares, self.context.n_classes))
 
     def relabel(self, revision: Revision) -> None:
-        self._learn_backlog()
+        self._learn_pending()
         relabel(self.memory.buffer, revision)
         if revision.restated:
             self.memory.noise.recent.relabel(revision.rows)

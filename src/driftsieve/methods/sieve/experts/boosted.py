@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 DEPTH, RATE, SHRINKAGE = 4, 0.15, 50.0
 STRIDE = 0.85
-"""With a share e of the usual trees, each steps e to the minus this as far. Half the trees then do nearly as well."""
+"""With a share of the usual trees, the rate is divided by that share to this power. They then do nearly as well."""
 TREES_PER_ROW, FIRST_TREES = 0.02, 60
 """No timestep grows more trees than the first, since more would only fit the same window more closely."""
 FULL_BATCH, FULL_SHARE = 1000, 0.15
@@ -84,7 +84,7 @@ class Boosted(Expert):
         return class_chances(logits + np.log(self.statistics.shares, dtype=np.float32)[:, None])
 
     def learn(self, batch: Batch, memory: Memory) -> None:
-        if memory.context.n_classes <= MAX_CLASSES:
+        if len(self.statistics.counts) <= MAX_CLASSES:
             self._remember(batch, memory, trusted=False)
             self.statistics.add(batch.codes, memory.arrivals(batch), len(batch))
             self._boost(len(batch), memory)

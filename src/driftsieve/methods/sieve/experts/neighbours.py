@@ -104,8 +104,8 @@ class Voters:
         trusted = memory.trusted[rows]
         self.columns = memory.buffer.y[rows] + len(self.transition) * trusted
         self.width = len(self.transition) * (2 if trusted.any() else 1)
-        self.count = min(NEIGHBOURS, len(points))
         scales, fading = np.array(list(votes.values())).T[:, :, None]
+        self.count = min(int(3 * scales.max()), NEIGHBOURS, len(points))  # further ranks would add 5%
         self.by_rank = np.exp(-np.arange(self.count) / scales)
         self.by_voter = memory.mass[rows] * np.exp2(-np.minimum(memory.ages[rows] * fading, 20))
 

@@ -11,7 +11,7 @@ MOST_ROWS, MOST_SHARE = 500, 0.125
 """It is learnt once it has so many rows, or over this share of a class's stored ones: a new class never waits."""
 
 
-class Backlog(Stateful):
+class Pending(Stateful):
     """Small batches, joined. They keep their codes and weights, but not their terms."""
 
     saved = shared = ("x", "y", "ids", "codes", "mass")
