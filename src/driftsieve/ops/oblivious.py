@@ -56,11 +56,8 @@ def _gain(packed: int, shrinkage: np.float32) -> np.float32:
 
 
 def add_trees(bins: Array, features: Array, thresholds: Array, values: Array, logits: Array) -> None:
-    """Add the leaves' `values`, shaped (trees, classes, leaves), to `logits`, shaped (classes, rows).
-
-    Only the differences between classes matter, so the first is left as it is.
-    """
-    _add(bins, features, thresholds, values[:, 1:] - values[:, :1], logits[1:], np.empty(bins.shape[1], np.uint8))
+    """Add the leaves' `values`, shaped (trees, classes, leaves), to `logits`, shaped (classes, rows)."""
+    _add(bins, features, thresholds, values, logits, np.empty(bins.shape[1], np.uint8))
 
 
 @compiled

@@ -193,6 +193,14 @@ def test_boosted_trees_follow_a_rule_that_turns_round_and_stay_bounded():
     assert len(sieve_of(model.partial_fit(x[9000:], y[9000:])).experts["boosted"].features) == 240
 
 
+def test_boosted_keeps_its_trees_logits_for_the_stored_rows_when_a_class_is_added():
+    x = np.random.default_rng(0).normal(size=(900, 2))
+    y = np.where((np.arange(900) >= 600) & (x[:, 1] > 0.5), 2, x[:, 0] > 0)
+    model = StreamClassifier(gate=False).fit(x[:600], y[:600]).partial_fit(x[600:], y[600:])
+    boosted = sieve_of(model).experts["boosted"]
+    assert boosted.window.notes["logits"] == pytest.approx(boosted._sum(boosted.window.x).T, abs=1e-3)
+
+
 def test_boosted_trees_turn_to_a_column_that_only_later_becomes_useful():
     x = np.random.default_rng(0).normal(size=(4400, 3))
     x[:2000, 2] = 0

@@ -11,7 +11,7 @@ from driftsieve.memory.sums import RidgeSums
 from driftsieve.methods.base import Context
 from driftsieve.noise.tracker import NoiseTracker
 
-FULL_SAY, LEAST_EFFORT = 0.3, 0.25
+FULL_SAY, LEAST_EFFORT = 0.45, 0.25
 """With less weight an expert grows fewer trees, in proportion, but enough to earn its weight back."""
 
 

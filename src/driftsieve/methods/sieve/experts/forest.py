@@ -23,6 +23,8 @@ RENEWAL, MOST_NEW_TREES = 12, 6
 """The trees that are planted while the window turns over once, and the most in one timestep."""
 ROWS_PER_TREE = 1500
 MAX_NODES = 2 * ROWS_PER_TREE // LEAST_LEAF
+MOST_TRIED = 16
+"""Of the features, at each split. More gained nothing on wide tables."""
 MAX_CLASSES = 100
 READINGS = ("slow", "boosted")
 HALF_LIVES = np.array([3000, 1000], np.float32)
@@ -164,5 +166,5 @@ def _plant(window: Batch, priority: Array, rng: np.random.Generator) -> tuple[Ar
     size = min(ROWS_PER_TREE, max(round(0.8 * n), 1))
     sample = np.argpartition(np.log(rng.standard_exponential(n)) - priority, size - 1)[:size]
     searched = rng.random() < 0.5
-    tried = round((2 if searched else 3) * width**0.5)
+    tried = min(round((2 if searched else 3) * width**0.5), MOST_TRIED)
     return grow_tree(window.x[sample], window.y[sample], MAX_NODES, tried, searched, int(rng.integers(2**63)))
