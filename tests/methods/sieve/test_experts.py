@@ -190,7 +190,7 @@ def test_boosted_trees_follow_a_rule_that_turns_round_and_stay_bounded():
     y = ((x[:, 0] > 0.3) ^ (np.arange(10_000) >= 5000)).astype(int)
     model = StreamClassifier(gate=False).fit(x[:9000], flip(y, 0.1, 2)[:9000])
     assert (opinions(model, "boosted", x[9000:])[0].argmax(1) == y[9000:]).mean() > 0.9
-    assert len(sieve_of(model.partial_fit(x[9000:], y[9000:])).experts["boosted"].features) == 240
+    assert len(sieve_of(model.partial_fit(-x[5000:], 1 - y[5000:])).experts["boosted"].features) == 240
 
 
 def test_boosted_keeps_its_trees_logits_for_the_stored_rows_when_a_class_is_added():
