@@ -131,7 +131,7 @@ def profile(data):
     for work in works.values():
         work()  # so that no import is timed
     found = [sampled(lambda work=work: [work() for _ in range(3)]) for work in works.values()]
-    names = sorted(set().union(*found) - set(PARTS))
+    names = sorted({name for own in found for name, share in own.items() if share >= 0.005} - set(PARTS))
     rows = ([name, *(f"{100 * own.get(name, 0):.0f}" for own in found)] for name in [*names, *PARTS])
     print_rows(["Percent of the time", *works], rows)
 
