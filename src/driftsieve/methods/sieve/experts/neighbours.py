@@ -141,5 +141,6 @@ class Voters:
         ballots = columns("Equal", np.arange(self.width)).cast(np.float64)
         if self.width > len(self.transition):
             ballots = ballots @ np.vstack([np.eye(len(self.transition)), self.transition])
+        # No product with a transpose: ONNX Runtime 1.20 would fuse the two into a kernel that lacks double precision.
         weights = graph("Gather", self.by_voter.T, near) * self.by_rank.T
-        return weights("Transpose", perm=[0, 2, 1]) @ ballots
+        return (weights.reshape(0, 0, -1, 1) * ballots.reshape(0, 0, 1, -1)).sum(1)
