@@ -46,6 +46,17 @@ def test_a_few_reviews_mend_all_that_was_learnt_and_later_batches(kind):
     assert np.array_equal(resumed.predict_proba(test), taught.predict_proba(test))
 
 
+def test_the_amended_memory_is_favoured_once_however_often_reviews_come(learnt):
+    def odds(model):
+        weight = model.learner_.driver.method.mixture.weights[0]
+        return weight / (1 - weight)
+
+    model, _, y, _ = learnt
+    taught = reviewed(model, y, 200)
+    assert 0 < odds(model) < 100
+    assert [odds(taught), odds(reviewed(taught, y, 50, seed=1))] == pytest.approx([6 * odds(model)] * 2)
+
+
 def test_the_audit_the_estimates_and_the_export_follow_the_review(learnt, tmp_path):
     model, x, y, given = learnt
     taught, wrong = reviewed(model, y, 200), given != y

@@ -15,7 +15,8 @@ def judged(*opinions):
 
 def update(mixture, *opinions, elapsed=1000, lasting=1):
     places = np.arange(len(opinions))
-    mixture.update(np.array(opinions), LABELS, elapsed, is_lasting=places < lasting, is_costly=places < 0)
+    mixture.judge(np.array(opinions), LABELS, elapsed)
+    mixture.weigh(is_lasting=places < lasting, is_costly=places < 0)
 
 
 def test_equal_experts_share_the_weight_and_a_wrong_one_gets_none():

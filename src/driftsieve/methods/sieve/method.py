@@ -46,6 +46,9 @@ may be too high and so undo a small share to zero."""
 ARRIVAL_WEIGHT = 0.35
 ALIKE = 0.65
 """The overlap of two mixes of labels, above which neither is taken for part of a sorted batch."""
+AMENDED_ODDS = 6.0
+"""Once reviews have amended the long memory, its odds in the mixture are so many times its due. The amendment is fitted
+to that opinion alone, and the given labels, by which all are judged, cannot show what it gains."""
 FIRST_ROWS = 2000
 """Before so many rows, an expert's weight says too little to save work by."""
 TRIAL_ROWS, TRIAL_PERIOD = 1000, 5000
@@ -282,9 +285,7 @@ class Sieve(Method):
         mixed = self._blend(rows.inputs, self.mixture.weights)
         is_trial = (batch.ids % TRIAL_PERIOD < TRIAL_ROWS).any() or self.recall.rows < FIRST_ROWS
         opinions = np.empty((len(self.mixture.names), *mixed.shape))
-        is_costly = np.zeros(len(opinions), bool)
         for expert, places in self._places():
-            is_costly[places] = expert.may_rest
             rests = expert.may_rest and not (is_trial or self.mixture.weights[places].any())
             opinions[places] = mixed if rests else self._ask(expert, rows.inputs)  # its record becomes the blend's
         is_new = self.memory.originals(rows) >= self.memory.first_id  # no copy of a learnt row
@@ -295,9 +296,18 @@ class Sieve(Method):
             rows, opinions = rows[fair], opinions[:, fair]
         self._note_arrivals(rows, mixed[fair], np.tensordot(self.mixture.lasting, opinions, 1))
         elapsed = len(batch) * signal(self.memory.transition)  # noisy rows say less, so more of them are needed
-        scale = min(self._minority_share / (2 * RARE), 1)
-        self.mixture.update(opinions, rows.y, elapsed, self._is_lasting(self._mixed), is_costly, scale)
+        self.mixture.judge(opinions, rows.y, elapsed, self._error_scale)
+        self._weigh()
         return mixed
+
+    def _weigh(self) -> None:
+        is_costly = np.array([expert.may_rest for expert in self._mixed for _ in expert.variants])
+        favour = AMENDED_ODDS if self.ridge.amendment.size else 1.0
+        self.mixture.weigh(self._is_lasting(self._mixed), is_costly, self._error_scale, favour)
+
+    @property
+    def _error_scale(self) -> float:
+        return min(self._minority_share / (2 * RARE), 1)
 
     def _note_arrivals(self, rows: Batch, mixed: Array, long: Array) -> None:
         if self.windowed:
@@ -449,6 +459,8 @@ class Sieve(Method):
         elif self._refit_noise(forced=True):
             self._follow_arrivals(calibrate=True)
         self._mix_active(self._mixed)
+        if self.ridge.amendment.size and self.mixture.rows and not self.turns.are_taken:
+            self._weigh()
 
     def stored(self) -> Batch:
         return self.memory.buffer.rows

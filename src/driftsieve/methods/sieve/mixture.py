@@ -43,18 +43,18 @@ class Mixture(Stateful):
             self.lasting = own @ self.lasting
         self.lasting = _summing_to_one(self.lasting * is_lasting)
 
-    def update(
-        self, opinions: Array, labels: Array, elapsed: float, is_lasting: Array, is_costly: Array, scale: float = 1.0
-    ) -> None:
-        """Judge `opinions`, shaped (names, rows, classes), after `elapsed` further rows of the stream.
+    def judge(self, opinions: Array, labels: Array, elapsed: float, scale: float = 1.0) -> None:
+        """Record the errors of `opinions`, shaped (names, rows, classes), after `elapsed` further rows of the stream.
 
-        `scale` is below 1 where a rare class makes all errors small, and evidence slow to come. The costly opinions
-        get no weight unless they clearly help.
+        `scale` is below 1 where a rare class makes all errors small, and evidence slow to come.
         """
         fade = 0.5 ** (scale * elapsed / HALF_LIFE)
         errors = (opinions - one_hot(labels, opinions.shape[2])).reshape(len(opinions), -1)
         self.products = fade * self.products + errors @ errors.T
         self.rows = fade * self.rows + len(labels)
+
+    def weigh(self, is_lasting: Array, is_costly: Array, scale: float = 1.0, favour: float = 1.0) -> None:
+        """By the record. Costly opinions get nothing unless they clearly help. `favour` multiplies the first's odds."""
         experts = self.experts
         likeness = (1 - GROUPING) * np.eye(len(experts)) + GROUPING * (experts[:, None] == experts)
         loss = self.products / self.rows + PENALTY * scale * self.rows**-0.5 * likeness
@@ -64,6 +64,10 @@ class Mixture(Stateful):
             frugal = _best_among(loss, ~is_costly)
             if self.weights @ self.products @ self.weights > (1 - LEAST_GAIN) * (frugal @ self.products @ frugal):
                 self.weights = frugal
+        if favour != 1:
+            odds = np.r_[favour, np.ones(len(experts) - 1)]
+            self.weights = _summing_to_one(odds * self.weights)
+            self.lasting = _summing_to_one(odds * self.lasting)
 
     @property
     def experts(self) -> Array:
