@@ -47,14 +47,12 @@ def test_a_few_reviews_mend_all_that_was_learnt_and_later_batches(kind):
 
 
 def test_the_amended_memory_is_favoured_once_however_often_reviews_come(learnt):
-    def odds(model):
-        weight = model.learner_.driver.method.mixture.weights[0]
-        return weight / (1 - weight)
-
-    model, _, y, _ = learnt
-    taught = reviewed(model, y, 200)
-    assert 0 < odds(model) < 100
-    assert [odds(taught), odds(reviewed(taught, y, 50, seed=1))] == pytest.approx([6 * odds(model)] * 2)
+    model, y = copy.deepcopy(learnt[0]), learnt[2]
+    mixture = model.learner_.driver.method.mixture
+    mixture.products = mixture.rows * np.eye(3)  # three opinions with the same record
+    for seed in range(2):
+        model = reviewed(model, y, 150, seed)
+        assert model.learner_.driver.method.mixture.weights == pytest.approx(np.array([6, 1, 1]) / 8)
 
 
 def test_the_audit_the_estimates_and_the_export_follow_the_review(learnt, tmp_path):
