@@ -6,8 +6,10 @@ import pytest
 from support import blobs, flip, same
 
 from driftsieve import StreamClassifier
+from driftsieve.assessment.faults import BROKEN_SKILL, label_fault
 from driftsieve.data.frames import as_table
 from driftsieve.model.screening import Screen, Verdict
+from driftsieve.noise.skill import Skill
 
 
 def encoded(learner, x):
@@ -132,6 +134,14 @@ def test_a_run_of_one_class_passes_although_some_of_its_labels_are_wrong():
     stream = Screened()
     stream.offer(x[:3000], given[:3000])
     assert stream.offer(x[3000:][y[3000:] == 2], given[3000:][y[3000:] == 2]) == "learn"
+
+
+@pytest.mark.parametrize(("guessed", "is_held"), [(0.75, False), (0.3, True)])
+def test_a_noisy_run_of_one_class_passes_if_the_model_recognises_most_of_its_rows(guessed, is_held):
+    scores = 0.1 + 0.6 * np.eye(4)[(np.random.default_rng(1).random(500) > guessed).astype(int)]
+    labels = flip(np.zeros(500, int), 0.2, 4)
+    fault = label_fault(scores, labels, Skill.of(scores, labels), 1.0, BROKEN_SKILL, np.full(4, 0.25), "abcd")
+    assert (fault is not None) == is_held
 
 
 def test_a_weak_model_of_one_days_quirks_does_not_hold_the_days_after_it():

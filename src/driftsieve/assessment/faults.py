@@ -20,8 +20,9 @@ STILL_BROKEN_SKILL = 0.45
 FALL_ERRORS, PAIR_ERRORS, SOUND_ERRORS = 5.0, 4.0, 3.0
 """The standard errors that it takes to call a fall in skill, a swap, or a sound batch. Rows of a stream resemble their
 neighbours, so the usual two would not do."""
-ONE_LABEL, ONE_GUESS = 0.98, 0.9
-"""The share of one label from which a batch is a run of one class, or of one guess, since some labels may be wrong."""
+ONE_LABEL, ONE_GUESS = 0.98, 2 / 3
+"""The share of one label from which a batch is a run of one class. Where some labels are wrong, the share of one
+guess tells, and a model may well miss a quarter of a class."""
 UNEVEN, EVEN_ERRORS = 0.15, 3.5
 """Classes are uneven if that share of the labels would have to change to even them out, and even within such errors."""
 UNIT_FACTOR, TAIL_FACTOR = 30.0, 5.0
