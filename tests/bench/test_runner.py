@@ -121,6 +121,17 @@ def test_cnlls_purity_leaves_out_its_noisy_store(scenario, monkeypatch):
     assert result["purity"] == np.mean(method.buffer.y == stream.truth[method.buffer.ids])
 
 
+@pytest.mark.slow
+def test_a_network_memorises_the_buffers_wrong_labels_if_it_trains_on_them_long_enough(scenario):
+    def memorised(noise, epochs):
+        options = {"network": "mlp", "lr": 0.01, "epochs": epochs, "buffer_size": 120}
+        (plan,) = make_plans("digits-p1", "frozen", ["er"], noise, [0], options)
+        return play(plan, scenario, scenario.stream(NoiseSpec.parse(noise), 0))["memorised"]
+
+    assert memorised("sym:0.4", 1) < 0.5 and memorised("sym:0.4", 100) > 0.8
+    assert memorised("none", 1) is None
+
+
 def test_buffer_rows_are_counted_by_the_domain_that_their_position_falls_in():
     assert metrics.rows_by_stage(np.array([0, 9, 10, 39, 39]), [10, 20, 30, 40]) == [2, 1, 0, 2]
 

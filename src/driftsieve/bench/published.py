@@ -12,6 +12,7 @@ from driftsieve.bench.own_code import offer_method
 from driftsieve.bench.plans import Plan
 from driftsieve.bench.scenarios import Scenario, Stream, StreamConfig, load_scenario
 from driftsieve.core.arrays import Array
+from driftsieve.core.batch import Batch
 from driftsieve.core.errors import DriftsieveError
 from driftsieve.methods.base import Context, MethodConfig
 from driftsieve.methods.driver import Driver, configure
@@ -75,6 +76,7 @@ class Published:
         return {
             **self._accuracies(history),
             "purity": metrics.purity(kept.y, kept.ids, self.stream.truth),
+            "memorised": self._memorised(kept),
             "buffer_rows": history[-1]["buffer_rows"],
             **{name: metrics.mean([step.get(name) for step in history]) for name in STEP_MEANS},
             **self._times(),
@@ -82,6 +84,11 @@ class Published:
             "data_hash": self.scenario.data_hash,
             "note": self.scenario.data.note,
         }
+
+    def _memorised(self, kept: Batch) -> float | None:
+        """The share of the wrong stored labels that the method now predicts."""
+        wrong = kept[kept.y != self.stream.truth[kept.ids]]
+        return metrics.mean(predictions(self.driver, self.stream.x[wrong.ids]) == wrong.y) if len(wrong) else None
 
     def _accuracies(self, history: list[dict[str, Any]]) -> dict[str, Any]:
         has_tasks = self.has_tasks

@@ -11,7 +11,7 @@ from driftsieve.bench.plans import Plan
 from driftsieve.bench.runner import run
 
 SHARES = ("accuracy", "best_of_last_five", "forgetting", "purity")
-OTHER_SHARES = ("stage_mean", "during_last_stage", "balanced_accuracy", "auroc", "pr_auc")
+OTHER_SHARES = ("memorised", "stage_mean", "during_last_stage", "balanced_accuracy", "auroc", "pr_auc")
 SMALL = ("log_loss", "ratio_right", "ratio_wrong", "weight_shift", "step_seconds", "epoch_seconds")
 """The measures that are given to two decimals."""
 

@@ -17,7 +17,7 @@ from driftsieve.core.errors import InputError, quote
 Measure = Literal[
     "accuracy", "best_of_last_five", "stage_mean", "during_last_stage", "forgetting",
     "balanced_accuracy", "log_loss", "auroc", "pr_auc",
-    "purity", "buffer_rows", "ratio_right", "ratio_wrong", "weight_shift",
+    "purity", "memorised", "buffer_rows", "ratio_right", "ratio_wrong", "weight_shift",
     "seconds", "cpu_seconds", "step_seconds", "epoch_seconds", "peak_memory_mb",
     "features_ms", "noise_ms", "density_ms", "clusters_ms", "discrepancy_ms", "network_ms", "weights_ms", "buffer_ms",
 ]  # fmt: skip
