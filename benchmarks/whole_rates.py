@@ -30,7 +30,7 @@ from driftsieve.data.images import pixels
 
 RESULTS = Path(__file__).parents[1] / "sweeps" / "results" / "pacs-whole" / "results.jsonl"
 NOISE = "inst:0.4"
-RATES = (0.0005, 0.002)
+RATES = (0.0002, 0.0005)
 ROWS = {
     "`finetune`": ("finetune", {}),
     "`er`": ("er", {}),
