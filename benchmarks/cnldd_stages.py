@@ -1,6 +1,6 @@
 """Where CNLDD loses its points on PACS at 40% instance noise: each stage against the truth, and the truth in its place.
 
-python benchmarks/cnldd_stages.py --data DIR [--seeds 3] [--device cuda] [--jobs 2]
+python benchmarks/cnldd_stages.py --data DIR [--seeds 1] [--device cuda] [--jobs 2]
 
 This is a diagnosis: it hands the method true labels, which no experiment may. Runs are added to
 sweeps/results/cnldd-stages.jsonl, and those that are there already are not made again.
@@ -148,7 +148,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     plans = make_plans("pacs", "whole", ["cnldd"], NOISE, range(args.seeds), {})
