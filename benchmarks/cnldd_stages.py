@@ -1,21 +1,18 @@
 """Where CNLDD loses its points on PACS at 40% instance noise: each stage against the truth, and the truth in its place.
 
-python benchmarks/cnldd_stages.py --data DIR [--seeds 1] [--device cuda] [--jobs 2]
+python benchmarks/cnldd_stages.py --data DIR [--device cuda] [--jobs 2]
 
 This is a diagnosis: it hands the method true labels, which no experiment may. Runs are added to
 sweeps/results/cnldd-stages.jsonl, and those that are there already are not made again.
 """
 
-import argparse
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import torch
-from common import print_rows
+from common import print_rows, run_rows
 
 from driftsieve.bench.corruption import NoiseSpec, instance_distributions
 from driftsieve.bench.plans import make_plans
@@ -30,6 +27,7 @@ from driftsieve.ops.cover import covering_radius
 
 RESULTS = Path(__file__).parents[1] / "sweeps" / "results" / "cnldd-stages.jsonl"
 NOISE = "inst:0.4"
+SEEDS = (0,)
 
 ARMS = {
     "": "`cnldd`",
@@ -121,7 +119,8 @@ def diagnosed(stream, true_likelihood, truth):
     return Diagnosed
 
 
-def result_of(plan, truth, data, device):
+def result_of(truth, seed, data, device):
+    (plan,) = make_plans("pacs", "whole", ["cnldd"], NOISE, [seed], {})
     key = f"{plan.key} {truth}".strip()
     known = read_results(RESULTS)
     if key in known:
@@ -145,16 +144,7 @@ def mean_of_stages(runs):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--jobs", type=int, default=1)
-    args = parser.parse_args()
-    plans = make_plans("pacs", "whole", ["cnldd"], NOISE, range(args.seeds), {})
-    with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
-        due = {truth: [pool.submit(result_of, plan, truth, args.data, args.device) for plan in plans] for truth in ARMS}
-    runs = {truth: [future.result() for future in futures] for truth, futures in due.items()}
+    runs = run_rows(__doc__, result_of, {truth: [(truth, seed) for seed in SEEDS] for truth in ARMS})
     lines = [[ARMS[truth], figure(own, "accuracy"), figure(own, "purity")] for truth, own in runs.items()]
     print_rows(["Run", "Accuracy", "Purity"], lines)
     print_rows(["Stage of `cnldd`", "Mean"], [[name, f"{mean:.2f}"] for name, mean in mean_of_stages(runs[""]).items()])

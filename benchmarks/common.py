@@ -3,9 +3,11 @@
 import argparse
 import inspect
 import json
+import multiprocessing
 import subprocess
 import sys
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +71,18 @@ def finished_runs(path):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
     return {tuple(line["run"]): line for line in map(json.loads, path.read_text().splitlines())}
+
+
+def run_rows(description, result_of, rows):
+    """A command line that trains networks: `result_of(*run, data, device)` for each run of each row of a table."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--jobs", type=int, default=1)
+    args = parser.parse_args()
+    with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
+        due = {row: [pool.submit(result_of, *run, args.data, args.device) for run in rows[row]] for row in rows}
+    return {row: [future.result() for future in futures] for row, futures in due.items()}
 
 
 def print_rows(header, rows):

@@ -8,15 +8,12 @@ label counts alike, since this noise sends most flips to one, which a model coul
 A run here is also seed 0 of sweeps/pacs-whole.toml, and is added to that sweep's results unless it is there already.
 """
 
-import argparse
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from common import print_rows
+from common import print_rows, run_rows
 from sklearn.metrics import balanced_accuracy_score
 
 from driftsieve.bench.corruption import NoiseSpec, corrupt
@@ -51,7 +48,9 @@ def held_out(scenario, seed):
     return x, corrupt(spare.labels, len(scenario.data.classes), NoiseSpec.parse(NOISE), random_stream(seed, "noise"), x)
 
 
-def result_of(plan, data, device):
+def result_of(row, rate, data, device):
+    method, options = ROWS[row]
+    (plan,) = make_plans("pacs", "whole", [method], NOISE, [0], options | {"lr": rate})
     known = read_results(RESULTS).get(plan.key, {})
     if "agreement" in known:
         return known
@@ -64,22 +63,8 @@ def result_of(plan, data, device):
     return result
 
 
-def plan_of(row, rate):
-    method, options = ROWS[row]
-    return make_plans("pacs", "whole", [method], NOISE, [0], options | {"lr": rate})[0]
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--jobs", type=int, default=1)
-    args = parser.parse_args()
-    with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
-        due = {
-            row: [pool.submit(result_of, plan_of(row, rate), args.data, args.device) for rate in RATES] for row in ROWS
-        }
-    runs = {row: [future.result() for future in futures] for row, futures in due.items()}
+    runs = run_rows(__doc__, result_of, {row: [(row, rate) for rate in RATES] for row in ROWS})
     lines = [[row, *(f"{run['agreement']:.1%} ({run['accuracy']:.1%})" for run in own)] for row, own in runs.items()]
     print_rows(["Agreement (test accuracy)", *map(str, RATES)], lines)
 
