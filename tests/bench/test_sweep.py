@@ -13,6 +13,7 @@ from support import pictures
 from driftsieve import cluster
 from driftsieve.bench.results import figure, read_results
 from driftsieve.bench.sweep.grid import read_sweep
+from driftsieve.bench.sweep.tables import tables
 
 SWEEP = """
 title = "Small & quick"
@@ -62,6 +63,22 @@ def serial(sweep, data):
 def test_each_committed_sweep_is_valid_and_its_published_figures_have_cells(path):
     asked = read_sweep(path, {})
     assert set(asked.published) <= {(cell.scenario, cell.label, cell.noise) for cell in asked.cells} and asked.plans
+
+
+@pytest.mark.parametrize(
+    ("second", "rows"),
+    [
+        ("seeds = [1]", [["er", "15.0 ± 7.1"]]),
+        ("seeds = [1, 2]", [["er", "20.0 ± 10.0"]]),
+        ("options.lr = 0.5", [["er", "15.0 ± 7.1"], ["er (grid 2)", "10.0"]]),
+    ],
+)
+def test_grids_that_overlap_lose_no_run_from_the_table(tmp_path, second, rows):
+    path = tmp_path / "overlap.toml"
+    path.write_text(f'scenarios = ["pacs"]\nmethods = ["er"]\n[[grid]]\nseeds = 2\n[[grid]]\n{second}\n')
+    asked = read_sweep(path, {})
+    (table,) = tables(asked, {plan.key: {"accuracy": (plan.seed + 1) / 10} for plan in asked.plans})
+    assert table.rows == rows
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal
@@ -115,6 +115,15 @@ def _cells(grid: Grid, position: int, tables: Mapping[str, dict[str, Any]]) -> I
         yield Cell(position, entry, chosen, plans)
 
 
+def _with_all_seeds(cells: list[Cell]) -> list[Cell]:
+    """Cells that several grids ask for each get the seeds of all."""
+    settings = [replace(cell.plans[0], seed=0).key for cell in cells]
+    plans: dict[str, dict[int, Plan]] = {}
+    for setting, cell in zip(settings, cells, strict=True):
+        plans.setdefault(setting, {}).update({plan.seed: plan for plan in cell.plans})
+    return [replace(cell, plans=list(plans[setting].values())) for setting, cell in zip(settings, cells, strict=True)]
+
+
 def _located(tables: Mapping[str, dict[str, Any]], sweep: Path) -> dict[str, dict[str, Any]]:
     """A table's file is named from the sweep file's folder, and a worker may start in another."""
     located = {}
@@ -156,4 +165,4 @@ def read_sweep(path: Path, overrides: Mapping[str, Any]) -> Sweep:
         inherited = _flat(values["options"]) if isinstance(values.get("options"), dict) else {}
         options = inherited | _flat(grid.options) | overrides.get("options", {})
         cells += _cells(grid.model_copy(update={"options": options}), position, tables)
-    return Sweep(header, cells, _published(header, values.get("noise", ["none"])))
+    return Sweep(header, _with_all_seeds(cells), _published(header, values.get("noise", ["none"])))

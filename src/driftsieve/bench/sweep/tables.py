@@ -42,7 +42,9 @@ def tables(sweep: Sweep, results: Results) -> Iterator[Table]:
     """One for each scenario and preset, with a row a method and a column a noise."""
     groups: dict[tuple[str, str], dict[str, dict[str, Cell]]] = {}
     for cell in sweep.cells:
-        groups.setdefault((cell.scenario, cell.plans[0].preset), {}).setdefault(cell.label, {})[cell.noise] = cell
+        rows = groups.setdefault((cell.scenario, cell.plans[0].preset), {})
+        if rows.setdefault(cell.label, {}).setdefault(cell.noise, cell).plans != cell.plans:
+            rows.setdefault(f"{cell.label} (grid {cell.grid + 1})", {})[cell.noise] = cell
     for (scenario, preset), rows in groups.items():
         noises = list(dict.fromkeys(noise for row in rows.values() for noise in row))
         lines = []
