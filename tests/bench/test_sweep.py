@@ -71,6 +71,10 @@ def test_each_committed_sweep_is_valid_and_its_published_figures_have_cells(path
         ("seeds = [1]", [["er", "15.0 ± 7.1"]]),
         ("seeds = [1, 2]", [["er", "20.0 ± 10.0"]]),
         ("options.lr = 0.5", [["er", "15.0 ± 7.1"], ["er (grid 2)", "10.0"]]),
+        (
+            "options.buffer_size = [200]",
+            [["er", "15.0 ± 7.1"], ["er buffer_size=200", "10.0"]],
+        ),  # the preset's own size
     ],
 )
 def test_grids_that_overlap_lose_no_run_from_the_table(tmp_path, second, rows):

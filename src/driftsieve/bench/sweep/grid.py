@@ -117,8 +117,8 @@ def _cells(grid: Grid, position: int, tables: Mapping[str, dict[str, Any]]) -> I
 
 def _with_all_seeds(cells: list[Cell]) -> list[Cell]:
     """Cells that several grids ask for each get the seeds of all."""
-    settings = [replace(cell.plans[0], seed=0).key for cell in cells]
-    plans: dict[str, dict[int, Plan]] = {}
+    settings = [(cell.label, replace(cell.plans[0], seed=0).key) for cell in cells]
+    plans: dict[tuple[str, str], dict[int, Plan]] = {}
     for setting, cell in zip(settings, cells, strict=True):
         plans.setdefault(setting, {}).update({plan.seed: plan for plan in cell.plans})
     return [replace(cell, plans=list(plans[setting].values())) for setting, cell in zip(settings, cells, strict=True)]

@@ -43,8 +43,10 @@ def tables(sweep: Sweep, results: Results) -> Iterator[Table]:
     groups: dict[tuple[str, str], dict[str, dict[str, Cell]]] = {}
     for cell in sweep.cells:
         rows = groups.setdefault((cell.scenario, cell.plans[0].preset), {})
-        if rows.setdefault(cell.label, {}).setdefault(cell.noise, cell).plans != cell.plans:
-            rows.setdefault(f"{cell.label} (grid {cell.grid + 1})", {})[cell.noise] = cell
+        earlier = rows.get(cell.label, {}).get(cell.noise)
+        is_taken = earlier is not None and earlier.plans != cell.plans
+        label = f"{cell.label} (grid {cell.grid + 1})" if is_taken else cell.label
+        rows.setdefault(label, {})[cell.noise] = cell
     for (scenario, preset), rows in groups.items():
         noises = list(dict.fromkeys(noise for row in rows.values() for noise in row))
         lines = []
